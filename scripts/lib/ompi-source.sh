@@ -1,0 +1,53 @@
+# shellcheck shell=bash
+# Open MPI's source: which versions we can patch, and the few folders that the plugin needs.
+# shellcheck disable=SC2154
+
+readonly OB1=ompi/mca/pml/ob1
+
+patch_for() {
+    printf '%s/patches/openmpi-%s.patch' "$root" "$(cut -d . -f 1,2 <<<"$1")"
+}
+
+require_series() {
+    local known
+    [[ ! -f $(patch_for "$1") ]] || return 0
+    known=$(cd "$root/patches" && printf '%s\n' openmpi-*.patch | sed 's/^openmpi-//; s/\.patch$//')
+    die "$2" "there is no patch for Open MPI $1 (supported series: ${known//$'\n'/, }).${3:+ $3}"
+}
+
+fetch_ompi() {
+    fetch_source openmpi "$1" \
+        "https://download.open-mpi.org/release/open-mpi/v${1%.*}/openmpi-$1.tar.bz2"
+}
+
+require_ompi_archive() {
+    fetch_ompi "$1" || die "$UNSUPPORTED" "no source for Open MPI $1: $fetch_error." \
+        "Get that release yourself and pass it with --source."
+}
+
+# unpack_ob1 TARBALL_OR_DIR DEST. ob1 includes headers from the last two folders that are not
+# always installed.
+unpack_ob1() {
+    local parts=(VERSION "$OB1" ompi/peruse opal/mca/timer)
+    mkdir -p "$2"
+    if [[ -d $1 ]]; then
+        tar -C "$1" -chf - "${parts[@]}" | tar -C "$2" -xf - --no-same-owner
+    else
+        tar -C "$2" -xf "$1" --force-local --no-same-owner --strip-components=1 --wildcards \
+            --no-wildcards-match-slash "${parts[@]/#/*/}"
+    fi 2>/dev/null || die "$BAD_INPUT" "$1 is not an Open MPI source tree or a readable archive of one"
+    chmod -R u+w "$2"
+}
+
+source_version() {
+    awk -F = '{ v[$1] = $2 } END { print v["major"] "." v["minor"] "." v["release"] }' "$1/VERSION"
+}
+
+# patch_ob1 TREE VERSION
+patch_ob1() {
+    local file output
+    file=$(patch_for "$2")
+    output=$(patch -d "$1" -p1 --forward --batch --no-backup-if-mismatch <"$file" 2>&1) ||
+        die "$UNSUPPORTED" "patches/${file##*/} does not apply to this source of Open MPI $2" \
+            "($(grep -v -m 1 -E '^patching|succeeded' <<<"$output")). Nothing was installed."
+}

@@ -1,0 +1,68 @@
+# shellcheck shell=bash
+# Finds an installed Open MPI and learns what the plugin needs to know about it.
+# shellcheck disable=SC2034
+
+# Drops the settings of an earlier env.sh, whose plugin may be stale.
+forget_probe() {
+    unset OMPI_MCA_mca_base_component_path OMPI_MCA_pml MATCHBENCH_PROBE_BUILT_FOR
+}
+
+# Prints the Open MPI version behind a compiler wrapper, or nothing for another MPI.
+ompi_version_of() {
+    { "$1" --showme:version 2>&1 </dev/null || true; } |
+        sed -nE 's/.*Open MPI ([0-9]+\.[0-9]+\.[0-9]+).*/\1/p'
+}
+
+# Prints Open MPI's wrapper if there is one, else any mpicc. Where Debian has MPICH too, plain
+# mpicc can be either.
+default_mpicc() {
+    local name
+    for name in mpicc mpicc.openmpi; do
+        if have "$name" && [[ -n $(ompi_version_of "$name") ]]; then
+            command -v "$name"
+            return
+        fi
+    done
+    command -v mpicc || true
+}
+
+# tool_beside MPICC NAME: prints the path of a program from the same installation.
+tool_beside() {
+    local dir path
+    for dir in "$(dirname "$(readlink -f "$1")")" "$(dirname "$1")"; do
+        for path in "$dir/$2.openmpi" "$dir/$2"; do
+            if [[ -x $path ]]; then
+                printf '%s\n' "$path"
+                return
+            fi
+        done
+    done
+    return 1
+}
+
+# inspect_ompi MPICC: sets $version, $ompi_info, $include_dirs and $internal_headers, or exits
+# with the reason why this MPI cannot take the plugin.
+inspect_ompi() {
+    local mpicc=$1 advice='Use --full to build a private Open MPI.' dir components
+    [[ -n $mpicc ]] || die "$UNSUPPORTED" "found no mpicc. Name one with --mpicc. Or: $advice"
+    version=$(ompi_version_of "$mpicc")
+    [[ -n $version ]] ||
+        die "$UNSUPPORTED" "$mpicc is not Open MPI's, and the probe needs Open MPI. $advice"
+    require_series "$version" "$UNSUPPORTED" "$advice"
+    ompi_info=$(tool_beside "$mpicc" ompi_info) ||
+        die "$UNSUPPORTED" "there is no ompi_info beside $mpicc. $advice"
+
+    read -r -a include_dirs <<<"$("$mpicc" --showme:incdirs)"
+    internal_headers=
+    for dir in "${include_dirs[@]}" "${include_dirs[@]/%//openmpi}"; do
+        if [[ -f $dir/ompi_config.h && -f $dir/ompi/mca/pml/pml.h ]]; then
+            internal_headers=$dir
+        fi
+    done
+    [[ -n $internal_headers ]] || die "$UNSUPPORTED" \
+        "Open MPI $version was installed without its internal headers (--with-devel-headers). $advice"
+
+    components=$("$ompi_info" --path pkglibdir --parsable | sed -n 's/^path:pkglibdir://p')
+    [[ -f $components/mca_pml_ob1.so ]] || die "$UNSUPPORTED" \
+        "Open MPI $version has ob1 linked statically, so no plugin can replace it. $advice"
+}
