@@ -4,10 +4,6 @@
 # The Debian releases that hold the versions we test on, tried after the system's own release.
 readonly DEBIAN_SUITES='bookworm trixie'
 
-os_release() {
-    sed -n "s/^$1=//p" /etc/os-release 2>/dev/null | tr -d '"'
-}
-
 # Rewrites the system's entries for its own release as deb-src entries in DIR, so that its mirror
 # and keys are used and third-party repositories are left alone. SUITES replaces the suite.
 derive_apt_sources() {

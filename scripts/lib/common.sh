@@ -1,5 +1,5 @@
 # shellcheck shell=bash
-# Messages, exit codes and clean-up for every set-up script.
+# Messages, exit codes, simple checks and clean-up for every set-up script.
 
 # shellcheck disable=SC2034
 readonly FAILED=1 BAD_INPUT=2 UNSUPPORTED=77
@@ -21,6 +21,15 @@ die() {
 
 have() {
     command -v "$1" >/dev/null
+}
+
+has_header() {
+    # shellcheck disable=SC2086 # CPPFLAGS holds several words
+    ${CC:-cc} ${CPPFLAGS:-} -E -x c - <<<"#include <$1>" >/dev/null 2>&1
+}
+
+os_release() {
+    sed -n "s/^$1=//p" /etc/os-release 2>/dev/null | tr -d '"'
 }
 
 # Prints its argument as one word that sh, bash and zsh all read as plain text.

@@ -37,9 +37,13 @@ link_commands() {
     path=$(tool_beside "$mpicc" mpirun) || return 0
     [[ ! $path -ef $(PATH=${PATH//"$prefix/plugin/bin:"/} command -v mpirun) ]] || return 0
     mkdir "$stage/bin"
-    for name in mpirun mpiexec mpicc mpicxx ompi_info oshcc oshrun; do
+    for name in mpicc mpicxx oshcc ompi_info; do
         path=$(tool_beside "$mpicc" "$name") || continue
-        # Not a symbolic link: Open MPI's programs find their siblings through their own path.
+        ln -s "$path" "$stage/bin/$name"
+    done
+    # Launchers are not links: they find Open MPI on other hosts from the path they were run by.
+    for name in mpirun mpiexec oshrun; do
+        path=$(tool_beside "$mpicc" "$name") || continue
         printf '#!/bin/sh\nexec %s "$@"\n' "$(quote "$path")" >"$stage/bin/$name"
         chmod +x "$stage/bin/$name"
     done

@@ -2,11 +2,6 @@
 # Builds a private, unpatched Open MPI that can take the plugin. Finished steps leave a stamp, so
 # an interrupted build resumes.
 
-has_header() {
-    # shellcheck disable=SC2086 # CPPFLAGS holds several words
-    ${CC:-cc} ${CPPFLAGS:-} -E -x c - <<<"#include <$1>" >/dev/null 2>&1
-}
-
 configure_ompi() {
     local tree=$1 home=$2 version=$3 hwloc=internal libevent=internal ucx=--without-ucx
     has_header hwloc.h && hwloc=external
