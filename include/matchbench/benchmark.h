@@ -1,0 +1,124 @@
+/*
+ * A benchmark is a constant descriptor, and its main is one call to mb_run. The harness owns
+ * parsing, checks, warm-up, the watchdog and all output.
+ *
+ * For each case, on every rank and from the main thread:
+ *
+ *     validate, state_needs, setup, { prepare, trial, verify } for each round, teardown
+ *
+ * A step that fails fills c->error and returns the status. The ranks agree on the outcome after
+ * setup and after verify, so a failure on one rank ends the case on all of them. A failed MPI call
+ * ends the job.
+ */
+#ifndef MATCHBENCH_BENCHMARK_H
+#define MATCHBENCH_BENCHMARK_H
+
+#include <jansson.h>
+#include <stdatomic.h>
+
+#include "matchbench/counters.h"
+#include "matchbench/options.h"
+
+#define MB_MAX_METRICS 32
+#define MB_MAX_THREADS 65536
+
+typedef struct {
+    const char *name; /* NULL ends a table */
+    const char *unit;
+    const char *help;
+    bool higher_is_better;
+    bool simulated;
+    bool main; /* shown in a sweep's rows, and compared by default */
+    mb_probe_level_t needs_probe;
+} mb_metric_t;
+
+/* What one rank needs for one case. All cases are checked before any runs. */
+typedef struct {
+    uint64_t threads; /* in its OpenMP team */
+    uint64_t bytes;
+    uint64_t largest_tag;
+    uint64_t communicators; /* measured ones; the same on every rank */
+    bool overtaking;
+} mb_needs_t;
+
+typedef struct {
+    void *config; /* the options' values; validate may complete them */
+    void *state;  /* the benchmark's own, from setup to teardown */
+    int rank;     /* rank 0 reports, so it must be the one that measures */
+    int ranks;    /* validate sees 0 here where no job is running */
+    uint64_t seed;
+    uint64_t round;         /* counts from 0, warm-up included */
+    bool warming_up;        /* samples of this round are dropped */
+    bool hints;             /* the measured communicators assert no wildcards */
+    mb_probe_level_t probe; /* in effect */
+    const char *engine;     /* in effect, from setup on */
+    uint32_t bins;          /* of the bins engine */
+    /* The probe knows that one peer's receives are searched as a plain list, so depths are exact. */
+    bool walks_one_list;
+    json_t *params;         /* filled from the options after validate, where validate has not */
+    json_t *facts;          /* for validate to fill: what follows from the params */
+    json_t *observed;       /* for the later steps to fill: what this stack did */
+    mb_error_t error;
+    struct mb_measurement *measurement;
+} mb_case_t;
+
+/* Prints finished records for people. `swept` names the params that vary. */
+typedef struct {
+    void (*print_run)(const json_t *run);
+    void (*print_case)(const json_t *record, const json_t *swept, const mb_metric_t *metrics);
+} mb_reporter_t;
+
+typedef struct {
+    const char *name;
+    const char *summary;
+    const char *ranks;  /* in words, for --help and for refusals */
+    bool threaded;      /* needs MPI_THREAD_MULTIPLE */
+    bool without_mpi;   /* one process that never starts MPI; has no probe options */
+    bool across_hosts;  /* meant for one rank on each host; warn otherwise */
+    const char *engine; /* the default where the probe is loaded; NULL for stock */
+    const char *trials; /* defaults, as they would be typed */
+    const char *warmup;
+    const mb_option_t *options;
+    size_t config_size;
+    const mb_metric_t *metrics;
+    const mb_reporter_t *reporter; /* NULL for the standard table */
+
+    /* Makes no MPI call. Sets the fact "ranks" where the case needs an exact number of them. */
+    mb_status_t (*validate)(mb_case_t *c);
+    void (*state_needs)(const mb_case_t *c, mb_needs_t *needs);
+    /* Optional. Rows that --plan shows beside the facts, or NULL. */
+    json_t *(*plan)(const mb_case_t *c);
+    /* Local to the rank. teardown runs even where this fails. */
+    mb_status_t (*setup)(mb_case_t *c);
+    void (*prepare)(mb_case_t *c);
+    void (*trial)(mb_case_t *c);
+    mb_status_t (*verify)(mb_case_t *c);
+    void (*teardown)(mb_case_t *c);
+} mb_benchmark_t;
+
+/* Returns the exit code. */
+int mb_run(const mb_benchmark_t *benchmark, int argc, char **argv);
+
+/* Gives this round's value of the metric at that position in the table. */
+void mb_case_sample(mb_case_t *c, int metric, double value);
+
+/* Says why a metric has no value in this case. `reason` must outlive the case. */
+void mb_case_set_unavailable(mb_case_t *c, int metric, const char *reason);
+
+/* Goes into the case's record and the table. Only rank 0's are kept. */
+void mb_case_warn(mb_case_t *c, const char *format, ...) __attribute__((format(printf, 2, 3)));
+
+/*
+ * Counts matching on this rank's measured communicators between the two calls, and adds it to the
+ * case's histograms. The counts are zero where c->probe is off. Keep both out of the timed part.
+ */
+void mb_case_begin_count(mb_case_t *c);
+void mb_case_end_count(mb_case_t *c, mb_match_counts_t *counts);
+
+/* Tells the watchdog that a long step is getting somewhere. One store; any thread may call it. */
+extern atomic_bool mb_progress_made;
+static inline void mb_note_progress(void) {
+    atomic_store_explicit(&mb_progress_made, true, memory_order_relaxed);
+}
+
+#endif
