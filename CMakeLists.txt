@@ -1,0 +1,24 @@
+cmake_minimum_required(VERSION 3.18)
+project(matchbench VERSION 0.1.0 LANGUAGES C
+        DESCRIPTION "Benchmarks of what threads do to MPI communication")
+
+option(MATCHBENCH_WERROR "Treat warnings as errors" OFF)
+option(MATCHBENCH_SANITIZE "Build with ASan and UBSan" OFF)
+option(MATCHBENCH_TESTS "Build the tests" OFF)
+
+include(GNUInstallDirs)
+include(cmake/Compiler.cmake)
+include(cmake/Dependencies.cmake)
+include(cmake/Targets.cmake)
+
+add_subdirectory(src)
+add_subdirectory(halo_lowcost)
+add_subdirectory(halo_realworld)
+
+if(MATCHBENCH_TESTS)
+  enable_testing()
+  add_subdirectory(tests)
+endif()
+
+install(FILES README.md LICENSE DESTINATION ${CMAKE_INSTALL_DOCDIR})
+install(DIRECTORY docs DESTINATION ${CMAKE_INSTALL_DOCDIR} OPTIONAL)

@@ -1,0 +1,27 @@
+# src/probe and src/guard need Open MPI's source, so scripts/build-probe builds them.
+
+mb_add_library(mb_core
+  core/option_values.c core/options.c core/payload.c core/statistics.c core/status.c core/values.c
+  LIBRARIES m)
+
+mb_add_library(mb_stencil stencil/counts.c stencil/plan.c LIBRARIES mb_core)
+
+# Globbed, as in scripts/build-probe, so that both build the same engines.
+file(GLOB match_sources CONFIGURE_DEPENDS match/*.c)
+mb_add_library(mb_match ${match_sources})
+
+mb_add_library(mb_harness
+  harness/cases.c harness/command.c harness/comms.c harness/environment.c harness/help.c
+  harness/job.c harness/library.c harness/measurement.c harness/output.c harness/placement.c
+  harness/preflight.c harness/probe.c harness/probe_ob1.c harness/resources.c harness/run.c
+  harness/table.c harness/text.c harness/trials.c harness/warnings.c harness/watchdog.c
+  LIBRARIES mb_core mb_match MPI::MPI_C OpenMP::OpenMP_C Threads::Threads PkgConfig::HWLOC
+            PkgConfig::JANSSON ${CMAKE_DL_LIBS})
+string(REGEX REPLACE "[\"\\\\;]" "'" recorded_flags "${MATCHBENCH_RECORDED_FLAGS}")
+target_compile_definitions(mb_harness PRIVATE
+  MB_VERSION="${PROJECT_VERSION}"
+  MB_COMPILER="${CMAKE_C_COMPILER_ID} ${CMAKE_C_COMPILER_VERSION}"
+  MB_COMPILER_FLAGS="${recorded_flags}")
+
+mb_add_library(mb_halo halo/cases.c halo/exchange.c halo/team.c halo/verify.c
+  LIBRARIES mb_harness mb_stencil)

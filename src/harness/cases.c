@@ -1,0 +1,88 @@
+/* From a position in the grid to a validated case. */
+#include <stdlib.h>
+#include <string.h>
+
+#include "harness/job.h"
+#include "harness/run.h"
+#include "harness/text.h"
+#include "matchbench/match.h"
+
+static const char *choose_engine(const mb_run_t *run, const mb_settings_t *settings) {
+    const char *preferred = run->command.benchmark->engine;
+    if (settings->engine >= 0) {
+        return mb_engine_names[settings->engine];
+    }
+    return run->probe != NULL && run->probe->has_engines && preferred != NULL ? preferred : "stock";
+}
+
+/* In the order of the options, followed by whatever validate has added. */
+static void fill_params(const mb_benchmark_t *benchmark, mb_case_t *c) {
+    json_t *params = json_object();
+    for (const mb_option_t *option = benchmark->options; option->name != NULL; option++) {
+        if (option->param != NULL) {
+            json_object_set_new(params, option->param, mb_json_option_value(option, c->config));
+        }
+    }
+    json_object_update(params, c->params);
+    if (!benchmark->without_mpi) {
+        json_object_set_new(params, "hints", json_boolean(c->hints));
+        json_object_set_new(params, "engine", json_string(c->engine));
+        if (strcmp(c->engine, "bins") == 0) {
+            json_object_set_new(params, "bins", json_integer(c->bins));
+        }
+    }
+    json_decref(c->params);
+    c->params = params;
+}
+
+mb_status_t mb_case_load(const mb_run_t *run, uint64_t index, mb_case_t *c,
+                         mb_settings_t *settings) {
+    const mb_benchmark_t *benchmark = run->command.benchmark;
+    *c = (mb_case_t){
+        .config = calloc(1, benchmark->config_size),
+        .rank = mb_job.rank,
+        .ranks = mb_job.started ? mb_job.ranks : 0,
+        .probe = run->probe_level,
+        .params = json_object(),
+        .facts = json_object(),
+        .observed = json_object(),
+    };
+    *settings = run->command.settings;
+    if (c->config == NULL) {
+        return MB_FAIL(&c->error, MB_FAILED, "out of memory");
+    }
+    mb_command_select_case(&run->command, index, c->config, settings);
+    c->seed = settings->seed;
+    c->hints = settings->hints;
+    c->engine = choose_engine(run, settings);
+    c->bins = settings->bins == 0 ? MB_MATCH_DEFAULT_BINS : (uint32_t)settings->bins;
+    MB_TRY(benchmark->validate(c));
+    fill_params(benchmark, c);
+
+    const json_t *ranks = json_object_get(c->facts, "ranks");
+    if (ranks != NULL && c->ranks != 0 && json_integer_value(ranks) != c->ranks) {
+        return MB_FAIL(&c->error, MB_BAD_INPUT,
+                       "needs exactly %d ranks, but has %d; start it with mpirun -np %d",
+                       (int)json_integer_value(ranks), c->ranks, (int)json_integer_value(ranks));
+    }
+    return MB_OK;
+}
+
+void mb_case_release(mb_case_t *c) {
+    free(c->config);
+    json_decref(c->params);
+    json_decref(c->facts);
+    json_decref(c->observed);
+}
+
+mb_needs_t mb_case_find_needs(const mb_run_t *run, const mb_case_t *c) {
+    mb_needs_t needs = {.threads = 1, .communicators = run->command.benchmark->without_mpi ? 0 : 1};
+    run->command.benchmark->state_needs(c, &needs);
+    return needs;
+}
+
+void mb_case_name_error(const mb_case_t *c, mb_error_t *error) {
+    char name[MB_MESSAGE_SIZE / 2];
+    mb_format_pairs(c->params, name, sizeof name);
+    mb_error_set(error, "case %s: %s", name, error->message);
+}

@@ -1,0 +1,62 @@
+/* The command line of one run: the benchmark's own options and those that all share. */
+#ifndef MB_HARNESS_COMMAND_H
+#define MB_HARNESS_COMMAND_H
+
+#include "matchbench/benchmark.h"
+
+#define MB_SCHEMA_VERSION 1
+#define MB_ENGINE_VARIABLE "OMPI_MCA_pml_ob1_match_engine"
+
+typedef enum { MB_PLACEMENT_SPREAD, MB_PLACEMENT_NONE } mb_placement_t;
+
+typedef struct {
+    const char *json;
+    uint64_t trials;
+    uint64_t warmup;
+    uint64_t seed;
+    double timeout;
+    bool details;
+    bool plan;
+    bool help;
+    bool version;
+    bool describe;
+    int probe;  /* mb_probe_level_t, or -1 for the default */
+    int engine; /* position in mb_engine_names, or -1 for the default */
+    uint64_t bins;
+    bool hints;
+    int placement;
+} mb_settings_t;
+
+enum { MB_SET_OWN, MB_SET_MATCHING, MB_SET_GENERAL, MB_SET_COUNT };
+
+typedef struct {
+    const mb_benchmark_t *benchmark;
+    int argc;
+    char **argv;
+    mb_option_set_t sets[MB_SET_COUNT];
+    mb_option_t general_options[MB_MAX_OPTIONS]; /* with this benchmark's defaults */
+    mb_settings_t settings;                      /* of the first case */
+    uint64_t case_count;
+} mb_command_t;
+
+extern const char *const mb_probe_level_names[];
+
+/* "stock", then every engine, then NULL. Filled by mb_command_parse. */
+extern const char *mb_engine_names[];
+
+/* Release the command whatever this returns. */
+mb_status_t mb_command_parse(mb_command_t *command, const mb_benchmark_t *benchmark, int argc,
+                             char **argv, mb_error_t *error);
+void mb_command_release(mb_command_t *command);
+
+/* Stores the option values of one case. */
+void mb_command_select_case(const mb_command_t *command, uint64_t index, void *config,
+                            mb_settings_t *settings);
+
+/* The names of the params that have more than one value. */
+json_t *mb_command_list_swept(const mb_command_t *command);
+
+void mb_print_help(const mb_command_t *command);
+void mb_print_description(const mb_command_t *command);
+
+#endif

@@ -1,0 +1,115 @@
+/* The measured communicators, and counting on them. */
+#include <inttypes.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "harness/job.h"
+#include "harness/measurement.h"
+
+static MPI_Info new_assertions(bool hints, bool overtaking) {
+    MPI_Info info;
+    MPI_Info_create(&info);
+    if (hints) {
+        MPI_Info_set(info, "mpi_assert_no_any_source", "true");
+        MPI_Info_set(info, "mpi_assert_no_any_tag", "true");
+    }
+    if (overtaking) {
+        MPI_Info_set(info, "mpi_assert_allow_overtaking", "true");
+    }
+    return info;
+}
+
+/* A library has only so many context ids, and running out is a refusal, not a crash. */
+static mb_status_t duplicate_world(mb_case_t *c, const mb_needs_t *needs) {
+    mb_measurement_t *measurement = c->measurement;
+    MPI_Info info = new_assertions(c->hints, needs->overtaking);
+    MPI_Errhandler usual;
+    MPI_Comm_get_errhandler(MPI_COMM_WORLD, &usual);
+    MPI_Comm_set_errhandler(MPI_COMM_WORLD, MPI_ERRORS_RETURN);
+    while (measurement->comm_count < needs->communicators &&
+           MPI_Comm_dup_with_info(MPI_COMM_WORLD, info,
+                                  &measurement->comms[measurement->comm_count]) == MPI_SUCCESS) {
+        MPI_Comm_set_errhandler(measurement->comms[measurement->comm_count++], usual);
+        mb_note_progress();
+    }
+    MPI_Comm_set_errhandler(MPI_COMM_WORLD, usual);
+    MPI_Errhandler_free(&usual);
+    MPI_Info_free(&info);
+    if (measurement->comm_count < needs->communicators) {
+        return MB_FAIL(&c->error, MB_UNSUPPORTED,
+                       "needs %" PRIu64 " communicators, but this MPI gave only %zu",
+                       needs->communicators, measurement->comm_count);
+    }
+    return MB_OK;
+}
+
+static void record_what_is_in_effect(mb_case_t *c, const char *requested, bool overtaking) {
+    if (strcmp(c->engine, requested) != 0) {
+        json_object_set_new(c->params, "engine", json_string(c->engine));
+        json_object_set_new(c->params, "engine_requested", json_string(requested));
+        mb_case_warn(c, "the %s engine needs --hints, so %s was in effect", requested, c->engine);
+    }
+    if (overtaking && json_is_false(json_object_get(c->observed, "overtaking"))) {
+        mb_case_warn(c, "overtaking was asked for, but this library kept messages in order");
+    }
+}
+
+mb_status_t mb_comms_open(mb_case_t *c, const mb_needs_t *needs) {
+    mb_measurement_t *measurement = c->measurement;
+    const mb_probe_t *probe = measurement->run->probe;
+    if (needs->communicators == 0) {
+        return MB_OK;
+    }
+    measurement->comms = calloc(needs->communicators, sizeof(MPI_Comm));
+    measurement->meters = calloc(needs->communicators, sizeof(mb_meter_t *));
+    bool allocated = measurement->comms != NULL && measurement->meters != NULL;
+    if (!mb_job_min(allocated) || !allocated) {
+        return MB_FAIL(&c->error, MB_UNSUPPORTED, "out of memory");
+    }
+    if (probe != NULL) {
+        probe->select(c->engine, c->probe, c->bins);
+    }
+    MB_TRY(mb_job_agree(duplicate_world(c, needs), &c->error));
+    const char *requested = c->engine;
+    for (size_t i = 0; probe != NULL && i < measurement->comm_count; i++) {
+        measurement->meters[i] = probe->open(measurement->comms[i], c);
+    }
+    record_what_is_in_effect(c, requested, needs->overtaking);
+    return MB_OK;
+}
+
+void mb_comms_close(mb_case_t *c) {
+    mb_measurement_t *measurement = c->measurement;
+    for (size_t i = 0; i < measurement->comm_count; i++) {
+        if (measurement->meters[i] != NULL) {
+            measurement->run->probe->close(measurement->meters[i]);
+        }
+        MPI_Comm_free(&measurement->comms[i]);
+    }
+    free(measurement->comms);
+    free(measurement->meters);
+}
+
+const MPI_Comm *mb_case_comms(const mb_case_t *c) {
+    return c->measurement->comms;
+}
+
+void mb_case_begin_count(mb_case_t *c) {
+    const mb_measurement_t *measurement = c->measurement;
+    for (size_t i = 0; c->probe != MB_PROBE_OFF && i < measurement->comm_count; i++) {
+        measurement->run->probe->begin(measurement->meters[i]);
+    }
+}
+
+void mb_case_end_count(mb_case_t *c, mb_match_counts_t *counts) {
+    mb_measurement_t *measurement = c->measurement;
+    memset(counts, 0, sizeof *counts);
+    for (size_t i = 0; c->probe != MB_PROBE_OFF && i < measurement->comm_count; i++) {
+        mb_match_counts_t part;
+        measurement->run->probe->end(measurement->meters[i], &part);
+        mb_match_counts_merge(counts, &part);
+    }
+    if (!c->warming_up) {
+        mb_match_counts_merge(&measurement->counts, counts);
+    }
+}

@@ -1,0 +1,138 @@
+/* The run record's environment: what each rank observed, not what was asked for. */
+#include <glob.h>
+#include <limits.h>
+#include <stdlib.h>
+#include <string.h>
+#include <time.h>
+#include <unistd.h>
+
+#include "harness/job.h"
+#include "harness/output.h"
+#include "harness/run.h"
+#include "harness/text.h"
+
+static bool starts_with_any(const char *text, const char *const *prefixes) {
+    for (; *prefixes != NULL; prefixes++) {
+        if (strncmp(text, *prefixes, strlen(*prefixes)) == 0) {
+            return true;
+        }
+    }
+    return false;
+}
+
+static json_t *list_variables(void) {
+    static const char *const wanted[] = {"OMP_", "GOMP_",      "KMP_",        "OMPI_MCA_",
+                                         "UCX_", "MPIR_CVAR_", "MATCHBENCH_UCX_", NULL};
+    /* Launchers' own notes differ for every rank and every launch, and one is a secret key. */
+    static const char *const bookkeeping[] = {"OMPI_MCA_orte_",
+                                              "OMPI_MCA_ess",
+                                              "OMPI_MCA_pmix=",
+                                              "OMPI_MCA_initial_wdir=",
+                                              "OMPI_MCA_num_procs=",
+                                              "OMPI_MCA_cpu_type=",
+                                              "OMPI_MCA_shmem_RUNTIME_QUERY_hint=",
+                                              "MPIR_CVAR_CH3_INTERFACE_HOSTNAME=",
+                                              NULL};
+    json_t *variables = json_object();
+    for (char **entry = environ; *entry != NULL; entry++) {
+        const char *equals = strchr(*entry, '=');
+        if (equals != NULL && starts_with_any(*entry, wanted) &&
+            !starts_with_any(*entry, bookkeeping)) {
+            char name[256];
+            snprintf(name, sizeof name, "%.*s", (int)(equals - *entry), *entry);
+            json_object_set_new(variables, name, mb_json_text(equals + 1));
+        }
+    }
+    return variables;
+}
+
+static bool has_active_rdma_port(void) {
+    const char *sysfs = getenv("SYSFS_PATH"); /* as libibverbs reads it */
+    char pattern[PATH_MAX];
+    snprintf(pattern, sizeof pattern, "%s/class/infiniband/*/ports/*/state",
+             sysfs == NULL ? "/sys" : sysfs);
+    glob_t ports = {0};
+    bool active = false;
+    glob(pattern, 0, NULL, &ports);
+    for (size_t i = 0; i < ports.gl_pathc; i++) {
+        FILE *file = fopen(ports.gl_pathv[i], "r");
+        if (file != NULL) {
+            char state[32] = "";
+            active |= fgets(state, sizeof state, file) != NULL && strstr(state, "ACTIVE") != NULL;
+            fclose(file);
+        }
+    }
+    globfree(&ports);
+    return active;
+}
+
+static json_t *text_or_null(const char *text) {
+    return text[0] == '\0' ? json_null() : mb_json_text(text);
+}
+
+static json_t *describe_rank(const mb_run_t *run) {
+    char host[HOST_NAME_MAX + 1] = "";
+    gethostname(host, sizeof host - 1);
+    json_t *rank =
+        json_pack("{so sI so so so so sb}", "host", mb_json_text(host), "threads",
+                  (json_int_t)run->most_threads, "variables", list_variables(), "mpi_library",
+                  text_or_null(run->library.version), "pml", text_or_null(run->library.pml),
+                  "ucx_version", text_or_null(run->library.ucx_version), "infiniband",
+                  has_active_rdma_port());
+    mb_machine_describe(&run->machine, rank);
+    if (run->probe != NULL) {
+        run->probe->describe_rank(rank);
+    }
+    return rank;
+}
+
+static json_t *collect(const json_t *ranks, const char *key) {
+    json_t *values = json_array();
+    for (size_t i = 0; i < json_array_size(ranks); i++) {
+        json_array_append(values, json_object_get(json_array_get(ranks, i), key));
+    }
+    return values;
+}
+
+static const char *name_thread_level(int level) {
+    return level == MPI_THREAD_MULTIPLE     ? "multiple"
+           : level == MPI_THREAD_SERIALIZED ? "serialized"
+           : level == MPI_THREAD_FUNNELED   ? "funneled"
+                                            : "single";
+}
+
+static double find_timer_resolution(void) {
+    struct timespec tick = {0, 0};
+    clock_getres(CLOCK_MONOTONIC, &tick);
+    return mb_job.started ? MPI_Wtick() : (double)tick.tv_sec + 1e-9 * (double)tick.tv_nsec;
+}
+
+static json_t *describe_job(const mb_run_t *run, const json_t *ranks) {
+    static const char *const from_rank_0[] = {
+        "mpi_library", "pml",       "ucx_version",          "cpu_model",
+        "infiniband",  "variables", "probe_clock_floor_ns",
+    };
+    json_t *environment = json_pack(
+        "{ss* si so so ss ss* ss ss ss sf}", "thread_level",
+        mb_job.started ? name_thread_level(mb_job.thread_level) : NULL, "ranks", mb_job.ranks,
+        "hosts", collect(ranks, "host"), "cpu_sets", collect(ranks, "cpu_set"), "probe",
+        run->probe != NULL ? "loaded" : "absent", "probe_kind",
+        run->probe != NULL ? run->probe->name : NULL, "probe_level",
+        mb_probe_level_names[run->probe_level], "compiler", MB_COMPILER, "compiler_flags",
+        MB_COMPILER_FLAGS, "timer_resolution_s", find_timer_resolution());
+    for (size_t i = 0; i < sizeof from_rank_0 / sizeof *from_rank_0; i++) {
+        json_t *value = json_object_get(json_array_get(ranks, 0), from_rank_0[i]);
+        if (value != NULL) {
+            json_object_set(environment, from_rank_0[i], value);
+        }
+    }
+    return environment;
+}
+
+void mb_environment_report(const mb_run_t *run) {
+    json_t *ranks = mb_job_gather(describe_rank(run));
+    if (ranks != NULL) {
+        mb_output_write_run(describe_job(run, ranks), mb_warnings_find(run, ranks));
+        json_decref(ranks);
+    }
+}

@@ -1,0 +1,150 @@
+#include "harness/job.h"
+
+#include <limits.h>
+#include <signal.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "harness/output.h"
+
+enum { ABORT_SECONDS = 3 };
+
+mb_job_t mb_job = {.ranks = 1};
+
+static volatile sig_atomic_t abort_status;
+
+int mb_job_find_launcher_rank(void) {
+    static const char *const variables[] = {"OMPI_COMM_WORLD_RANK", "PMIX_RANK", "PMI_RANK",
+                                            "PALS_RANKID", "SLURM_PROCID"};
+    for (size_t i = 0; i < sizeof variables / sizeof *variables; i++) {
+        const char *text = getenv(variables[i]);
+        if (text != NULL) {
+            return (int)strtol(text, NULL, 10);
+        }
+    }
+    return -1;
+}
+
+/* MPI's own handler exits with the error class, which a script could take for one of our codes. */
+static void on_mpi_error(MPI_Comm *comm, int *code, ...) {
+    (void)comm;
+    char text[MPI_MAX_ERROR_STRING];
+    int length;
+    MPI_Error_string(*code, text, &length);
+    mb_error_t error;
+    mb_error_set(&error, "an MPI call failed on rank %d: %s", mb_job.rank, text);
+    mb_output_abandon(MB_FAILED, error.message);
+}
+
+void mb_job_start(bool threaded) {
+    MPI_Init_thread(NULL, NULL, threaded ? MPI_THREAD_MULTIPLE : MPI_THREAD_SINGLE,
+                    &mb_job.thread_level);
+    MPI_Comm_rank(MPI_COMM_WORLD, &mb_job.rank);
+    MPI_Comm_size(MPI_COMM_WORLD, &mb_job.ranks);
+    mb_job.started = true;
+
+    MPI_Errhandler handler;
+    MPI_Comm_create_errhandler(on_mpi_error, &handler);
+    MPI_Comm_set_errhandler(MPI_COMM_WORLD, handler);
+    MPI_Errhandler_free(&handler);
+    MPI_Comm_dup(MPI_COMM_WORLD, &mb_job.control);
+    MPI_Comm_split_type(mb_job.control, MPI_COMM_TYPE_SHARED, 0, MPI_INFO_NULL, &mb_job.host);
+}
+
+void mb_job_finish(void) {
+    if (mb_job.started) {
+        /* A launcher ends the job at the first failing exit, so wait until rank 0 has spoken. */
+        MPI_Barrier(mb_job.control);
+        MPI_Comm_free(&mb_job.host);
+        MPI_Comm_free(&mb_job.control);
+        mb_job.started = false;
+        MPI_Finalize();
+    }
+}
+
+MPI_Comm mb_control_comm(void) {
+    return mb_job.control;
+}
+
+static void exit_now(int signal_number) {
+    (void)signal_number;
+    _exit(abort_status);
+}
+
+void mb_job_abort(mb_status_t status) {
+    abort_status = (sig_atomic_t)status;
+    if (mb_job.started) {
+        /* A library that is stuck may be stuck in MPI_Abort too. */
+        signal(SIGALRM, exit_now);
+        alarm(ABORT_SECONDS);
+        MPI_Abort(MPI_COMM_WORLD, (int)status);
+    }
+    _exit((int)status);
+}
+
+static uint64_t reduce(uint64_t value, MPI_Op operation) {
+    if (mb_job.started) {
+        MPI_Allreduce(MPI_IN_PLACE, &value, 1, MPI_UINT64_T, operation, mb_job.control);
+    }
+    return value;
+}
+
+uint64_t mb_job_min(uint64_t value) {
+    return reduce(value, MPI_MIN);
+}
+
+uint64_t mb_job_max(uint64_t value) {
+    return reduce(value, MPI_MAX);
+}
+
+double mb_job_sum_on_host(double value) {
+    if (mb_job.started) {
+        MPI_Allreduce(MPI_IN_PLACE, &value, 1, MPI_DOUBLE, MPI_SUM, mb_job.host);
+    }
+    return value;
+}
+
+mb_status_t mb_job_agree(mb_status_t status, mb_error_t *error) {
+    uint64_t first = mb_job_min(status == MB_OK ? INT_MAX : (uint64_t)mb_job.rank);
+    if (first == INT_MAX || !mb_job.started) {
+        return status;
+    }
+    int code = (int)status;
+    MPI_Bcast(&code, 1, MPI_INT, (int)first, mb_job.control);
+    MPI_Bcast(error->message, sizeof error->message, MPI_CHAR, (int)first, mb_job.control);
+    return (mb_status_t)code;
+}
+
+static json_t *receive_json(int source) {
+    MPI_Status status;
+    int length;
+    MPI_Probe(source, 0, mb_job.control, &status);
+    MPI_Get_count(&status, MPI_CHAR, &length);
+    char *text = malloc((size_t)length);
+    if (text == NULL) {
+        mb_output_abandon(MB_FAILED, "out of memory");
+    }
+    MPI_Recv(text, length, MPI_CHAR, source, 0, mb_job.control, MPI_STATUS_IGNORE);
+    json_t *value = json_loadb(text, (size_t)length, 0, NULL);
+    free(text);
+    return value;
+}
+
+json_t *mb_job_gather(json_t *mine) {
+    if (mb_job.rank == 0) {
+        json_t *all = json_pack("[o]", mine);
+        for (int source = 1; source < mb_job.ranks; source++) {
+            json_array_append_new(all, receive_json(source));
+        }
+        return all;
+    }
+    char *text = json_dumps(mine, JSON_COMPACT);
+    if (text == NULL) {
+        mb_output_abandon(MB_FAILED, "out of memory");
+    }
+    MPI_Send(text, (int)strlen(text), MPI_CHAR, 0, 0, mb_job.control);
+    free(text);
+    json_decref(mine);
+    return NULL;
+}

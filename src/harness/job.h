@@ -1,0 +1,41 @@
+/*
+ * The ranks of this run. Before mb_job_start, and in a program that never calls it, the job is
+ * this one process, and the collective calls here still work.
+ */
+#ifndef MB_HARNESS_JOB_H
+#define MB_HARNESS_JOB_H
+
+#include "matchbench/benchmark_mpi.h"
+
+typedef struct {
+    bool started;
+    int rank;
+    int ranks;
+    int thread_level;
+    MPI_Comm control;
+    MPI_Comm host; /* the ranks that share this one's memory */
+} mb_job_t;
+
+extern mb_job_t mb_job;
+
+/* The rank that a launcher gave this process, or -1. Works before MPI has started. */
+int mb_job_find_launcher_rank(void);
+
+void mb_job_start(bool threaded);
+void mb_job_finish(void);
+
+/* Ends every rank. Any thread may call it. */
+_Noreturn void mb_job_abort(mb_status_t status);
+
+/* Collective. Gives every rank the status and the message of the lowest rank that failed. */
+mb_status_t mb_job_agree(mb_status_t status, mb_error_t *error);
+
+/* Collective. */
+uint64_t mb_job_min(uint64_t value);
+uint64_t mb_job_max(uint64_t value);
+double mb_job_sum_on_host(double value);
+
+/* Collective. Takes `mine`, and returns an array by rank on rank 0 and NULL elsewhere. */
+json_t *mb_job_gather(json_t *mine);
+
+#endif

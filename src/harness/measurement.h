@@ -1,0 +1,32 @@
+/* One case while it runs: its communicators, its samples and its counts. */
+#ifndef MB_HARNESS_MEASUREMENT_H
+#define MB_HARNESS_MEASUREMENT_H
+
+#include "harness/run.h"
+
+typedef struct {
+    double *values; /* one for each trial */
+    size_t count;
+    const char *why_unavailable;
+} mb_samples_t;
+
+typedef struct mb_measurement {
+    const mb_run_t *run;
+    uint64_t trials;
+    mb_samples_t samples[MB_MAX_METRICS];
+    mb_match_counts_t counts; /* of all measured rounds */
+    json_t *warnings;
+    MPI_Comm *comms;
+    mb_meter_t **meters;
+    size_t comm_count;
+} mb_measurement_t;
+
+/* comms.c: collective. Close them whatever this returns. */
+mb_status_t mb_comms_open(mb_case_t *c, const mb_needs_t *needs);
+void mb_comms_close(mb_case_t *c);
+
+/* measurement.c: puts the samples, their quartiles and the histograms into a case record. */
+void mb_measurement_summarise(const mb_case_t *c, json_t *record);
+void mb_measurement_release(mb_measurement_t *measurement);
+
+#endif

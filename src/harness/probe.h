@@ -1,0 +1,36 @@
+/* Reads an instrumented library. Each kind of probe is a table of operations. */
+#ifndef MB_HARNESS_PROBE_H
+#define MB_HARNESS_PROBE_H
+
+#include "harness/library.h"
+#include "matchbench/benchmark.h"
+
+/* Counts on one communicator. */
+typedef struct mb_meter mb_meter_t;
+
+typedef struct {
+    const char *name;
+    bool has_engines;
+    bool counts_out_of_sequence;
+    /* Whether this process runs on that probe. Only after true are the others called. */
+    bool (*connect)(const mb_library_t *library);
+    void (*disconnect)(void);
+    /* Adds what the probe knows of this rank to an object. */
+    void (*describe_rank)(json_t *rank);
+    /* Applies to communicators that are created from now on. */
+    void (*select)(const char *engine, mb_probe_level_t level, uint32_t bins);
+    /* Collective on `comm`. Sets c->engine and c->walks_one_list. */
+    mb_meter_t *(*open)(MPI_Comm comm, mb_case_t *c);
+    void (*close)(mb_meter_t *meter);
+    void (*begin)(mb_meter_t *meter);
+    void (*end)(mb_meter_t *meter, mb_match_counts_t *since_begin);
+} mb_probe_t;
+
+extern const mb_probe_t mb_ob1_probe;
+
+/* Collective. The probe that every rank has, or NULL with the reason in `why_absent`. */
+const mb_probe_t *mb_probe_connect(const mb_library_t *library, mb_error_t *why_absent);
+
+void mb_match_counts_merge(mb_match_counts_t *total, const mb_match_counts_t *part);
+
+#endif

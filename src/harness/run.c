@@ -1,0 +1,141 @@
+/* The course of one run. */
+#include "harness/run.h"
+
+#include <inttypes.h>
+
+#include "harness/job.h"
+#include "harness/output.h"
+#include "harness/watchdog.h"
+
+static mb_status_t show_plan(const mb_run_t *run, mb_error_t *error) {
+    const mb_benchmark_t *benchmark = run->command.benchmark;
+    MB_TRY(mb_output_open(&run->command, error));
+    mb_output_write_run(json_object(), json_array());
+    for (uint64_t index = 0; index < run->command.case_count; index++) {
+        mb_case_t c;
+        mb_settings_t settings;
+        mb_status_t status = mb_case_load(run, index, &c, &settings);
+        if (settings.engine < 0 && !benchmark->without_mpi) {
+            json_object_del(c.params, "engine"); /* the default depends on the library */
+        }
+        json_t *record = mb_output_new_case_record(&c, status, c.error.message);
+        json_t *rows = status == MB_OK && benchmark->plan != NULL ? benchmark->plan(&c) : NULL;
+        json_object_set_new(record, "plan", rows != NULL ? rows : json_array());
+        mb_output_write_case(record);
+        mb_case_release(&c);
+    }
+    return MB_OK;
+}
+
+/* The options that need no MPI. Under a launcher only its first rank answers them. */
+static mb_status_t answer_question(const mb_run_t *run, mb_error_t *error) {
+    const mb_command_t *command = &run->command;
+    if (mb_job_find_launcher_rank() > 0) {
+        return MB_OK;
+    }
+    if (command->settings.help) {
+        mb_print_help(command);
+    } else if (command->settings.version) {
+        printf("%s (matchbench) %s\n", command->benchmark->name, MB_VERSION);
+    } else if (command->settings.describe) {
+        mb_print_description(command);
+    } else {
+        return show_plan(run, error);
+    }
+    return MB_OK;
+}
+
+static void record_refusal(const mb_run_t *run, uint64_t index, mb_error_t *error) {
+    mb_case_t c;
+    mb_settings_t settings;
+    mb_case_load(run, index, &c, &settings);
+    mb_output_write_case(mb_output_new_case_record(&c, MB_UNSUPPORTED, error->message));
+    mb_case_name_error(&c, error);
+    mb_case_release(&c);
+}
+
+/* A case that fails costs only itself. The first failure becomes the run's. */
+static mb_status_t run_cases(mb_run_t *run, mb_error_t *error) {
+    mb_status_t status = MB_OK;
+    uint64_t failures = 0;
+    mb_watchdog_enter_phase(NULL);
+    for (uint64_t index = 0; index < run->command.case_count; index++) {
+        mb_error_t case_error;
+        mb_status_t case_status = mb_case_run(run, index, &case_error);
+        failures += case_status != MB_OK;
+        if (case_status != MB_OK && status != MB_FAILED && status != case_status) {
+            status = case_status;
+            *error = case_error;
+        }
+    }
+    if (failures > 1) {
+        mb_error_set(error, "%s (and %" PRIu64 " more cases)", error->message, failures - 1);
+    }
+    return status;
+}
+
+static mb_status_t run_job(mb_run_t *run, mb_error_t *error) {
+    MB_TRY(mb_job_agree(mb_machine_load(&run->machine, error), error));
+    if (mb_job.started) {
+        mb_library_observe(&run->library);
+        run->probe = mb_probe_connect(&run->library, &run->why_no_probe);
+    }
+    if (run->probe != NULL) {
+        int asked = run->command.settings.probe;
+        run->probe_level = asked < 0 ? MB_PROBE_DEPTH : (mb_probe_level_t)asked;
+    }
+
+    uint64_t refused_case;
+    mb_status_t status = mb_preflight_check_job(run, &refused_case, error);
+    if (status == MB_BAD_INPUT) {
+        return status;
+    }
+    MB_TRY(mb_job_agree(mb_job.rank == 0 ? mb_output_open(&run->command, error) : MB_OK, error));
+    mb_environment_report(run);
+    if (status != MB_OK) {
+        record_refusal(run, refused_case, error);
+        return status;
+    }
+    return run_cases(run, error);
+}
+
+int mb_run(const mb_benchmark_t *benchmark, int argc, char **argv) {
+    static mb_run_t run;
+    const mb_settings_t *settings = &run.command.settings;
+    mb_error_t error = {""};
+    mb_output_set_program(benchmark->name);
+
+    mb_status_t status = mb_command_parse(&run.command, benchmark, argc, argv, &error);
+    bool needs_no_cases = settings->help || settings->version || settings->describe;
+    if (status == MB_OK && !needs_no_cases) {
+        status = mb_preflight_check_input(&run, &error);
+    }
+    bool uses_mpi = !benchmark->without_mpi;
+    if (status == MB_OK && (needs_no_cases || settings->plan)) {
+        status = answer_question(&run, &error);
+    } else if (status == MB_OK || (uses_mpi && mb_job_find_launcher_rank() >= 0)) {
+        /* Bad input starts MPI too: that is how exactly one rank comes to speak. */
+        status = status == MB_OK ? mb_watchdog_start(settings->timeout, &error) : status;
+        if (uses_mpi) {
+            mb_job_start(benchmark->threaded);
+        }
+        status = mb_job_agree(status, &error);
+        status = status == MB_OK ? run_job(&run, &error) : status;
+    }
+
+    /* Results and the verdict are out before MPI_Finalize, which may crash or hang. */
+    mb_output_finish(status, error.message);
+    if (status != MB_OK && mb_job.rank == 0) {
+        mb_output_print_error(error.message);
+    }
+    fflush(stdout);
+    mb_watchdog_enter_phase("shut-down");
+    if (run.probe != NULL) {
+        run.probe->disconnect();
+    }
+    mb_job_finish();
+    mb_watchdog_stop();
+    mb_machine_release(&run.machine);
+    mb_command_release(&run.command);
+    return (int)status;
+}

@@ -1,0 +1,15 @@
+/* Parts of the standard table that other reporters reuse. Their lines start with '#'. */
+#ifndef MB_HARNESS_TABLE_H
+#define MB_HARNESS_TABLE_H
+
+#include "matchbench/benchmark.h"
+
+void mb_table_print_run(const json_t *run);
+
+/* A case's warnings, and the reason where it did not finish. */
+void mb_table_print_remarks(const json_t *record);
+
+/* The metrics that have no value, grouped by reason. */
+void mb_table_print_unavailable(const json_t *unavailable);
+
+#endif
