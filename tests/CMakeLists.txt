@@ -1,0 +1,26 @@
+pkg_check_modules(CMOCKA REQUIRED IMPORTED_TARGET cmocka)
+set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/tests)
+set(CMAKE_LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/tests)
+
+# mb_add_test(<source> <libraries>...)
+function(mb_add_test source)
+  get_filename_component(name ${source} NAME_WE)
+  add_executable(${name} ${source})
+  target_include_directories(${name} PRIVATE ${CMAKE_CURRENT_SOURCE_DIR})
+  target_link_libraries(${name} PRIVATE PkgConfig::CMOCKA ${ARGN})
+  add_test(NAME ${name} COMMAND ${name})
+  set_tests_properties(${name} PROPERTIES TIMEOUT 120)
+endfunction()
+
+mb_add_test(unit/test_options.c mb_core)
+mb_add_test(unit/test_payload.c mb_core)
+mb_add_test(unit/test_placement.c mb_harness)
+mb_add_test(unit/test_statistics.c mb_core)
+mb_add_test(property/test_match_model.c mb_match)
+mb_add_test(property/test_stencil.c mb_stencil)
+
+# pytest runs these under mpirun.
+add_library(faults MODULE mpi/faults.c)
+target_link_libraries(faults PRIVATE MPI::MPI_C)
+add_executable(probe_counts mpi/probe_counts.c)
+target_link_libraries(probe_counts PRIVATE MPI::MPI_C)

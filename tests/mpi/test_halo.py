@@ -1,0 +1,154 @@
+"""What the halo benchmarks measure on real MPI libraries."""
+
+import csv
+from collections import defaultdict
+from dataclasses import replace
+
+import pytest
+
+from support import MPICH, PROBED, ROOT, SANITIZED, STOCK, run, samples
+
+STENCILS = [(5, "8x4"), (9, "8x4"), (7, "4x4x2"), (27, "4x4x4")]
+
+
+def assert_all_hits(case):
+    assert set(samples(case, "posted_hits")) == {case["facts"]["messages"]}
+    assert set(samples(case, "posted_misses")) == {0}
+
+
+@pytest.mark.parametrize(("stencil", "shape"), STENCILS)
+def test_ideal_and_reverse_depths_are_exact(stencil, shape):
+    arguments = f"--stencil {stencil} --threads {shape} --order ideal,reverse --engine list,stock"
+    cases = PROBED.measure("halo_lowcost", f"{arguments} --trials 2").cases
+    assert len(cases) == 4
+    for case in cases:
+        m = case["facts"]["messages"]
+        items, deepest = (m, 1) if case["params"]["order"] == "ideal" else (m * (m + 1) // 2, m)
+        assert samples(case, "items_searched") == [items] * 2
+        assert samples(case, "max_depth") == [deepest] * 2
+        assert_all_hits(case)
+
+
+@pytest.mark.parametrize(("stencil", "shape"), STENCILS)
+def test_shuffle_depth_is_the_inversions_of_the_tags_really_sent(stencil, shape):
+    arguments = f"--stencil {stencil} --threads {shape} --order shuffle --trials 2 --warmup 0"
+    result = PROBED.measure("halo_lowcost", f"{arguments} --seed 7", fault="log_tags")
+    (case,) = result.cases
+    m = case["facts"]["messages"]
+    tags = [int(line.split()[1]) for line in result.err.splitlines() if line.startswith("tag ")]
+    expected = [
+        m + sum(a > b for i, a in enumerate(sent) for b in sent[i + 1 :])
+        for sent in (tags[:m], tags[m:])
+    ]
+    assert samples(case, "items_searched") == expected
+    assert m < min(expected) and max(expected) < m * (m + 1) // 2
+
+
+def test_the_seed_fixes_the_shuffle():
+    def items(seed):
+        (case,) = PROBED.measure("halo_lowcost", f"--order shuffle --trials 3 --seed {seed}").cases
+        return samples(case, "items_searched")
+
+    assert items(1) == items(1) != items(2)
+
+
+def test_every_shape_in_the_papers_table_runs():
+    shapes = defaultdict(dict)
+    with (ROOT / "tests/data/halo-counts.csv").open() as table:
+        for row in csv.DictReader(table):
+            shapes[row["stencil"]][row["threads"]] = int(row["messages"])
+    for stencil, messages in shapes.items():
+        arguments = f"--stencil {stencil} --threads {','.join(messages)} --trials 1 --warmup 0"
+        cases = PROBED.measure("halo_lowcost", arguments).cases
+        assert {c["params"]["threads"]: samples(c, "posted_hits")[0] for c in cases} == messages
+
+
+@pytest.mark.parametrize(
+    ("ranks", "cases"), [(9, "5,9 --threads 3x4"), (27, "7,27 --threads 1x2x3")]
+)
+def test_realworld_measures_the_centre(ranks, cases):
+    arguments = f"--stencil {cases} --engine list,stock --comm shared,per-thread --trials 2"
+    result = PROBED.measure("halo_realworld", arguments, ranks=ranks)
+    assert len(result.cases) == 8
+    for case in result.cases:
+        assert_all_hits(case)
+
+
+def test_every_size_communicator_and_overtaking_verifies_under_the_sanitizers():
+    arguments = "--stencil 9 --size 0,1,4K,1M --comm shared,per-thread --overtaking=off,on"
+    result = SANITIZED.measure("halo_lowcost", f"{arguments} --order race,reverse --trials 2")
+    assert len(result.cases) == 32
+    for case in result.cases:
+        assert_all_hits(case)
+        assert case["observed"]["overtaking"] == case["params"]["overtaking"]
+        if case["params"]["comm"] == "per-thread":
+            assert max(samples(case, "max_depth")) <= 5  # a corner thread's messages
+
+
+def test_a_case_of_more_than_4_gib_does_not_overflow():
+    (case,) = STOCK.measure(
+        "halo_lowcost", "--threads 1x1x1 --size 160M --trials 1 --warmup 0"
+    ).cases
+    assert case["facts"]["messages"] * case["params"]["size"] > 2**32
+
+
+def test_timing_gives_histograms_of_every_search():
+    result = PROBED.measure("halo_lowcost", "--order reverse --probe time --trials 3")
+    (case,) = result.cases
+    assert case["params"]["engine"] == "list"
+    assert case["histograms"]["posted_hit_depth"]["counts"] == [0, 3, 6, 12, 24, 48, 96, 192, 75]
+    assert sum(case["histograms"]["posted_hit_time"]["counts"]) == 3 * 152
+    for searching, exchange in zip(
+        samples(case, "search_time_us"), samples(case, "exchange_time_us"), strict=True
+    ):
+        assert 0 < searching < exchange
+
+
+def test_the_table_shows_quartiles_ratio_and_histograms():
+    text = PROBED.bench("halo_lowcost", "--order reverse --probe time --trials 3").out
+    rows = [line.split() for line in text.splitlines()]
+    assert ["items_searched", "11628", "11628", "11628", "items", "measured"] in rows
+    assert ["items_over_ideal", "76.5", "76.5", "76.5", "ratio", "measured"] in rows
+    assert ["64-127", "|" + "=" * 40, "192"] in rows
+    assert "posted_hit_time" in text
+    assert "# warning: threads outnumber their CPUs" in text
+
+
+@pytest.mark.parametrize(
+    ("stack", "arguments", "why"),
+    [(MPICH, "", "MPICH"), (STOCK, "", "build-probe"), (PROBED, "--probe off", "--probe off")],
+)
+def test_without_counting_there_are_times_and_a_reason(stack, arguments, why):
+    (case,) = stack.measure("halo_lowcost", f"--trials 2 {arguments}").cases
+    assert list(case["metrics"]) == ["exchange_time_us"]
+    assert why in case["unavailable"]["items_searched"]
+    assert not case["histograms"]
+
+
+def test_realworld_runs_on_mpich():
+    (case,) = MPICH.measure("halo_realworld", "--stencil 9 --trials 1 --warmup 0", ranks=9).cases
+    assert case["params"]["engine"] == "stock"
+
+
+def test_the_environment_is_what_was_observed():
+    first = PROBED.using(UCX_TM_THRESH="7").measure("halo_lowcost", "--trials 1").records[0]
+    environment = first["environment"]
+    assert environment["mpi_library"].startswith("Open MPI v4.1")
+    observed = [environment[key] for key in ("pml", "thread_level", "ranks", "probe")]
+    assert observed == ["ob1", "multiple", 2, "loaded"]
+    assert environment["variables"]["UCX_TM_THRESH"] == "7"
+    assert len(environment["hosts"]) == len(environment["cpu_sets"]) == 2
+    assert not any("differs" in warning for warning in first["warnings"])
+
+
+def test_threads_are_bound_only_where_each_has_a_cpu():
+    (case,) = STOCK.measure("halo_lowcost", "--threads 1x1x512 --stencil 7 --trials 1").cases
+    assert case["observed"]["placement"] == "none"
+    (case,) = STOCK.using(OMP_PROC_BIND="spread").measure("halo_lowcost", "--trials 1").cases
+    assert case["observed"]["placement"] == "openmp"
+
+
+def test_an_installed_copy_runs(tmp_path):
+    assert run(["cmake", "--install", STOCK.build, "--prefix", tmp_path]).code == 0
+    (case,) = replace(STOCK, build=tmp_path).measure("halo_lowcost", "--trials 1").cases
+    assert case["status"] == "ok"
