@@ -31,6 +31,19 @@ emit_prepend() {
 END
 }
 
+# Unless PMIx has a component path of its own, Open MPI 5 hands it ours, and it warns about each
+# of our files. Its own folder, or nothing, leaves its search as it was.
+emit_pmix_path() {
+    local pmix_info dir=
+    if pmix_info=$(tool_beside "$mpicc" pmix_info); then
+        dir=$("$pmix_info" --path pkglibdir --parsable | sed -n 's/^path:pkglibdir://p')
+    fi
+    cat <<END
+    [ -n "\${PMIX_MCA_mca_base_component_path:-}" ] || PMIX_MCA_mca_base_component_path=$(quote "$dir")
+    export PMIX_MCA_mca_base_component_path
+END
+}
+
 # Links this Open MPI's commands into STAGE/bin if plain mpirun is another MPI's.
 link_commands() {
     local stage=$1 name path
@@ -61,6 +74,7 @@ write_env() {
     {
         cat <<END
 # Written by scripts/build-probe. Source it, and plain mpirun uses the probe.
+case \${MATCHBENCH_PROBE_BUILT_FOR:-} in 5.*) unset PMIX_MCA_mca_base_component_path ;; esac
 export MATCHBENCH_PROBE_BUILT_FOR=$version
 matchbench_found=\$(OMPI_MCA_mca_base_component_path=SYSTEM_DEFAULT $ask --version 2>/dev/null |
     sed -n 's/^Open MPI v\([0-9.]*\).*/\1/p') || true
@@ -76,6 +90,7 @@ END
         # The running library expands these two names itself, so after an upgrade it is never
         # pointed at the components of the old installation.
         emit_prepend OMPI_MCA_mca_base_component_path "$prefix/plugin/lib" SYSTEM_DEFAULT:USER_DEFAULT
+        [[ $version == 4.* ]] || emit_pmix_path
         if [[ -n $home ]]; then
             emit_prepend PATH "$home/bin"
             emit_prepend LD_LIBRARY_PATH "$home/lib"

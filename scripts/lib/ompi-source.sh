@@ -25,13 +25,14 @@ require_ompi_archive() {
         "Get that release yourself and pass it with --source."
 }
 
-# unpack_ob1 TARBALL_OR_DIR DEST. ob1 includes headers from the last two folders that are not
-# always installed.
+# unpack_ob1 TARBALL_OR_DIR DEST. ob1 includes a few headers that Open MPI does not install. The
+# pattern takes "timer", and "threads" in the series that has it.
 unpack_ob1() {
-    local parts=(VERSION "$OB1" ompi/peruse opal/mca/timer)
+    local parts=(VERSION "$OB1" ompi/peruse opal/include 'opal/mca/t[hi]*')
     mkdir -p "$2"
     if [[ -d $1 ]]; then
-        tar -C "$1" -chf - "${parts[@]}" | tar -C "$2" -xf - --no-same-owner
+        # shellcheck disable=SC2068 # expands the pattern
+        (cd "$1" && tar -chf - ${parts[@]}) | tar -C "$2" -xf - --no-same-owner
     else
         tar -C "$2" -xf "$1" --force-local --no-same-owner --strip-components=1 --wildcards \
             --no-wildcards-match-slash "${parts[@]/#/*/}"

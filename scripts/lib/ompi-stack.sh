@@ -4,6 +4,7 @@
 
 # Drops the settings of an earlier env.sh, whose plugin may be stale.
 forget_probe() {
+    [[ ${MATCHBENCH_PROBE_BUILT_FOR:-} != 5.* ]] || unset PMIX_MCA_mca_base_component_path
     unset OMPI_MCA_mca_base_component_path OMPI_MCA_pml MATCHBENCH_PROBE_BUILT_FOR
 }
 
