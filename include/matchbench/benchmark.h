@@ -53,11 +53,12 @@ typedef struct {
     mb_probe_level_t probe; /* in effect */
     const char *engine;     /* in effect, from setup on */
     uint32_t bins;          /* of the bins engine */
-    /* The probe knows that one peer's receives are searched as a plain list, so depths are exact. */
+    /* The probe knows that one peer's receives are searched as a plain list, so depths are exact.
+     */
     bool walks_one_list;
-    json_t *params;         /* filled from the options after validate, where validate has not */
-    json_t *facts;          /* for validate to fill: what follows from the params */
-    json_t *observed;       /* for the later steps to fill: what this stack did */
+    json_t *params;   /* filled from the options after validate, where validate has not */
+    json_t *facts;    /* for validate to fill: what follows from the params */
+    json_t *observed; /* for the later steps to fill: what this stack did */
     mb_error_t error;
     struct mb_measurement *measurement;
 } mb_case_t;

@@ -74,8 +74,8 @@ uint64_t mb_options_count_cases(const mb_option_set_t *set);
 void mb_options_store(const mb_option_set_t *set, uint64_t combination, void *target);
 
 /* Parses what was typed for one option, lists and ranges included, and adds it to `values`. */
-mb_status_t mb_option_parse_values(const mb_option_t *option, const char *text,
-                                   mb_values_t *values, mb_error_t *error);
+mb_status_t mb_option_parse_values(const mb_option_t *option, const char *text, mb_values_t *values,
+                                   mb_error_t *error);
 
 /* Checks the option's limits. Skips a value that is already there. */
 mb_status_t mb_values_add(const mb_option_t *option, mb_value_t value, mb_values_t *values,

@@ -26,7 +26,8 @@ static bool are_equal(mb_option_type_t type, const mb_value_t *a, const mb_value
 
 static mb_status_t check_limits(const mb_option_t *option, mb_value_t value, mb_error_t *error) {
     uint64_t max = mb_option_max(option);
-    if (option->type == MB_OPT_REAL && (value.real < (double)option->min || value.real > (double)max)) {
+    if (option->type == MB_OPT_REAL &&
+        (value.real < (double)option->min || value.real > (double)max)) {
         return MB_FAIL(error, MB_BAD_INPUT, "%g is not from %" PRIu64 " to %" PRIu64, value.real,
                        option->min, max);
     }
@@ -62,7 +63,8 @@ mb_status_t mb_values_add_range(const mb_option_t *option, uint64_t first, uint6
                                 mb_values_t *values, mb_error_t *error) {
     if (first > last) {
         return MB_FAIL(error, MB_BAD_INPUT,
-                       "the range's minimum, %" PRIu64 ", passes its maximum, %" PRIu64, first, last);
+                       "the range's minimum, %" PRIu64 ", passes its maximum, %" PRIu64, first,
+                       last);
     }
     for (uint64_t number = first; number <= last; number = number == 0 ? 1 : 2 * number) {
         mb_value_t value = option->type == MB_OPT_REAL ? (mb_value_t){.real = (double)number}
@@ -80,14 +82,16 @@ static mb_status_t parse_choice(const char *const *choices, const char *text, in
             return MB_OK;
         }
         size_t used = strlen(known);
-        snprintf(known + used, sizeof known - used, "%s%s", used == 0 ? "" : ", ", choices[*choice]);
+        snprintf(known + used, sizeof known - used, "%s%s", used == 0 ? "" : ", ",
+                 choices[*choice]);
     }
     return MB_FAIL(error, MB_BAD_INPUT, "'%.80s' is not one of %s", text, known);
 }
 
 static mb_status_t parse_one(const mb_option_t *option, const char *text, mb_value_t *value,
                              mb_error_t *error) {
-    static const char *const switches[] = {"off", "on", "false", "true", "no", "yes", "0", "1", NULL};
+    static const char *const switches[] = {"off", "on", "false", "true", "no",
+                                           "yes", "0",  "1",     NULL};
     int position;
     switch (option->type) {
     case MB_OPT_FLAG:
@@ -136,8 +140,8 @@ static bool takes_list(const mb_option_t *option, const char *text) {
            (option->type != MB_OPT_SHAPE || strpbrk(text, "xX") != NULL);
 }
 
-mb_status_t mb_option_parse_values(const mb_option_t *option, const char *text,
-                                   mb_values_t *values, mb_error_t *error) {
+mb_status_t mb_option_parse_values(const mb_option_t *option, const char *text, mb_values_t *values,
+                                   mb_error_t *error) {
     if (option->parse != NULL) {
         return option->parse(option, text, values, error);
     }

@@ -69,7 +69,8 @@ static mb_status_t refuse_unknown(const parser_t *parser, const char *word, mb_e
     if (nearest == NULL) {
         return MB_FAIL(error, MB_BAD_INPUT, "unknown option '%.80s'; --help lists them", word);
     }
-    return MB_FAIL(error, MB_BAD_INPUT, "unknown option '%.80s'; did you mean --%s?", word, nearest);
+    return MB_FAIL(error, MB_BAD_INPUT, "unknown option '%.80s'; did you mean --%s?", word,
+                   nearest);
 }
 
 static const slot_t *find_slot(const parser_t *parser, int code, const char *word) {
@@ -98,7 +99,8 @@ static mb_status_t assign(const slot_t *slot, const char *text, mb_error_t *erro
     return status;
 }
 
-static mb_status_t read_arguments(const parser_t *parser, int argc, char **argv, mb_error_t *error) {
+static mb_status_t read_arguments(const parser_t *parser, int argc, char **argv,
+                                  mb_error_t *error) {
     opterr = 0;
     optind = 0; /* also resets the C library's own state */
     for (;;) {

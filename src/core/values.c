@@ -31,7 +31,8 @@ mb_status_t mb_parse_size(const char *text, uint64_t *value, mb_error_t *error) 
         *value = mb_saturating_multiply(*value, (uint64_t)1024 << (10 * (prefix - prefixes)));
     } else if (*unit != '\0' && strcasecmp(unit, "B") != 0) {
         return MB_FAIL(error, MB_BAD_INPUT,
-                       "'%.80s' is not a whole number such as 8, 16K, 16KiB or 1M (K is 1024)", text);
+                       "'%.80s' is not a whole number such as 8, 16K, 16KiB or 1M (K is 1024)",
+                       text);
     }
     if (*value > INT64_MAX) {
         return MB_FAIL(error, MB_BAD_INPUT, "'%.80s' is too large", text);
@@ -67,8 +68,8 @@ mb_status_t mb_parse_shape(const char *text, mb_shape_t *shape, mb_error_t *erro
             break;
         }
         if (side == 0 || side > MB_SHAPE_MAX_SIDE) {
-            return MB_FAIL(error, MB_BAD_INPUT, "'%.80s' has a side %s; sides are from 1 to %u", text,
-                           side == 0 ? "of zero" : "that is too large", MB_SHAPE_MAX_SIDE);
+            return MB_FAIL(error, MB_BAD_INPUT, "'%.80s' has a side %s; sides are from 1 to %u",
+                           text, side == 0 ? "of zero" : "that is too large", MB_SHAPE_MAX_SIDE);
         }
         shape->sides[shape->dimensions++] = (uint32_t)side;
         if (*end == '\0' && shape->dimensions >= 2) {

@@ -82,9 +82,10 @@ json_t *mb_halo_plan(const mb_case_t *c) {
         json_t *neighbour = config->stencil.dimensions == 2
                                 ? json_sprintf("%+d,%+d", at[0], at[1])
                                 : json_sprintf("%+d,%+d,%+d", at[0], at[1], at[2]);
-        json_array_append_new(rows, json_pack("{sI so sI sI}", "tag", (json_int_t)tag, "neighbour",
-                                              neighbour, "sender_thread", (json_int_t)message->sender,
-                                              "receiver_thread", (json_int_t)message->receiver));
+        json_array_append_new(rows,
+                              json_pack("{sI so sI sI}", "tag", (json_int_t)tag, "neighbour",
+                                        neighbour, "sender_thread", (json_int_t)message->sender,
+                                        "receiver_thread", (json_int_t)message->receiver));
     }
     mb_stencil_release_plan(&plan);
     return rows;

@@ -5,7 +5,8 @@
 #include "matchbench/payload.h"
 #include "matchbench/statistics.h"
 
-static bool init_team(const mb_halo_config_t *config, mb_team_t *team, bool sends, uint64_t threads) {
+static bool init_team(const mb_halo_config_t *config, mb_team_t *team, bool sends,
+                      uint64_t threads) {
     uint32_t capacity = threads == 0 ? 0 : (uint32_t)config->counts.messages;
     return mb_team_init(team, sends, threads == 0 ? 1 : (int)threads, capacity, config->size);
 }
@@ -33,7 +34,8 @@ void mb_halo_add_transfer(const mb_case_t *c, mb_team_t *team, int tag, int peer
     const mb_halo_t *halo = c->state;
     uint32_t comm = config->comm == MB_HALO_PER_THREAD ? halo->plan.messages[tag].receiver : 0;
     team->order[team->count] = team->count;
-    team->transfers[team->count++] = (mb_transfer_t){peer, tag, (int)thread, mb_case_comms(c)[comm]};
+    team->transfers[team->count++] =
+        (mb_transfer_t){peer, tag, (int)thread, mb_case_comms(c)[comm]};
 }
 
 /* Every rank draws the same order, so the receiver knows what to expect. */

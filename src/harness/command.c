@@ -71,7 +71,8 @@ static mb_status_t read_probe_variables(mb_option_set_t *set, mb_error_t *error)
     for (int i = 0; set->table[i].name != NULL; i++) {
         for (size_t v = 0; v < sizeof variables / sizeof *variables; v++) {
             const char *text = getenv(variables[v][1]);
-            if (text != NULL && !set->given[i] && strcmp(set->table[i].name, variables[v][0]) == 0 &&
+            if (text != NULL && !set->given[i] &&
+                strcmp(set->table[i].name, variables[v][0]) == 0 &&
                 mb_option_parse_values(&set->table[i], text, &set->values[i], error) != MB_OK) {
                 return MB_FAIL(error, MB_BAD_INPUT, "%s: %s", variables[v][1], error->message);
             }

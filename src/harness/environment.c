@@ -21,8 +21,8 @@ static bool starts_with_any(const char *text, const char *const *prefixes) {
 }
 
 static json_t *list_variables(void) {
-    static const char *const wanted[] = {"OMP_", "GOMP_",      "KMP_",        "OMPI_MCA_",
-                                         "UCX_", "MPIR_CVAR_", "MATCHBENCH_UCX_", NULL};
+    static const char *const wanted[] = {
+        "OMP_", "GOMP_", "KMP_", "OMPI_MCA_", "UCX_", "MPIR_CVAR_", "MATCHBENCH_UCX_", NULL};
     /* Launchers' own notes differ for every rank and every launch, and one is a secret key. */
     static const char *const bookkeeping[] = {"OMPI_MCA_orte_",
                                               "OMPI_MCA_ess",
@@ -73,12 +73,11 @@ static json_t *text_or_null(const char *text) {
 static json_t *describe_rank(const mb_run_t *run) {
     char host[HOST_NAME_MAX + 1] = "";
     gethostname(host, sizeof host - 1);
-    json_t *rank =
-        json_pack("{so sI so so so so sb}", "host", mb_json_text(host), "threads",
-                  (json_int_t)run->most_threads, "variables", list_variables(), "mpi_library",
-                  text_or_null(run->library.version), "pml", text_or_null(run->library.pml),
-                  "ucx_version", text_or_null(run->library.ucx_version), "infiniband",
-                  has_active_rdma_port());
+    json_t *rank = json_pack(
+        "{so sI so so so so sb}", "host", mb_json_text(host), "threads",
+        (json_int_t)run->most_threads, "variables", list_variables(), "mpi_library",
+        text_or_null(run->library.version), "pml", text_or_null(run->library.pml), "ucx_version",
+        text_or_null(run->library.ucx_version), "infiniband", has_active_rdma_port());
     mb_machine_describe(&run->machine, rank);
     if (run->probe != NULL) {
         run->probe->describe_rank(rank);
@@ -112,14 +111,14 @@ static json_t *describe_job(const mb_run_t *run, const json_t *ranks) {
         "mpi_library", "pml",       "ucx_version",          "cpu_model",
         "infiniband",  "variables", "probe_clock_floor_ns",
     };
-    json_t *environment = json_pack(
-        "{ss* si so so ss ss* ss ss ss sf}", "thread_level",
-        mb_job.started ? name_thread_level(mb_job.thread_level) : NULL, "ranks", mb_job.ranks,
-        "hosts", collect(ranks, "host"), "cpu_sets", collect(ranks, "cpu_set"), "probe",
-        run->probe != NULL ? "loaded" : "absent", "probe_kind",
-        run->probe != NULL ? run->probe->name : NULL, "probe_level",
-        mb_probe_level_names[run->probe_level], "compiler", MB_COMPILER, "compiler_flags",
-        MB_COMPILER_FLAGS, "timer_resolution_s", find_timer_resolution());
+    json_t *environment =
+        json_pack("{ss* si so so ss ss* ss ss ss sf}", "thread_level",
+                  mb_job.started ? name_thread_level(mb_job.thread_level) : NULL, "ranks",
+                  mb_job.ranks, "hosts", collect(ranks, "host"), "cpu_sets",
+                  collect(ranks, "cpu_set"), "probe", run->probe != NULL ? "loaded" : "absent",
+                  "probe_kind", run->probe != NULL ? run->probe->name : NULL, "probe_level",
+                  mb_probe_level_names[run->probe_level], "compiler", MB_COMPILER, "compiler_flags",
+                  MB_COMPILER_FLAGS, "timer_resolution_s", find_timer_resolution());
     for (size_t i = 0; i < sizeof from_rank_0 / sizeof *from_rank_0; i++) {
         json_t *value = json_object_get(json_array_get(ranks, 0), from_rank_0[i]);
         if (value != NULL) {

@@ -4,15 +4,15 @@
 #include "harness/command.h"
 
 static const char *const type_names[] = {
-    [MB_OPT_FLAG] = "flag",     [MB_OPT_COUNT] = "count", [MB_OPT_SIZE] = "size",
-    [MB_OPT_REAL] = "number",   [MB_OPT_CHOICE] = "choice", [MB_OPT_SHAPE] = "shape",
+    [MB_OPT_FLAG] = "flag",   [MB_OPT_COUNT] = "count",   [MB_OPT_SIZE] = "size",
+    [MB_OPT_REAL] = "number", [MB_OPT_CHOICE] = "choice", [MB_OPT_SHAPE] = "shape",
     [MB_OPT_TEXT] = "text",
 };
 
 static void print_option(const mb_option_t *option) {
     static const char *const placeholders[] = {
-        [MB_OPT_FLAG] = "",    [MB_OPT_COUNT] = " N", [MB_OPT_SIZE] = " SIZE",
-        [MB_OPT_REAL] = " X",  [MB_OPT_CHOICE] = "",  [MB_OPT_SHAPE] = " SHAPE",
+        [MB_OPT_FLAG] = "",      [MB_OPT_COUNT] = " N", [MB_OPT_SIZE] = " SIZE",
+        [MB_OPT_REAL] = " X",    [MB_OPT_CHOICE] = "",  [MB_OPT_SHAPE] = " SHAPE",
         [MB_OPT_TEXT] = " TEXT",
     };
     printf("  ");
@@ -52,7 +52,8 @@ void mb_print_help(const mb_command_t *command) {
     for (const mb_metric_t *metric = benchmark->metrics; metric->name != NULL; metric++) {
         printf("  %-26s %s\n", metric->name, metric->help);
     }
-    printf("\nExit status: 0 ok, 1 failed, 2 bad input, 77 this stack cannot run it, 124 timed out.\n");
+    printf("\nExit status: 0 ok, 1 failed, 2 bad input, 77 this stack cannot run it, 124 timed "
+           "out.\n");
 }
 
 static json_t *describe_option(const mb_option_t *option) {
@@ -70,7 +71,8 @@ static json_t *describe_option(const mb_option_t *option) {
         }
         json_object_set_new(description, "choices", choices);
     }
-    if (option->type == MB_OPT_COUNT || option->type == MB_OPT_SIZE || option->type == MB_OPT_REAL) {
+    if (option->type == MB_OPT_COUNT || option->type == MB_OPT_SIZE ||
+        option->type == MB_OPT_REAL) {
         json_object_set_new(description, "min", json_integer((json_int_t)option->min));
         json_object_set_new(description, "max", json_integer((json_int_t)mb_option_max(option)));
     }

@@ -89,8 +89,8 @@ static void add_histogram(json_t *histograms, const char *outcome, const char *q
     char name[64];
     snprintf(name, sizeof name, "%s_%s", outcome, quantity);
     json_object_set_new(histograms, name,
-                        json_pack("{ss ss so so}", "unit", unit, "source", "measured", "lower_edges",
-                                  edges, "counts", counts));
+                        json_pack("{ss ss so so}", "unit", unit, "source", "measured",
+                                  "lower_edges", edges, "counts", counts));
 }
 
 void mb_measurement_summarise(const mb_case_t *c, json_t *record) {

@@ -110,8 +110,8 @@ static json_t *new_run_record(const mb_command_t *command, json_t *environment, 
     strftime(started, sizeof started, "%Y-%m-%dT%H:%M:%SZ", gmtime_r(&(time_t){time(NULL)}, &utc));
     const mb_settings_t *settings = &command->settings;
     return json_pack("{ss si ss ss so ss s{sI sI sI sI sb} so so}", "record", "run", "schema",
-                     MB_SCHEMA_VERSION, "benchmark", command->benchmark->name, "version", MB_VERSION,
-                     "command", words, "started", started, "settings", "cases",
+                     MB_SCHEMA_VERSION, "benchmark", command->benchmark->name, "version",
+                     MB_VERSION, "command", words, "started", started, "settings", "cases",
                      (json_int_t)command->case_count, "trials", (json_int_t)settings->trials,
                      "warmup", (json_int_t)settings->warmup, "seed", (json_int_t)settings->seed,
                      "plan", settings->plan, "environment", environment, "warnings", warnings);
@@ -136,10 +136,10 @@ void mb_output_write_run(json_t *environment, json_t *warnings) {
 }
 
 json_t *mb_output_new_case_record(const mb_case_t *c, mb_status_t status, const char *reason) {
-    return json_pack("{ss so so ss so* sb s{} s{}}", "record", "case", "params",
-                     json_deep_copy(c->params), "facts", json_deep_copy(c->facts), "status",
-                     mb_status_name(status), "reason", status == MB_OK ? NULL : mb_json_text(reason),
-                     "verified", false, "metrics", "histograms");
+    return json_pack(
+        "{ss so so ss so* sb s{} s{}}", "record", "case", "params", json_deep_copy(c->params),
+        "facts", json_deep_copy(c->facts), "status", mb_status_name(status), "reason",
+        status == MB_OK ? NULL : mb_json_text(reason), "verified", false, "metrics", "histograms");
 }
 
 void mb_output_begin_case(const mb_case_t *c) {

@@ -138,9 +138,8 @@ const char *mb_placement_apply(mb_machine_t *machine, int threads, bool spread) 
     }
     /* Ranks without threads stay where the launcher put them, as in other suites. */
     int *chosen = spread && sharers.is_threaded ? calloc(sharers.total, sizeof *chosen) : NULL;
-    bool bound =
-        chosen != NULL &&
-        mb_placement_spread(machine->topology, machine->cpus, (unsigned)sharers.total, chosen);
+    bool bound = chosen != NULL && mb_placement_spread(machine->topology, machine->cpus,
+                                                       (unsigned)sharers.total, chosen);
     machine->threads_are_bound |= bound;
     bound = bound && bind_team(machine, threads, chosen + sharers.first);
     if (!bound && machine->threads_are_bound) {

@@ -152,10 +152,11 @@ static mb_status_t try_threads(uint64_t wanted, mb_error_t *error) {
 
 static mb_status_t check_team(int threads, mb_error_t *error) {
     if (omp_get_dynamic() && threads > 1) {
-        return MB_FAIL(error, MB_UNSUPPORTED,
-                       "needs an OpenMP team of exactly %d threads on rank %d, but OMP_DYNAMIC lets "
-                       "the runtime shrink it; unset it",
-                       threads, mb_job.rank);
+        return MB_FAIL(
+            error, MB_UNSUPPORTED,
+            "needs an OpenMP team of exactly %d threads on rank %d, but OMP_DYNAMIC lets "
+            "the runtime shrink it; unset it",
+            threads, mb_job.rank);
     }
     int team = 0;
 #pragma omp parallel num_threads(threads) reduction(+ : team)
@@ -173,8 +174,9 @@ static mb_status_t check_team(int threads, mb_error_t *error) {
 mb_status_t mb_resources_check_threads(uint64_t threads, mb_error_t *error) {
     uint64_t most = mb_job_max(threads);
     if (most > MB_MAX_THREADS) {
-        return MB_FAIL(error, MB_UNSUPPORTED, "needs %" PRIu64 " threads on one rank; the limit is %d",
-                       most, MB_MAX_THREADS);
+        return MB_FAIL(error, MB_UNSUPPORTED,
+                       "needs %" PRIu64 " threads on one rank; the limit is %d", most,
+                       MB_MAX_THREADS);
     }
     MB_TRY(mb_job_agree(try_threads(threads, error), error));
     return check_team((int)threads, error);

@@ -17,7 +17,8 @@ typedef struct {
 } mb_run_t;
 
 /* cases.c: loads and validates one case. Release it whatever this returns. */
-mb_status_t mb_case_load(const mb_run_t *run, uint64_t index, mb_case_t *c, mb_settings_t *settings);
+mb_status_t mb_case_load(const mb_run_t *run, uint64_t index, mb_case_t *c,
+                         mb_settings_t *settings);
 void mb_case_release(mb_case_t *c);
 mb_needs_t mb_case_find_needs(const mb_run_t *run, const mb_case_t *c);
 

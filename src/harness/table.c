@@ -28,8 +28,8 @@ void mb_table_print_run(const json_t *run) {
     const char *library = mb_json_get_text(environment, "mpi_library");
     if (library[0] != '\0') {
         printf("# %.*s", (int)strcspn(library, ","), library);
-        static const char *const details[] = {"pml",   "ucx_version", "ranks",
-                                              "thread_level", "probe", "probe_level"};
+        static const char *const details[] = {"pml",          "ucx_version", "ranks",
+                                              "thread_level", "probe",       "probe_level"};
         for (size_t i = 0; i < sizeof details / sizeof *details; i++) {
             const json_t *value = json_object_get(environment, details[i]);
             if (!json_is_null(value)) {
@@ -110,8 +110,8 @@ static void print_histogram(const char *name, const json_t *histogram) {
     json_array_foreach (counts, index, count) {
         tallest = json_integer_value(count) > tallest ? json_integer_value(count) : tallest;
     }
-    printf("\n  %s: searches of all trials, by %s (%s)\n", name, mb_json_get_text(histogram, "unit"),
-           mb_json_get_text(histogram, "source"));
+    printf("\n  %s: searches of all trials, by %s (%s)\n", name,
+           mb_json_get_text(histogram, "unit"), mb_json_get_text(histogram, "source"));
     bool begun = false;
     json_array_foreach (counts, index, count) {
         long long searches = json_integer_value(count);
@@ -138,8 +138,8 @@ static void print_metrics(const json_t *metrics) {
         printf("  %-*s %12s %12s %12s  %-6s %s\n", METRIC_COLUMN, name,
                mb_format_value(json_object_get(metric, "median")).text,
                mb_format_value(json_object_get(metric, "q1")).text,
-               mb_format_value(json_object_get(metric, "q3")).text, mb_json_get_text(metric, "unit"),
-               mb_json_get_text(metric, "source"));
+               mb_format_value(json_object_get(metric, "q3")).text,
+               mb_json_get_text(metric, "unit"), mb_json_get_text(metric, "source"));
     }
 }
 
@@ -161,8 +161,10 @@ static void print_details(const json_t *record) {
     json_t *histograms = json_object_get(record, "histograms");
     json_object_foreach (histograms, name, value) {
         char depth_name[64];
-        snprintf(depth_name, sizeof depth_name, "%.*s_depth", (int)(strrchr(name, '_') - name), name);
-        if (json_array_size(json_object_get(json_object_get(histograms, depth_name), "counts")) > 1) {
+        snprintf(depth_name, sizeof depth_name, "%.*s_depth", (int)(strrchr(name, '_') - name),
+                 name);
+        if (json_array_size(json_object_get(json_object_get(histograms, depth_name), "counts")) >
+            1) {
             print_histogram(name, value);
         }
     }

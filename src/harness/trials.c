@@ -42,7 +42,8 @@ mb_status_t mb_case_run(mb_run_t *run, uint64_t index, mb_error_t *error) {
     mb_case_t c;
     mb_settings_t settings;
     mb_status_t status = mb_job_agree(mb_case_load(run, index, &c, &settings), &c.error);
-    mb_measurement_t measurement = {.run = run, .trials = settings.trials, .warnings = json_array()};
+    mb_measurement_t measurement = {
+        .run = run, .trials = settings.trials, .warnings = json_array()};
     c.measurement = &measurement;
     mb_output_begin_case(&c);
     if (status == MB_OK) {

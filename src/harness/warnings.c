@@ -46,8 +46,8 @@ static void warn_of_crowded_group(const json_t *group, const json_t *rank, json_
     }
     bool is_confined = get_number(rank, "cpus") < get_number(rank, "host_cpus");
     const char *policy = getenv("OMP_WAIT_POLICY");
-    bool may_spin = get_number(rank, "threads") > 1 &&
-                    (policy == NULL || strcasecmp(policy, "passive") != 0);
+    bool may_spin =
+        get_number(rank, "threads") > 1 && (policy == NULL || strcasecmp(policy, "passive") != 0);
     WARN(warnings,
          "threads outnumber their CPUs: %s up to %lld threads on %lld of the %lld CPUs of %s, so "
          "they take turns and times include scheduling%s%s",
@@ -112,10 +112,10 @@ static void note_difference(const json_t *a, const json_t *b, const char *key, s
     if (!is_same(a, b, key) && json_object_get(differences, key) == NULL) {
         const char *left = json_string_value(json_object_get(a, key));
         const char *right = json_string_value(json_object_get(b, key));
-        json_object_set_new(differences, key,
-                            json_sprintf("%s differs between ranks: '%s' on rank 0, '%s' on rank %zu",
-                                         key, left == NULL ? "(unset)" : left,
-                                         right == NULL ? "(unset)" : right, rank));
+        json_object_set_new(
+            differences, key,
+            json_sprintf("%s differs between ranks: '%s' on rank 0, '%s' on rank %zu", key,
+                         left == NULL ? "(unset)" : left, right == NULL ? "(unset)" : right, rank));
     }
 }
 

@@ -23,7 +23,8 @@ static struct {
 } watchdog = {.lock = PTHREAD_MUTEX_INITIALIZER, .phase = "start-up"};
 
 static double find_limit(void) {
-    double limit = watchdog.phase == NULL ? watchdog.timeout : fmax(watchdog.timeout, PHASE_SECONDS);
+    double limit =
+        watchdog.phase == NULL ? watchdog.timeout : fmax(watchdog.timeout, PHASE_SECONDS);
     /* The other ranks speak only if rank 0 itself has been stopped or lost. */
     return watchdog.is_reporter ? limit : 2 * limit + GRACE_SECONDS;
 }
@@ -68,7 +69,8 @@ mb_status_t mb_watchdog_start(double timeout_seconds, mb_error_t *error) {
     int code = pthread_create(&watchdog.thread, NULL, watch, NULL);
     if (code != 0) {
         watchdog.running = false;
-        return MB_FAIL(error, MB_UNSUPPORTED, "cannot start the watchdog thread: %s", strerror(code));
+        return MB_FAIL(error, MB_UNSUPPORTED, "cannot start the watchdog thread: %s",
+                       strerror(code));
     }
     return MB_OK;
 }

@@ -52,7 +52,8 @@ static void calibrate(void) {
     do {
         end = read_both_clocks();
     } while (end.ns - start.ns < CALIBRATION_NS);
-    mb_clock_scale = (uint64_t)(((__uint128_t)(end.ns - start.ns) << 32) / (end.ticks - start.ticks));
+    mb_clock_scale =
+        (uint64_t)(((__uint128_t)(end.ns - start.ns) << 32) / (end.ticks - start.ticks));
 }
 #else
 static void calibrate(void) {

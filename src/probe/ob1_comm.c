@@ -43,8 +43,8 @@ void mb_ob1_switch_engine(mb_ob1_probe_t *probe, const mb_match_engine_t *engine
         mb_ob1_out_of_memory();
     }
     if (old_engine != NULL) {
-        old_engine->foreach (old_matcher, MB_QUEUE_POSTED, repost, probe);
-        old_engine->foreach (old_matcher, MB_QUEUE_UNEXPECTED, keep_again, probe);
+        old_engine->foreach(old_matcher, MB_QUEUE_POSTED, repost, probe);
+        old_engine->foreach(old_matcher, MB_QUEUE_UNEXPECTED, keep_again, probe);
         old_engine->destroy(old_matcher);
     }
 }
@@ -95,7 +95,7 @@ bool mb_ob1_count_by_peer(ompi_communicator_t *comm, mb_queue_id_t queue, unsign
     tally_t tally = {lengths, ompi_comm_size(comm)};
     memset(lengths, 0, (size_t)tally.peers * sizeof *lengths);
     OB1_MATCHING_LOCK(&ob1->matching_lock);
-    ob1->probe.engine->foreach (ob1->probe.matcher, queue, tally_entry, &tally);
+    ob1->probe.engine->foreach(ob1->probe.matcher, queue, tally_entry, &tally);
     OB1_MATCHING_UNLOCK(&ob1->matching_lock);
     return true;
 }
@@ -107,8 +107,8 @@ static void print_entry(mb_match_entry_t *entry, void *queue_name) {
 
 void mb_ob1_dump(mb_ob1_probe_t *probe) {
     if (probe->engine != NULL) {
-        probe->engine->foreach (probe->matcher, MB_QUEUE_POSTED, print_entry, "posted");
-        probe->engine->foreach (probe->matcher, MB_QUEUE_UNEXPECTED, print_entry, "unexpected");
+        probe->engine->foreach(probe->matcher, MB_QUEUE_POSTED, print_entry, "posted");
+        probe->engine->foreach(probe->matcher, MB_QUEUE_UNEXPECTED, print_entry, "unexpected");
     }
 }
 
@@ -134,6 +134,6 @@ void mb_ob1_drop_revoked(ompi_communicator_t *comm,
     mb_ob1_probe_t *probe = &comm->c_pml_comm->probe;
     revocation_t revocation = {comm, is_revoked, dropped};
     if (probe->engine != NULL) {
-        probe->engine->foreach (probe->matcher, MB_QUEUE_UNEXPECTED, drop_if_revoked, &revocation);
+        probe->engine->foreach(probe->matcher, MB_QUEUE_UNEXPECTED, drop_if_revoked, &revocation);
     }
 }

@@ -23,16 +23,14 @@ static _Noreturn void refuse(const char *name, const char *expected) {
 
 static bool register_int(const char *name, const char *help, mca_base_var_enum_t *choices,
                          int *storage) {
-    return mca_base_component_var_register(&mca_pml_ob1_component.pmlm_version, name, help,
-                                           MCA_BASE_VAR_TYPE_INT, choices, 0,
-                                           MCA_BASE_VAR_FLAG_SETTABLE, OPAL_INFO_LVL_1,
-                                           MCA_BASE_VAR_SCOPE_LOCAL, storage) >= 0;
+    return mca_base_component_var_register(
+               &mca_pml_ob1_component.pmlm_version, name, help, MCA_BASE_VAR_TYPE_INT, choices, 0,
+               MCA_BASE_VAR_FLAG_SETTABLE, OPAL_INFO_LVL_1, MCA_BASE_VAR_SCOPE_LOCAL, storage) >= 0;
 }
 
 /* The caller releases the result. */
 static mca_base_var_enum_t *register_choice(const char *name, const char *help,
-                                            const mca_base_var_enum_value_t *values,
-                                            int *storage) {
+                                            const mca_base_var_enum_value_t *values, int *storage) {
     mca_base_var_enum_t *choices = NULL;
     if (mca_base_var_enum_create(name, values, &choices) != OPAL_SUCCESS) {
         mb_ob1_out_of_memory();

@@ -151,9 +151,9 @@ void mb_ob1_register_pvars(mca_base_var_enum_t *engine_names) {
         for (size_t i = 0; i < FIELD_COUNT; i++) {
             char name[64];
             snprintf(name, sizeof name, "match_%s_%s", outcomes[outcome], fields[i].name);
-            counters[outcome][i] =
-                (counter_t){&fields[i], offsetof(mb_match_counts_t, searches) +
-                                            outcome * sizeof(mb_search_counts_t) + fields[i].offset};
+            counters[outcome][i] = (counter_t){
+                &fields[i], offsetof(mb_match_counts_t, searches) +
+                                outcome * sizeof(mb_search_counts_t) + fields[i].offset};
             register_counter(name, &counters[outcome][i]);
         }
     }

@@ -139,7 +139,7 @@ static void compare_entry(mb_match_entry_t *entry, void *context) {
 static bool has_same_contents(model_t *model, mb_queue_id_t id) {
     naive_queue_t *queue = &model->queues[id];
     queue->visited = 0;
-    model->engine->foreach (model->matcher, id, compare_entry, queue);
+    model->engine->foreach(model->matcher, id, compare_entry, queue);
     return !queue->visit_differs && queue->visited == queue->count;
 }
 
@@ -206,7 +206,7 @@ static void find_exact(mb_match_entry_t *entry, void *context) {
 static void *take_exact_first(mb_matcher_t *matcher, mb_envelope_t message, uint32_t *depth) {
     const mb_match_engine_t *list = mb_match_find_engine("list");
     exact_search_t search = {message, NULL};
-    list->foreach (matcher, MB_QUEUE_POSTED, find_exact, &search);
+    list->foreach(matcher, MB_QUEUE_POSTED, find_exact, &search);
     if (search.exact == NULL) {
         return list->prq_take(matcher, message, depth);
     }
