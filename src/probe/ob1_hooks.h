@@ -16,6 +16,7 @@ struct ompi_communicator_t;
 struct mca_pml_ob1_recv_frag_t;
 struct opal_list_t;
 
+enum { MB_CACHE_LINE = 64 };
 enum { MB_HINT_NO_ANY_SOURCE = 1, MB_HINT_NO_ANY_TAG = 2, MB_HINT_BOTH = 3 };
 
 /* A member of ob1's state for each communicator. */
@@ -116,10 +117,14 @@ static inline bool mb_ob1_post(mb_ob1_probe_t *probe, int source, int tag, void 
 
 /* Only with an engine. The caller clears the entry that the request remembers. */
 static inline void *mb_ob1_take_posted(mb_ob1_probe_t *probe, int source, int tag,
-                                       mb_ob1_search_t *search) {
+                                       size_t request_size, mb_ob1_search_t *search) {
     uint32_t depth; /* a local, so that the caller's search can stay in registers */
     void *request = probe->engine->prq_take(probe->matcher, (mb_envelope_t){source, tag}, &depth);
     search->depth = depth;
+    /* An engine never touches the request, and ob1 would now miss its cache lines one by one. */
+    for (size_t offset = 0; request != NULL && offset < request_size; offset += MB_CACHE_LINE) {
+        __builtin_prefetch((const char *)request + offset, 1);
+    }
     return request;
 }
 

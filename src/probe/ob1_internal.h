@@ -11,8 +11,9 @@
 #include "pml_ob1_recvfrag.h"
 #include "pml_ob1_recvreq.h"
 
-_Static_assert(OMPI_ANY_SOURCE == MB_MATCH_ANY, "sources reach the engines untranslated");
-_Static_assert(OMPI_ANY_TAG == MB_MATCH_ANY, "tags reach the engines untranslated");
+#if OMPI_ANY_SOURCE != MB_MATCH_ANY || OMPI_ANY_TAG != MB_MATCH_ANY
+#error "sources and tags reach the engines untranslated"
+#endif
 
 /* The MCA parameters. A communicator takes their values when it is created. */
 typedef struct {

@@ -14,7 +14,12 @@ static bool spread(const char *allowed, unsigned count, int *chosen) {
     mb_error_t error;
     assert_int_equal(mb_machine_load(&machine, &error), MB_OK);
     hwloc_bitmap_list_sscanf(machine.cpus, allowed);
-    bool fits = mb_placement_spread(machine.topology, machine.cpus, count, chosen);
+    hwloc_bitmap_t *shares = mb_placement_divide(machine.topology, machine.cpus, count);
+    bool fits = shares != NULL;
+    for (unsigned i = 0; fits && i < count; i++) {
+        chosen[i] = hwloc_bitmap_first(shares[i]);
+    }
+    mb_placement_free(shares);
     mb_machine_release(&machine);
     return fits;
 }

@@ -1,0 +1,14 @@
+/* What the files of match_sim share. */
+#ifndef MB_SIM_MATCH_SIM_H
+#define MB_SIM_MATCH_SIM_H
+
+#include "matchbench/benchmark.h"
+#include "matchbench/match.h"
+
+/* The first metrics are the times of the four paths, by mb_outcome_t. */
+enum { MB_SIM_TIME = MB_OUTCOME_COUNT, MB_SIM_ITEMS, MB_SIM_BYTES };
+
+extern const mb_match_engine_t mb_sim_uthash;
+extern const mb_reporter_t mb_sim_reporter;
+
+#endif
