@@ -1,4 +1,4 @@
-# src/probe and src/guard need Open MPI's source, so scripts/build-probe builds them.
+# scripts/build-probe builds src/probe, src/probe_ucx and src/guard into Open MPI and UCX.
 
 mb_add_library(mb_core
   core/option_values.c core/options.c core/payload.c core/statistics.c core/status.c core/values.c
@@ -12,9 +12,10 @@ mb_add_library(mb_match ${match_sources})
 
 mb_add_library(mb_harness
   harness/cases.c harness/command.c harness/comms.c harness/environment.c harness/help.c
-  harness/job.c harness/library.c harness/measurement.c harness/output.c harness/placement.c
-  harness/preflight.c harness/probe.c harness/probe_ob1.c harness/resources.c harness/run.c
-  harness/table.c harness/text.c harness/trials.c harness/warnings.c harness/watchdog.c
+  harness/job.c harness/library.c harness/measurement.c harness/offload.c harness/output.c
+  harness/placement.c harness/preflight.c harness/probe.c harness/probe_ob1.c harness/probe_ucx.c
+  harness/resources.c harness/run.c harness/table.c harness/text.c harness/trials.c
+  harness/warnings.c harness/watchdog.c
   LIBRARIES mb_core mb_match MPI::MPI_C OpenMP::OpenMP_C Threads::Threads PkgConfig::HWLOC
             PkgConfig::JANSSON ${CMAKE_DL_LIBS})
 string(REGEX REPLACE "[\"\\\\;]" "'" recorded_flags "${MATCHBENCH_RECORDED_FLAGS}")
@@ -25,3 +26,11 @@ target_compile_definitions(mb_harness PRIVATE
 
 mb_add_library(mb_halo halo/cases.c halo/exchange.c halo/team.c halo/verify.c
   LIBRARIES mb_harness mb_stencil)
+
+mb_add_library(mb_sim sim/simulation.c sim/workload.c LIBRARIES mb_match mb_stencil)
+mb_add_benchmark(match_sim sim/match_sim.c sim/report.c LIBRARIES mb_sim)
+if(UTHASH_INCLUDE_DIR)
+  target_sources(match_sim PRIVATE sim/uthash_baseline.c)
+  target_include_directories(match_sim SYSTEM PRIVATE ${UTHASH_INCLUDE_DIR})
+  target_compile_definitions(match_sim PRIVATE MB_HAVE_UTHASH)
+endif()

@@ -4,7 +4,7 @@
  *
  * For each case, on every rank and from the main thread:
  *
- *     validate, state_needs, setup, { prepare, trial, verify } for each round, teardown
+ *     validate, state_needs, setup, { prepare, trial, verify } for each round, finish, teardown
  *
  * A step that fails fills c->error and returns the status. The ranks agree on the outcome after
  * setup and after verify, so a failure on one rank ends the case on all of them. A failed MPI call
@@ -32,6 +32,9 @@ typedef struct {
     mb_probe_level_t needs_probe;
 } mb_metric_t;
 
+/* How the probe knows one peer's receives to be searched, so that a depth can be predicted. */
+typedef enum { MB_SEARCH_UNKNOWN, MB_SEARCH_ONE_LIST, MB_SEARCH_UCX_BUCKETS } mb_search_t;
+
 /* What one rank needs for one case. All cases are checked before any runs. */
 typedef struct {
     uint64_t threads; /* in its OpenMP team */
@@ -53,12 +56,12 @@ typedef struct {
     mb_probe_level_t probe; /* in effect */
     const char *engine;     /* in effect, from setup on */
     uint32_t bins;          /* of the bins engine */
-    /* The probe knows that one peer's receives are searched as a plain list, so depths are exact.
-     */
-    bool walks_one_list;
-    json_t *params;   /* filled from the options after validate, where validate has not */
-    json_t *facts;    /* for validate to fill: what follows from the params */
-    json_t *observed; /* for the later steps to fill: what this stack did */
+    mb_search_t search;     /* from setup on */
+    const char *pml;      /* Open MPI's; empty under other libraries and where no job is running */
+    uint64_t cache_bytes; /* of all cache levels that serve this rank; 0 where unknown */
+    json_t *params;       /* filled from the options after validate, where validate has not */
+    json_t *facts;        /* for validate to fill: what follows from the params */
+    json_t *observed;     /* for the later steps to fill: what this stack did */
     mb_error_t error;
     struct mb_measurement *measurement;
 } mb_case_t;
@@ -94,6 +97,8 @@ typedef struct {
     void (*prepare)(mb_case_t *c);
     void (*trial)(mb_case_t *c);
     mb_status_t (*verify)(mb_case_t *c);
+    /* Optional. A last check, after all rounds have passed theirs. */
+    mb_status_t (*finish)(mb_case_t *c);
     void (*teardown)(mb_case_t *c);
 } mb_benchmark_t;
 

@@ -57,6 +57,7 @@ typedef struct {
 typedef struct {
     mb_search_counts_t searches[MB_OUTCOME_COUNT];
     uint64_t out_of_sequence;
+    uint64_t in_hardware; /* receives that a network card matched, with no search in software */
 } mb_match_counts_t;
 
 static inline void mb_search_counts_add_depth(mb_search_counts_t *counts, uint32_t depth) {

@@ -50,6 +50,10 @@ struct mb_option {
     /* Identifies a case under this key of `params`, and so takes a list of values. */
     const char *param;
     char letter;
+    bool positional; /* also takes the arguments that belong to no option */
+    /* Another spelling of the option just before it in the table, whose field and values it sets.
+     */
+    bool is_alias;
     /* Replaces the type's own syntax. Calls mb_values_add for each value. */
     mb_status_t (*parse)(const mb_option_t *option, const char *text, mb_values_t *values,
                          mb_error_t *error);

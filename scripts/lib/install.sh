@@ -85,6 +85,7 @@ if [ "\${matchbench_found:-$version}" != $version ]; then
     return $UNSUPPORTED
 else
     unset matchbench_found
+    [ ! -e $(quote "$prefix/ucx/env.sh") ] || . $(quote "$prefix/ucx/env.sh") || true
     export OMPI_MCA_pml=ob1
 END
         # The running library expands these two names itself, so after an upgrade it is never
@@ -101,14 +102,23 @@ END
     } >"$stage/env.sh"
 }
 
+# make_stage NAME: sets $stage to a new folder that will become PREFIX/NAME.
+make_stage() {
+    stage=$(mktemp -d "$prefix/.$1.XXXXXX")
+    leftovers+=("$stage")
+    chmod '=rwx' "$stage" # mktemp ignores the umask, and a prefix may be shared
+}
+
+# install_stage STAGE NAME
 install_stage() {
-    local stage=$1 previous
-    previous=$(readlink "$prefix/plugin") || true
+    local stage=$1 name=$2 previous main=plugin
+    previous=$(readlink "$prefix/$name") || true
     ln -s "${stage##*/}" "$stage/link"
     # From here the stage is the installation, which an interrupt must not remove.
     trap '' HUP INT TERM
-    mv -T "$stage/link" "$prefix/plugin"
+    mv -T "$stage/link" "$prefix/$name"
     unset 'leftovers[-1]'
-    [[ -L $prefix/env.sh ]] || ln -sf plugin/env.sh "$prefix/env.sh"
-    [[ $previous != .plugin.?????? ]] || rm -rf "${prefix:?}/$previous"
+    [[ -L $prefix/plugin ]] || main=$name
+    [[ $(readlink "$prefix/env.sh") == "$main/env.sh" ]] || ln -sf "$main/env.sh" "$prefix/env.sh"
+    [[ $previous != ".$name".?????? ]] || rm -rf "${prefix:?}/$previous"
 }

@@ -33,9 +33,6 @@ clang-openmp | clang_tidy_finds omp.h           | libomp-dev                 | l
 shellcheck   | have shellcheck                  | shellcheck                 | ShellCheck            |
 python-venv  | python3 -c 'import ensurepip'    | python3-venv               | python3               | python
 python-dev   | has_python_headers               | python3-dev                | python3-devel         | python
-autoconf     | have autoconf                    | autoconf                   | autoconf              | autoconf
-automake     | have automake                    | automake                   | automake              | automake
-libtool      | have libtoolize                  | libtool                    | libtool               | libtool
 END
 }
 

@@ -15,7 +15,7 @@ compile_all() {
 # Writes one argument a line: ob1.flags for Open MPI's files and probe.flags for ours.
 write_flags() {
     local stage=$1 dir extra warnings=(-Wall -Wextra)
-    local flags=(-O2 -finline-functions -fno-strict-aliasing -fvisibility=hidden -DNDEBUG -fPIC
+    local flags=(-O3 -finline-functions -fno-strict-aliasing -fvisibility=hidden -DNDEBUG -fPIC
         -pthread "-I$root/include" "-I$root/src")
     # Without it, Open MPI's lock-free lists leave a 16-byte compare-and-swap undefined.
     [[ $(uname -m) != x86_64 ]] || flags+=(-mcx16)

@@ -7,6 +7,8 @@
 
 enum { MAX_SETS = 4, MAX_KNOWN = MAX_SETS * MB_MAX_OPTIONS, FIRST_LONG_CODE = 256, MAX_NAME = 64 };
 
+enum { POSITIONAL_CODE = 1 };
+
 typedef struct {
     const mb_option_t *option;
     mb_values_t *values;
@@ -24,7 +26,8 @@ static void add_set(parser_t *parser, mb_option_set_t *set) {
     for (int i = 0; set->table[i].name != NULL; i++) {
         const mb_option_t *option = &set->table[i];
         bool is_flag = option->type == MB_OPT_FLAG;
-        parser->slots[parser->count] = (slot_t){option, &set->values[i], &set->given[i]};
+        int owner = option->is_alias ? i - 1 : i;
+        parser->slots[parser->count] = (slot_t){option, &set->values[owner], &set->given[owner]};
         parser->long_options[parser->count] =
             (struct option){option->name, is_flag ? optional_argument : required_argument, NULL,
                             FIRST_LONG_CODE + parser->count};
@@ -76,11 +79,14 @@ static mb_status_t refuse_unknown(const parser_t *parser, const char *word, mb_e
 static const slot_t *find_slot(const parser_t *parser, int code, const char *word) {
     if (code >= FIRST_LONG_CODE) {
         /* No abbreviations: one that works today would break when an option is added. */
-        const slot_t *slot = &parser->slots[code - FIRST_LONG_CODE];
-        return strcspn(word + 2, "=") == strlen(slot->option->name) ? slot : NULL;
+        int at = code - FIRST_LONG_CODE;
+        bool is_whole =
+            at < parser->count && strcspn(word + 2, "=") == strlen(parser->long_options[at].name);
+        return is_whole ? &parser->slots[at] : NULL;
     }
     for (int i = 0; i < parser->count; i++) {
-        if (parser->slots[i].option->letter == code) {
+        const mb_option_t *option = parser->slots[i].option;
+        if (code == POSITIONAL_CODE ? option->positional : option->letter == code) {
             return &parser->slots[i];
         }
     }
@@ -104,7 +110,8 @@ static mb_status_t read_arguments(const parser_t *parser, int argc, char **argv,
     opterr = 0;
     optind = 0; /* also resets the C library's own state */
     for (;;) {
-        const char *word = argv[optind == 0 ? 1 : optind];
+        int next = optind == 0 ? 1 : optind;
+        const char *word = next < argc ? argv[next] : "";
         int code = getopt_long(argc, argv, parser->letters, parser->long_options, NULL);
         if (code == -1) {
             break;
@@ -113,6 +120,9 @@ static mb_status_t read_arguments(const parser_t *parser, int argc, char **argv,
             return MB_FAIL(error, MB_BAD_INPUT, "%.80s needs a value", word);
         }
         const slot_t *slot = find_slot(parser, code, word);
+        if (slot == NULL && code == POSITIONAL_CODE) {
+            return MB_FAIL(error, MB_BAD_INPUT, "unexpected argument '%.80s'", word);
+        }
         if (slot == NULL) {
             return refuse_unknown(parser, word, error);
         }
@@ -127,8 +137,8 @@ static mb_status_t read_arguments(const parser_t *parser, int argc, char **argv,
 
 mb_status_t mb_options_parse(mb_option_set_t *sets, size_t set_count, int argc, char **argv,
                              mb_error_t *error) {
-    /* "+" leaves argv in order for the run record; ":" tells a missing value from a wrong name. */
-    parser_t parser = {.letters = "+:"};
+    /* "-" leaves argv in order for the run record; ":" tells a missing value from a wrong name. */
+    parser_t parser = {.letters = "-:"};
     for (size_t i = 0; i < set_count && i < MAX_SETS; i++) {
         add_set(&parser, &sets[i]);
     }
@@ -174,6 +184,9 @@ void mb_options_store(const mb_option_set_t *set, uint64_t combination, void *ta
         const mb_option_t *option = &set->table[i];
         const mb_values_t *values = &set->values[i];
         char *field = (char *)target + option->offset;
+        if (option->is_alias) {
+            continue;
+        }
         if (values->count > 0) {
             memcpy(field, &values->items[combination % values->count], sizes[option->type]);
             combination /= values->count;

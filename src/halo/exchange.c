@@ -1,5 +1,6 @@
 /* Pre-post, barrier, send. */
 #include <stdlib.h>
+#include <string.h>
 
 #include "halo/halo.h"
 #include "matchbench/payload.h"
@@ -84,6 +85,9 @@ static void sample_counts(mb_case_t *c, const mb_match_counts_t *counts) {
                    (double)(counts->searches[MB_UNEXPECTED_HIT].items +
                             counts->searches[MB_UNEXPECTED_MISS].items));
     mb_case_sample(c, MB_HALO_OUT_OF_SEQUENCE, (double)counts->out_of_sequence);
+    if (strcmp(c->pml, "ob1") != 0) {
+        mb_case_set_unavailable(c, MB_HALO_OUT_OF_SEQUENCE, "only pml ob1 reorders arrivals");
+    }
 }
 
 void mb_halo_trial(mb_case_t *c) {

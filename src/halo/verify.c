@@ -31,12 +31,12 @@ static mb_status_t verify_message(mb_case_t *c, const mb_team_t *receives, uint3
 static bool has_exact_depth(const mb_case_t *c) {
     const mb_halo_config_t *config = c->config;
     return config->order != MB_HALO_RACE && config->comm == MB_HALO_SHARED && !config->overtaking &&
-           c->walks_one_list;
+           c->search == MB_SEARCH_ONE_LIST;
 }
 
 static mb_status_t verify_counts(mb_case_t *c, mb_halo_t *halo) {
     const mb_search_counts_t *hit = &halo->counts.searches[MB_POSTED_HIT];
-    uint64_t hits = mb_histogram_total(&hit->depth_histogram);
+    uint64_t hits = mb_histogram_total(&hit->depth_histogram) + halo->counts.in_hardware;
     uint64_t misses = mb_histogram_total(&halo->counts.searches[MB_POSTED_MISS].depth_histogram);
     uint32_t messages = halo->receives.count;
     if (hits != messages || misses != 0) {

@@ -15,7 +15,7 @@ static const char *choose_engine(const mb_run_t *run, const mb_settings_t *setti
     return run->probe != NULL && run->probe->has_engines && preferred != NULL ? preferred : "stock";
 }
 
-/* In the order of the options, followed by whatever validate has added. */
+/* In the order of the options, followed by what validate has added. It drops one with null. */
 static void fill_params(const mb_benchmark_t *benchmark, mb_case_t *c) {
     json_t *params = json_object();
     for (const mb_option_t *option = benchmark->options; option->name != NULL; option++) {
@@ -24,6 +24,13 @@ static void fill_params(const mb_benchmark_t *benchmark, mb_case_t *c) {
         }
     }
     json_object_update(params, c->params);
+    const char *key;
+    json_t *value;
+    json_object_foreach (c->params, key, value) {
+        if (json_is_null(value)) {
+            json_object_del(params, key);
+        }
+    }
     if (!benchmark->without_mpi) {
         json_object_set_new(params, "hints", json_boolean(c->hints));
         json_object_set_new(params, "engine", json_string(c->engine));
@@ -43,6 +50,8 @@ mb_status_t mb_case_load(const mb_run_t *run, uint64_t index, mb_case_t *c,
         .rank = mb_job.rank,
         .ranks = mb_job.started ? mb_job.ranks : 0,
         .probe = run->probe_level,
+        .pml = run->library.pml,
+        .cache_bytes = run->machine.cache_bytes,
         .params = json_object(),
         .facts = json_object(),
         .observed = json_object(),

@@ -24,7 +24,7 @@ static const mb_option_t matching_options[] = {
     {"probe", MB_OPT_CHOICE, SETTING(probe), .choices = mb_probe_level_names,
      .help = "what to count (default: depth where the probe is loaded, else off)"},
     {"placement", MB_OPT_CHOICE, SETTING(placement), "spread", .choices = placement_names,
-     .help = "spread binds threads where each can have a CPU to itself"},
+     .help = "spread gives each thread its own CPU, or failing that each rank"},
     {0},
 };
 

@@ -44,8 +44,8 @@ static mb_status_t duplicate_world(mb_case_t *c, const mb_needs_t *needs) {
 }
 
 static void record_what_is_in_effect(mb_case_t *c, const char *requested, bool overtaking) {
-    if (strcmp(c->engine, requested) != 0) {
-        json_object_set_new(c->params, "engine", json_string(c->engine));
+    json_object_set_new(c->params, "engine", json_string(c->engine));
+    if (strcmp(c->engine, requested) != 0 && strcmp(requested, "stock") != 0) {
         json_object_set_new(c->params, "engine_requested", json_string(requested));
         mb_case_warn(c, "the %s engine needs --hints, so %s was in effect", requested, c->engine);
     }
@@ -105,9 +105,12 @@ void mb_case_end_count(mb_case_t *c, mb_match_counts_t *counts) {
     mb_measurement_t *measurement = c->measurement;
     memset(counts, 0, sizeof *counts);
     for (size_t i = 0; c->probe != MB_PROBE_OFF && i < measurement->comm_count; i++) {
-        mb_match_counts_t part;
+        mb_match_counts_t part = {0};
         measurement->run->probe->end(measurement->meters[i], &part);
         mb_match_counts_merge(counts, &part);
+    }
+    if (counts->in_hardware > 0) {
+        c->search = MB_SEARCH_UNKNOWN; /* the card's searches are out of sight */
     }
     if (!c->warming_up) {
         mb_match_counts_merge(&measurement->counts, counts);

@@ -125,6 +125,9 @@ static json_t *describe_job(const mb_run_t *run, const json_t *ranks) {
             json_object_set(environment, from_rank_0[i], value);
         }
     }
+    if (mb_job.started) {
+        json_object_set_new(environment, "offload", mb_offload_describe(&run->offload));
+    }
     return environment;
 }
 

@@ -9,6 +9,7 @@
 #include <unistd.h>
 
 #include "harness/job.h"
+#include "harness/table.h"
 #include "harness/text.h"
 
 enum { LOCK_WAIT_SECONDS = 2, SIGNIFICANT_DIGITS = 10 };

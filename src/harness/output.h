@@ -7,8 +7,6 @@
 
 #include "harness/command.h"
 
-extern const mb_reporter_t mb_table_reporter;
-
 /* Names the program in messages. */
 void mb_output_set_program(const char *name);
 void mb_output_print_error(const char *message);

@@ -23,6 +23,16 @@ static void add_openmp_places(hwloc_bitmap_t cpus) {
     }
 }
 
+/* All levels together, because an outer one need not include the inner ones. */
+static uint64_t add_up_caches(hwloc_topology_t topology, hwloc_const_bitmap_t cpus) {
+    uint64_t bytes = 0;
+    hwloc_obj_t cpu = hwloc_get_next_obj_inside_cpuset_by_type(topology, cpus, HWLOC_OBJ_PU, NULL);
+    for (hwloc_obj_t above = cpu; above != NULL; above = above->parent) {
+        bytes += hwloc_obj_type_is_dcache(above->type) ? above->attr->cache.size : 0;
+    }
+    return bytes;
+}
+
 mb_status_t mb_machine_load(mb_machine_t *machine, mb_error_t *error) {
     *machine = (mb_machine_t){.cpus = hwloc_bitmap_alloc()};
     if (machine->cpus == NULL || hwloc_topology_init(&machine->topology) != 0 ||
@@ -35,6 +45,7 @@ mb_status_t mb_machine_load(mb_machine_t *machine, mb_error_t *error) {
     }
     add_openmp_places(machine->cpus);
     hwloc_bitmap_and(machine->cpus, machine->cpus, all);
+    machine->cache_bytes = add_up_caches(machine->topology, machine->cpus);
     return MB_OK;
 }
 
@@ -59,37 +70,42 @@ void mb_machine_describe(const mb_machine_t *machine, json_t *rank) {
     json_object_set_new(rank, "cpu_model", model == NULL ? json_null() : mb_json_text(model));
 }
 
-bool mb_placement_spread(hwloc_topology_t topology, hwloc_const_bitmap_t cpus, unsigned count,
-                         int *chosen) {
+hwloc_bitmap_t *mb_placement_divide(hwloc_topology_t topology, hwloc_const_bitmap_t cpus,
+                                    unsigned count) {
     if (count > (unsigned)hwloc_bitmap_weight(cpus)) {
-        return false;
+        return NULL;
     }
     hwloc_topology_t allowed = NULL;
-    hwloc_bitmap_t *sets = calloc(count, sizeof(hwloc_bitmap_t));
-    bool done = sets != NULL && hwloc_topology_dup(&allowed, topology) == 0 &&
+    hwloc_bitmap_t *shares = calloc(count + 1, sizeof(hwloc_bitmap_t));
+    bool done = shares != NULL && hwloc_topology_dup(&allowed, topology) == 0 &&
                 hwloc_topology_restrict(allowed, cpus, 0) == 0;
     if (done) {
         hwloc_obj_t root = hwloc_get_root_obj(allowed);
-        done = hwloc_distrib(allowed, &root, 1, sets, count, INT_MAX, 0) == 0;
-    }
-    for (unsigned i = 0; done && i < count; i++) {
-        chosen[i] = hwloc_bitmap_first(sets[i]);
-        hwloc_bitmap_free(sets[i]);
+        done = hwloc_distrib(allowed, &root, 1, shares, count, INT_MAX, 0) == 0;
     }
     if (allowed != NULL) {
         hwloc_topology_destroy(allowed);
     }
-    free(sets);
-    return done;
+    if (!done) {
+        mb_placement_free(shares);
+        return NULL;
+    }
+    return shares;
 }
 
+void mb_placement_free(hwloc_bitmap_t *shares) {
+    for (size_t i = 0; shares != NULL && shares[i] != NULL; i++) {
+        hwloc_bitmap_free(shares[i]);
+    }
+    free(shares);
+}
+
+/* The ranks of this host that were given the same CPUs as this one, which is among them. */
 typedef struct {
-    uint64_t first; /* this rank's first thread among them */
-    uint64_t total;
-    bool is_threaded;
+    unsigned ranks, earlier_ranks;
+    unsigned threads, earlier_threads;
 } sharers_t;
 
-/* Ranks that were given the same CPUs share them out, in rank order. */
 static sharers_t count_sharers(const mb_machine_t *machine, int threads) {
     uint64_t mine[2] = {0, (uint64_t)threads};
     for (int cpu = hwloc_bitmap_first(machine->cpus); cpu >= 0;
@@ -104,31 +120,42 @@ static sharers_t count_sharers(const mb_machine_t *machine, int threads) {
         mb_output_abandon(MB_FAILED, "out of memory");
     }
     MPI_Allgather(mine, 2, MPI_UINT64_T, all, 2, MPI_UINT64_T, mb_job.host);
-    sharers_t sharers = {0, 0, false};
+    sharers_t sharers = {0, 0, 0, 0};
     for (int i = 0; i < ranks; i++) {
+        if (i == rank) {
+            sharers.earlier_ranks = sharers.ranks;
+            sharers.earlier_threads = sharers.threads;
+        }
         if (all[i][0] == mine[0]) {
-            sharers.first += i < rank ? all[i][1] : 0;
-            sharers.total += all[i][1];
-            sharers.is_threaded |= all[i][1] > 1;
+            sharers.ranks++;
+            sharers.threads += (unsigned)all[i][1];
         }
     }
     free(all);
     return sharers;
 }
 
-/* `chosen` is NULL to give every thread the whole set again. */
-static bool bind_team(const mb_machine_t *machine, int threads, const int *chosen) {
+/* Each thread gets the first CPU of its own set, or all get the whole first set. */
+static bool bind_team(mb_machine_t *machine, int threads, hwloc_bitmap_t *sets, bool each_own) {
     bool bound = true;
 #pragma omp parallel num_threads(threads) reduction(&& : bound)
     {
-        hwloc_bitmap_t cpus = hwloc_bitmap_dup(machine->cpus);
-        if (chosen != NULL) {
-            hwloc_bitmap_only(cpus, (unsigned)chosen[omp_get_thread_num()]);
+        hwloc_bitmap_t cpus = sets[each_own ? omp_get_thread_num() : 0];
+        if (each_own) {
+            hwloc_bitmap_singlify(cpus);
         }
         bound = hwloc_set_cpubind(machine->topology, cpus, HWLOC_CPUBIND_THREAD) == 0;
-        hwloc_bitmap_free(cpus);
     }
+    machine->threads_were_bound = true;
     return bound && hwloc_topology_is_thissystem(machine->topology);
+}
+
+static bool bind_to_shares(mb_machine_t *machine, int threads, unsigned count, unsigned first,
+                           bool each_own) {
+    hwloc_bitmap_t *shares = mb_placement_divide(machine->topology, machine->cpus, count);
+    bool bound = shares != NULL && bind_team(machine, threads, shares + first, each_own);
+    mb_placement_free(shares);
+    return bound;
 }
 
 const char *mb_placement_apply(mb_machine_t *machine, int threads, bool spread) {
@@ -137,14 +164,18 @@ const char *mb_placement_apply(mb_machine_t *machine, int threads, bool spread) 
         return "openmp";
     }
     /* Ranks without threads stay where the launcher put them, as in other suites. */
-    int *chosen = spread && sharers.is_threaded ? calloc(sharers.total, sizeof *chosen) : NULL;
-    bool bound = chosen != NULL && mb_placement_spread(machine->topology, machine->cpus,
-                                                       (unsigned)sharers.total, chosen);
-    machine->threads_are_bound |= bound;
-    bound = bound && bind_team(machine, threads, chosen + sharers.first);
-    if (!bound && machine->threads_are_bound) {
-        bind_team(machine, threads, NULL);
+    if (spread && sharers.threads > sharers.ranks) {
+        if (bind_to_shares(machine, threads, sharers.threads, sharers.earlier_threads, true)) {
+            return "spread";
+        }
+        /* A thread woken behind another rank's polling would wait out that rank's time slice. */
+        if (sharers.ranks > 1 &&
+            bind_to_shares(machine, threads, sharers.ranks, sharers.earlier_ranks, false)) {
+            return "by-rank";
+        }
     }
-    free(chosen);
-    return bound ? "spread" : "none";
+    if (machine->threads_were_bound) {
+        bind_team(machine, threads, &machine->cpus, false);
+    }
+    return "none";
 }

@@ -8,8 +8,9 @@
 
 typedef struct {
     hwloc_topology_t topology;
-    hwloc_bitmap_t cpus; /* as the launcher left them */
-    bool threads_are_bound;
+    hwloc_bitmap_t cpus;  /* as the launcher left them */
+    uint64_t cache_bytes; /* of every data cache above the first of those CPUs */
+    bool threads_were_bound;
 } mb_machine_t;
 
 /* Release the machine whatever this returns. */
@@ -20,15 +21,16 @@ void mb_machine_release(mb_machine_t *machine);
 void mb_machine_describe(const mb_machine_t *machine, json_t *rank);
 
 /*
- * Chooses one CPU in `cpus` for each of `count` threads, as far apart as the topology allows, and
- * stores their numbers. False where the threads outnumber the CPUs.
+ * Divides `cpus` into `count` shares, as far apart as the topology allows. The array ends with
+ * NULL, and is NULL itself where there are fewer CPUs than shares.
  */
-bool mb_placement_spread(hwloc_topology_t topology, hwloc_const_bitmap_t cpus, unsigned count,
-                         int *chosen);
+hwloc_bitmap_t *mb_placement_divide(hwloc_topology_t topology, hwloc_const_bitmap_t cpus,
+                                    unsigned count);
+void mb_placement_free(hwloc_bitmap_t *shares);
 
 /*
- * Collective. Starts the team and binds it where `spread` is set and every thread on these CPUs
- * can have one to itself. Returns "spread", "openmp" where OMP_PROC_BIND rules, or "none".
+ * Collective. Binds the team where `spread` is set, and says how: "spread" with a CPU for each
+ * thread, else "by-rank" with CPUs for each rank, else "none". "openmp" means OMP_PROC_BIND rules.
  */
 const char *mb_placement_apply(mb_machine_t *machine, int threads, bool spread);
 

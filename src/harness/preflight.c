@@ -5,6 +5,7 @@
 #include "harness/resources.h"
 #include "harness/run.h"
 #include "matchbench/statistics.h"
+#include "matchbench/ucx_probe.h"
 
 mb_status_t mb_preflight_check_input(const mb_run_t *run, mb_error_t *error) {
     mb_status_t status = MB_OK;
@@ -38,6 +39,11 @@ static mb_status_t check_library(const mb_run_t *run, mb_error_t *error) {
     if (command->benchmark->threaded && mb_job.thread_level < MPI_THREAD_MULTIPLE) {
         return MB_FAIL(error, MB_UNSUPPORTED,
                        "needs MPI_THREAD_MULTIPLE, which this MPI library did not grant");
+    }
+    if (mb_ucx_wants_one_bucket() && run->probe != &mb_ucx_probe) {
+        return MB_FAIL(error, MB_UNSUPPORTED,
+                       MB_UCX_ONE_BUCKET_VARIABLE " is set, but it needs pml ucx with the probe of "
+                                                  "scripts/build-probe --ucx");
     }
     if (command->settings.probe > MB_PROBE_OFF && run->probe == NULL) {
         return MB_FAIL(error, MB_UNSUPPORTED, "--probe %s is not available: %s",

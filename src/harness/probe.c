@@ -9,6 +9,9 @@ static void explain_absence(const mb_library_t *library, mb_error_t *why) {
     const char *built_for = getenv("MATCHBENCH_PROBE_BUILT_FOR");
     if (library->pml[0] == '\0') {
         mb_error_set(why, "the probe needs Open MPI, and this is %.60s", library->version);
+    } else if (strcmp(library->pml, "ucx") == 0) {
+        mb_error_set(why, "pml ucx matches inside UCX, whose probe is not loaded; run "
+                          "scripts/build-probe --ucx and source its env.sh");
     } else if (strcmp(library->pml, "ob1") != 0) {
         mb_error_set(why, "the probe is not loaded: pml %s is in use, which never reaches ob1",
                      library->pml);
@@ -23,7 +26,7 @@ static void explain_absence(const mb_library_t *library, mb_error_t *why) {
 }
 
 const mb_probe_t *mb_probe_connect(const mb_library_t *library, mb_error_t *why_absent) {
-    static const mb_probe_t *const probes[] = {&mb_ob1_probe};
+    static const mb_probe_t *const probes[] = {&mb_ob1_probe, &mb_ucx_probe};
     explain_absence(library, why_absent);
     for (size_t i = 0; i < sizeof probes / sizeof probes[0]; i++) {
         bool connected = probes[i]->connect(library);
@@ -54,4 +57,5 @@ void mb_match_counts_merge(mb_match_counts_t *total, const mb_match_counts_t *pa
         }
     }
     total->out_of_sequence += part->out_of_sequence;
+    total->in_hardware += part->in_hardware;
 }

@@ -11,7 +11,6 @@ typedef struct mb_meter mb_meter_t;
 typedef struct {
     const char *name;
     bool has_engines;
-    bool counts_out_of_sequence;
     /* Whether this process runs on that probe. Only after true are the others called. */
     bool (*connect)(const mb_library_t *library);
     void (*disconnect)(void);
@@ -19,7 +18,7 @@ typedef struct {
     void (*describe_rank)(json_t *rank);
     /* Applies to communicators that are created from now on. */
     void (*select)(const char *engine, mb_probe_level_t level, uint32_t bins);
-    /* Collective on `comm`. Sets c->engine and c->walks_one_list. */
+    /* Collective on `comm`. Sets c->engine and c->search. */
     mb_meter_t *(*open)(MPI_Comm comm, mb_case_t *c);
     void (*close)(mb_meter_t *meter);
     void (*begin)(mb_meter_t *meter);
@@ -27,6 +26,7 @@ typedef struct {
 } mb_probe_t;
 
 extern const mb_probe_t mb_ob1_probe;
+extern const mb_probe_t mb_ucx_probe;
 
 /* Collective. The probe that every rank has, or NULL with the reason in `why_absent`. */
 const mb_probe_t *mb_probe_connect(const mb_library_t *library, mb_error_t *why_absent);

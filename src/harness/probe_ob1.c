@@ -130,7 +130,9 @@ static const char *read_engine(MPI_Comm comm) {
 static mb_meter_t *open_meter(MPI_Comm comm, mb_case_t *c) {
     static const char *const outcomes[] = MB_OUTCOME_NAMES;
     c->engine = read_engine(comm);
-    c->walks_one_list = strcmp(c->engine, "stock") == 0 || strcmp(c->engine, "list") == 0;
+    bool is_list = strcmp(c->engine, "stock") == 0 || strcmp(c->engine, "list") == 0 ||
+                   (strcmp(c->engine, "bins") == 0 && c->bins == 1);
+    c->search = is_list ? MB_SEARCH_ONE_LIST : MB_SEARCH_UNKNOWN;
     json_object_set_new(c->observed, "overtaking",
                         json_boolean(read_int("overtaking", MPI_T_PVAR_CLASS_GENERIC, comm)));
     mb_meter_t *meter = malloc(sizeof *meter);
@@ -180,7 +182,6 @@ static void end(mb_meter_t *meter, mb_match_counts_t *since_begin) {
 const mb_probe_t mb_ob1_probe = {
     .name = "ob1",
     .has_engines = true,
-    .counts_out_of_sequence = true,
     .connect = connect,
     .disconnect = disconnect,
     .describe_rank = describe_rank,

@@ -85,6 +85,8 @@ static mb_status_t run_job(mb_run_t *run, mb_error_t *error) {
         run->probe_level = asked < 0 ? MB_PROBE_DEPTH : (mb_probe_level_t)asked;
     }
 
+    mb_offload_observe(&run->library, &run->offload);
+
     uint64_t refused_case;
     mb_status_t status = mb_preflight_check_job(run, &refused_case, error);
     if (status == MB_BAD_INPUT) {

@@ -3,6 +3,7 @@
 #define MB_HARNESS_RUN_H
 
 #include "harness/command.h"
+#include "harness/offload.h"
 #include "harness/placement.h"
 #include "harness/probe.h"
 
@@ -13,6 +14,7 @@ typedef struct {
     const mb_probe_t *probe; /* NULL where none is loaded */
     mb_error_t why_no_probe;
     mb_probe_level_t probe_level;
+    mb_offload_t offload;
     uint64_t most_threads; /* that any case needs on this rank */
 } mb_run_t;
 

@@ -3,7 +3,6 @@
 
 #include <string.h>
 
-#include "harness/output.h"
 #include "harness/text.h"
 
 enum { BAR_WIDTH = 40, MIN_COLUMN = 9, METRIC_COLUMN = 26 };
@@ -41,6 +40,11 @@ void mb_table_print_run(const json_t *run) {
     printf("# %s; trials %s, warm-up %s\n", mb_json_get_text(environment, "cpu_model"),
            mb_format_value(json_object_get(settings, "trials")).text,
            mb_format_value(json_object_get(settings, "warmup")).text);
+    const json_t *offload = json_object_get(environment, "offload");
+    if (json_is_true(json_object_get(offload, "requested"))) {
+        printf("# hardware matching, level of evidence: %s\n",
+               mb_json_get_text(offload, "evidence"));
+    }
     print_warnings(run);
 }
 

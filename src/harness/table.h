@@ -4,6 +4,8 @@
 
 #include "matchbench/benchmark.h"
 
+extern const mb_reporter_t mb_table_reporter;
+
 void mb_table_print_run(const json_t *run);
 
 /* A case's warnings, and the reason where it did not finish. */

@@ -14,7 +14,7 @@ static mb_status_t run_rounds(const mb_benchmark_t *benchmark, const mb_settings
         mb_note_progress();
         MB_TRY(mb_job_agree(benchmark->verify(c), &c->error));
     }
-    return MB_OK;
+    return benchmark->finish == NULL ? MB_OK : mb_job_agree(benchmark->finish(c), &c->error);
 }
 
 static mb_status_t measure(mb_run_t *run, const mb_settings_t *settings, mb_case_t *c) {
@@ -35,6 +35,10 @@ static mb_status_t measure(mb_run_t *run, const mb_settings_t *settings, mb_case
         benchmark->teardown(c);
     }
     mb_comms_close(c);
+    if (run->offload.requested && c->probe != MB_PROBE_OFF) {
+        uint64_t matches = mb_job_max(c->measurement->counts.in_hardware);
+        json_object_set_new(c->observed, "hardware_matches", json_integer((json_int_t)matches));
+    }
     return status;
 }
 

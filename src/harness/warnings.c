@@ -153,6 +153,10 @@ json_t *mb_warnings_find(const mb_run_t *run, const json_t *ranks) {
     }
     warn_of_tcp(ranks, warnings);
     warn_of_differences(ranks, warnings);
+    const char *offload_doubt = mb_offload_find_doubt(&run->offload);
+    if (offload_doubt != NULL) {
+        WARN(warnings, "hardware matching was requested, but %s", offload_doubt);
+    }
     if (!benchmark->without_mpi && run->probe == NULL &&
         getenv("MATCHBENCH_PROBE_BUILT_FOR") != NULL) {
         json_array_append_new(warnings, mb_json_text(run->why_no_probe.message));

@@ -27,7 +27,7 @@ mb_stencil_counts_t mb_stencil_count_face(const mb_stencil_t *stencil, int face_
     bool has_diagonals = stencil->points != 2 * stencil->dimensions + 1;
     mb_stencil_counts_t counts = {0, 0, 0};
     /* Each set of axes gives the faces that run along those axes. */
-    for (unsigned axes = 0; axes < 1U << stencil->dimensions; axes++) {
+    for (unsigned axes = 0; axes < (stencil->dimensions == 2 ? 4U : 8U); axes++) {
         if (__builtin_popcount(axes) != face_dimension) {
             continue;
         }

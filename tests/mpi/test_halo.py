@@ -141,9 +141,11 @@ def test_the_environment_is_what_was_observed():
     assert not any("differs" in warning for warning in first["warnings"])
 
 
-def test_threads_are_bound_only_where_each_has_a_cpu():
-    (case,) = STOCK.measure("halo_lowcost", "--threads 1x1x512 --stencil 7 --trials 1").cases
-    assert case["observed"]["placement"] == "none"
+def test_crowded_ranks_get_cpus_of_their_own_unless_told_otherwise():
+    for flag, placement in [("", "by-rank"), ("--placement none", "none")]:
+        arguments = f"--threads 1x1x256 --stencil 7 --trials 1 {flag}"
+        (case,) = STOCK.measure("halo_lowcost", arguments).cases
+        assert case["observed"]["placement"] == placement
     (case,) = STOCK.using(OMP_PROC_BIND="spread").measure("halo_lowcost", "--trials 1").cases
     assert case["observed"]["placement"] == "openmp"
 

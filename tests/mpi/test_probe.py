@@ -56,10 +56,13 @@ def test_the_engine_variable_steers_the_benchmarks_unless_a_flag_does():
 
 
 def test_out_of_sequence_arrivals_are_counted():
-    """Two TCP connections between the ranks carry messages past each other."""
-    stack = PROBED.using(OMPI_MCA_btl="self,tcp", OMPI_MCA_btl_tcp_links="2")
-    arguments = "--threads 4x4x4 --order ideal --overtaking=off,on --trials 10"
+    """With few send buffers, a send that had to wait for one is overtaken by later ones."""
+    stack = PROBED.using(
+        OMPI_MCA_btl_vader_free_list_max="8",
+        OMPI_MCA_btl_vader_free_list_num="8",
+        OMPI_MCA_btl_vader_free_list_inc="4",
+    )
+    arguments = "--threads 4x4x4 --size 2K --overtaking=off,on --placement none --trials 40"
     ordered, overtaking = stack.measure("halo_lowcost", arguments).cases
     assert sum(samples(ordered, "out_of_sequence")) > 0
-    assert set(samples(ordered, "items_searched")) == {728}
     assert sum(samples(overtaking, "out_of_sequence")) == 0

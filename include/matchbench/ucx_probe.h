@@ -1,0 +1,44 @@
+/*
+ * The one symbol that a UCX with the matchbench patch exports. UCX's queues belong to a worker and
+ * have no MPI_T, so a reader finds this structure with dlsym and says what to count.
+ *
+ * UCX writes the counts under its worker's lock. Read a context's counts, and change its entry,
+ * only while that context has no traffic.
+ */
+#ifndef MATCHBENCH_UCX_PROBE_H
+#define MATCHBENCH_UCX_PROBE_H
+
+#include <stdbool.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "matchbench/counters.h"
+
+#define MB_UCX_PROBE_SYMBOL "ucp_matchbench_probe"
+#define MB_UCX_PROBE_VERSION 1
+#define MB_UCX_ONE_BUCKET_VARIABLE "MATCHBENCH_UCX_ONE_BUCKET"
+
+typedef struct {
+    /* Set by UCX. */
+    uint32_t version;
+    bool one_bucket;
+    bool offload_activated;
+    uint64_t hardware_matches;   /* of every context */
+    uint64_t latest_receive_tag; /* kept only while by_context is set */
+    /* Starts the clock, and returns what timing a search of no length would give, in ns. */
+    uint64_t (*prepare_clock)(void);
+
+    /* Set by the reader, who owns the table and its counts. */
+    bool timed;
+    uint64_t context_mask;          /* the low bits of a tag that name its communicator */
+    mb_match_counts_t **by_context; /* a NULL table or entry counts nothing */
+} mb_ucx_probe_t;
+
+/* The paper's baseline. It is fixed when UCX loads, because entries cannot change buckets. */
+static inline bool mb_ucx_wants_one_bucket(void) {
+    const char *value = getenv(MB_UCX_ONE_BUCKET_VARIABLE);
+    return value != NULL && value[0] != '\0' &&
+           (strchr("1yYtT", value[0]) != NULL || strcmp(value, "on") == 0);
+}
+
+#endif

@@ -1,0 +1,35 @@
+"""Prints the tables of docs/results.md, from the builds that scripts/test leaves in build/."""
+
+import argparse
+import sys
+
+from measuring import engines, halo, probe, tagmatch
+from measuring.launching import MeasurementError
+
+SECTIONS = {
+    "halo-paper": halo.compare_with_paper,
+    "probe-cost": probe.measure_cost,
+    "instructions": probe.count_instructions,
+    "engines": engines.measure_in_mpi,
+    "simulator": engines.measure_in_simulator,
+    "queue-depth": tagmatch.measure_curves,
+    "harness-cost": tagmatch.measure_harness_cost,
+}
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(prog="scripts/measure", description=__doc__)
+    parser.add_argument("sections", nargs="+", choices=SECTIONS)
+    parser.add_argument("--launches", type=int, default=20, help="of each arm (default 20)")
+    arguments = parser.parse_args()
+    if arguments.launches < 6:
+        parser.error("a 95% interval needs at least 6 launches")
+    try:
+        for name in arguments.sections:
+            print(f"\n## {name}: measured, {arguments.launches} launches\n", flush=True)
+            SECTIONS[name](arguments.launches)
+    except MeasurementError as error:
+        sys.exit(f"scripts/measure: {error}")
+
+
+main()

@@ -1,0 +1,114 @@
+"""Launches in a seeded interleaved order, and the paired statistics of their medians."""
+
+import json
+import math
+import os
+import random
+import statistics
+import subprocess
+import time
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+BUILD = Path(__file__).resolve().parents[2] / "build"
+LIMIT_SECONDS = 1800
+
+Case = dict[str, Any]
+
+
+class MeasurementError(Exception):
+    pass
+
+
+@dataclass(frozen=True)
+class Stack:
+    preset: str
+    launcher: str
+    env_script: str = "/dev/null"
+
+
+UNPATCHED = Stack("ci", "mpirun.openmpi")
+PROBED = Stack("ci", "mpirun.openmpi", str(BUILD / "ci/probe/env.sh"))
+UCX = Stack("ci", "mpirun.openmpi --mca pml ucx --mca pml_ucx_tls any --mca pml_ucx_devices any")
+UCX_PROBED = Stack(UCX.preset, UCX.launcher, str(BUILD / "ci/probe/ucx/env.sh"))
+MPICH = Stack("mpich", "mpirun.mpich -bind-to core")
+
+
+@dataclass(frozen=True)
+class Launch:
+    cases: list[Case]
+    seconds: float
+
+
+def run(stack: Stack, words: Sequence[str]) -> str:
+    """Returns standard output and then standard error."""
+    env = {"OMP_WAIT_POLICY": "passive", "OMP_STACKSIZE": "256K", "UCX_TLS": "sm,self"}
+    if os.geteuid() == 0:
+        env |= {"OMPI_ALLOW_RUN_AS_ROOT": "1", "OMPI_ALLOW_RUN_AS_ROOT_CONFIRM": "1"}
+    env |= os.environ
+    if "MATCHBENCH_PROBE_BUILT_FOR" in env:
+        raise MeasurementError("use a shell that has not sourced a probe's env.sh")
+    command = ["sh", "-c", '. "$0" && exec "$@"', stack.env_script, *words]
+    done = subprocess.run(command, env=env, capture_output=True, text=True, timeout=LIMIT_SECONDS)
+    if done.returncode != 0:
+        raise MeasurementError(f"{' '.join(words)} failed; has scripts/test run?\n{done.stderr}")
+    return done.stdout + done.stderr
+
+
+@dataclass(frozen=True)
+class Arm:
+    stack: Stack
+    command: str
+    launch_options: str | None = "-np 2"  # None for a program that needs no launcher
+
+    def launch(self) -> Launch:
+        program, *arguments = self.command.split()
+        words = [str(BUILD / self.stack.preset / "bin" / program), *arguments, "--json", "-"]
+        if self.launch_options is not None:
+            words = [*self.stack.launcher.split(), *self.launch_options.split(), *words]
+        started = time.monotonic()
+        lines = run(self.stack, words).splitlines()
+        records = (json.loads(line) for line in lines if line.startswith("{"))
+        cases = [record for record in records if record["record"] == "case"]
+        return Launch(cases, time.monotonic() - started)
+
+
+def interleave(arms: Mapping[str, Arm], launches: int) -> dict[str, list[Launch]]:
+    shuffler = random.Random(1)
+    results: dict[str, list[Launch]] = {name: [] for name in arms}
+    for _ in range(launches):
+        for name in shuffler.sample(list(arms), len(arms)):
+            results[name].append(arms[name].launch())
+    return results
+
+
+def medians(launches: Iterable[Launch], metric: str, **params: object) -> list[float]:
+    """One value for each launch, from its one case with those params."""
+    values = []
+    for launch in launches:
+        (case,) = (case for case in launch.cases if params.items() <= case["params"].items())
+        values.append(float(case["metrics"][metric]["median"]))
+    return values
+
+
+def typical(values: Iterable[float]) -> str:
+    median = statistics.median(values)
+    return f"{median:,.0f}" if median >= 1000 else f"{median:.3g}"
+
+
+def ratio(top: Sequence[float], bottom: Sequence[float]) -> str:
+    """The median of the paired ratios, with its exact order-statistic 95% interval."""
+    ratios = sorted(a / b for a, b in zip(top, bottom, strict=True))
+    count, cut = len(ratios), 0
+    while 2 * sum(math.comb(count, k) for k in range(cut + 2)) <= 0.05 * 2**count:
+        cut += 1
+    return f"{statistics.median(ratios):#.4g} ({ratios[cut]:#.4g} to {ratios[-1 - cut]:#.4g})"
+
+
+def print_table(heading: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
+    print("| " + " | ".join(heading) + " |\n" + "|---" * len(heading) + "|")
+    for row in rows:
+        print("| " + " | ".join(map(str, row)) + " |", flush=True)
+    print()

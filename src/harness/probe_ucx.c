@@ -1,0 +1,92 @@
+/* Reads the patched UCX under Open MPI's pml ucx. */
+#include "harness/job.h"
+#include "harness/output.h"
+#include "harness/probe.h"
+#include "matchbench/ucx_probe.h"
+#include "matchbench/ucx_tags.h"
+
+enum { LEARNING_TAG = 12345 };
+
+struct mb_meter {
+    uint64_t context;
+    mb_match_counts_t counts;
+};
+
+static mb_ucx_probe_t *ucx;
+
+static bool connect(const mb_library_t *library) {
+    ucx = strcmp(library->pml, "ucx") == 0 ? mb_library_find_ucx_symbol(MB_UCX_PROBE_SYMBOL) : NULL;
+    if (ucx == NULL) {
+        return false;
+    }
+    if (ucx->version != MB_UCX_PROBE_VERSION) {
+        mb_output_abandon(MB_UNSUPPORTED, "the UCX probe does not fit this build of matchbench; "
+                                          "run scripts/build-probe --ucx again");
+    }
+    ucx->context_mask = MB_UCX_CONTEXT_MASK;
+    ucx->by_context = calloc(MB_UCX_CONTEXT_MASK + 1, sizeof(mb_match_counts_t *));
+    return ucx->by_context != NULL;
+}
+
+static void disconnect(void) {
+    mb_match_counts_t **table = ucx->by_context;
+    ucx->by_context = NULL;
+    free(table);
+}
+
+static void describe_rank(json_t *rank) {
+    json_object_set_new(rank, "probe_clock_floor_ns",
+                        json_integer((json_int_t)ucx->prepare_clock()));
+}
+
+static void select_level(const char *engine, mb_probe_level_t level, uint32_t bins) {
+    (void)engine;
+    (void)bins;
+    ucx->timed = level == MB_PROBE_TIME;
+}
+
+/* One probe call shows the context, and proves that tags are packed as we believe. */
+static mb_meter_t *open_meter(MPI_Comm comm, mb_case_t *c) {
+    int found;
+    MPI_Iprobe(c->rank, LEARNING_TAG, comm, &found, MPI_STATUS_IGNORE);
+    uint64_t context = ucx->latest_receive_tag & MB_UCX_CONTEXT_MASK;
+    if (ucx->latest_receive_tag != mb_ucx_pack_tag(LEARNING_TAG, c->rank, context)) {
+        mb_output_abandon(MB_UNSUPPORTED,
+                          "this Open MPI packs UCX tags in a way that the probe does not know");
+    }
+    mb_meter_t *meter = malloc(sizeof *meter);
+    if (meter == NULL) {
+        mb_output_abandon(MB_FAILED, "out of memory");
+    }
+    meter->context = context;
+    c->engine = ucx->one_bucket ? "one-bucket" : "stock";
+    c->search = ucx->one_bucket ? MB_SEARCH_ONE_LIST : MB_SEARCH_UCX_BUCKETS;
+    return meter;
+}
+
+static void close_meter(mb_meter_t *meter) {
+    ucx->by_context[meter->context] = NULL;
+    free(meter);
+}
+
+static void begin(mb_meter_t *meter) {
+    memset(&meter->counts, 0, sizeof meter->counts);
+    ucx->by_context[meter->context] = &meter->counts;
+}
+
+static void end(mb_meter_t *meter, mb_match_counts_t *since_begin) {
+    ucx->by_context[meter->context] = NULL;
+    *since_begin = meter->counts;
+}
+
+const mb_probe_t mb_ucx_probe = {
+    .name = "ucx",
+    .connect = connect,
+    .disconnect = disconnect,
+    .describe_rank = describe_rank,
+    .select = select_level,
+    .open = open_meter,
+    .close = close_meter,
+    .begin = begin,
+    .end = end,
+};

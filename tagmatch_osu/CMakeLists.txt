@@ -1,0 +1,10 @@
+mb_add_library(mb_osu
+  osu/bare.c osu/buffers.c osu/cases.c osu/fillers.c osu/flags.c osu/pingpong.c osu/rounds.c
+  osu/rows.c osu/window.c
+  LIBRARIES mb_harness)
+target_include_directories(mb_osu PUBLIC ${CMAKE_CURRENT_SOURCE_DIR})
+
+foreach(name tagmatch_bw tagmatch_latency tagmatch_latency_mt tagmatch_mbw_mr)
+  mb_add_benchmark(${name} ${name}.c LIBRARIES mb_osu)
+endforeach()
+mb_add_benchmark(tagmatch_order tagmatch_order.c)

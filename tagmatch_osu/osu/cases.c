@@ -1,0 +1,154 @@
+/* What follows from a case's options, before anything runs. */
+#include <math.h>
+#include <string.h>
+
+#include "osu/flags.h"
+
+enum { LARGE_MESSAGE = 8192, PAGE = 4096, BYTES_FOR_EACH_REQUEST = 1024 };
+
+#define PROBE_METRICS                                                                              \
+    [MB_OSU_ITEMS] = {"items_searched", "items", "posted-queue entries examined for each message", \
+                      .main = true, .needs_probe = MB_PROBE_DEPTH},                                \
+    [MB_OSU_SEARCH_TIME] = {"search_time_us", "us", "time spent searching them, for each message", \
+                            .needs_probe = MB_PROBE_TIME}
+
+const mb_metric_t mb_osu_latency_metrics[] = {
+    [MB_OSU_FIGURE] = {"latency_us", "us", "half the mean round trip", .main = true},
+    [MB_OSU_P50] = {"latency_p50_us", "us", "with -z: the median iteration"},
+    [MB_OSU_P90] = {"latency_p90_us", "us", "with -z: the 90th percentile"},
+    [MB_OSU_P99] = {"latency_p99_us", "us", "with -z: the 99th percentile"},
+    [MB_OSU_BARE] = {"bare_latency_us", "us", "with --bare: the same from the simplest loop"},
+    PROBE_METRICS,
+    {0},
+};
+
+const mb_metric_t mb_osu_bandwidth_metrics[] = {
+    [MB_OSU_FIGURE] = {"bandwidth_mb_s", "MB/s", "of all pairs together; MB is 10^6 bytes",
+                       .higher_is_better = true, .main = true},
+    [MB_OSU_P50] = {"bandwidth_p50_mb_s", "MB/s", "with -z: of the median window",
+                    .higher_is_better = true},
+    [MB_OSU_P90] = {"bandwidth_p90_mb_s", "MB/s", "with -z: what 90% of windows reach",
+                    .higher_is_better = true},
+    [MB_OSU_P99] = {"bandwidth_p99_mb_s", "MB/s", "with -z: what 99% of windows reach",
+                    .higher_is_better = true},
+    [MB_OSU_BARE] = {"bare_bandwidth_mb_s", "MB/s", "with --bare: the same from the simplest loop",
+                     .higher_is_better = true},
+    PROBE_METRICS,
+    [MB_OSU_RATE] = {"message_rate", "1/s", "messages of all pairs together",
+                     .higher_is_better = true},
+    {0},
+};
+
+static mb_status_t choose_iterations(mb_osu_config_t *config, mb_error_t *error) {
+    /* Timed and skipped, for small and for large messages. */
+    static const uint64_t pingpong[2][2] = {{10000, 100}, {1000, 10}};
+    static const uint64_t windows[2][2] = {{100, 10}, {20, 2}};
+    /* Emptying the caches takes milliseconds, so a cold ping-pong gets the shorter counts. */
+    const uint64_t *defaults =
+        (config->window > 0 || config->cold_cache ? windows
+                                                  : pingpong)[config->size > LARGE_MESSAGE];
+    config->iterations = config->iterations == 0 ? defaults[0] : config->iterations;
+    config->skipped = defaults[1];
+    if (config->skip != NULL && mb_parse_size(config->skip, &config->skipped, error) != MB_OK) {
+        return MB_FAIL(error, MB_BAD_INPUT, "-x, --skip: %s", error->message);
+    }
+    if (config->skipped > MB_OSU_MAX_ITERATIONS) {
+        return MB_FAIL(error, MB_BAD_INPUT, "-x, --skip: the limit is %d", MB_OSU_MAX_ITERATIONS);
+    }
+    /* Every sending thread takes the same number. */
+    uint64_t senders = config->threads.sides[0];
+    config->iterations = (config->iterations + senders - 1) / senders * senders;
+    return MB_OK;
+}
+
+static void describe_queue(mb_case_t *c, mb_osu_config_t *config) {
+    bool is_known = strcmp(c->pml, "ucx") == 0;
+    config->colliders = (uint64_t)llround((double)config->depth * config->collisions / 100);
+    json_object_set_new(c->facts, "tag_layout", json_string(is_known ? "open-mpi-ucx" : "unknown"));
+    json_object_set_new(c->facts, "colliders",
+                        is_known ? json_integer((json_int_t)config->colliders) : json_null());
+    if (config->wildcard == MB_WILDCARD_NONE) {
+        json_object_set_new(c->params, "wildcard_kind", json_null());
+    }
+}
+
+static mb_status_t validate(mb_case_t *c) {
+    mb_osu_config_t *config = c->config;
+    if (config->threads.dimensions == 0) {
+        config->threads = (mb_shape_t){2, {1, 1, 1}};
+    } else {
+        json_object_set_new(
+            c->params, "threads",
+            json_sprintf("%u:%u", config->threads.sides[0], config->threads.sides[1]));
+    }
+    if (config->wildcard != MB_WILDCARD_NONE && c->hints) {
+        return MB_FAIL(&c->error, MB_BAD_INPUT, "--wildcard would break the promise of --hints");
+    }
+    if (config->bare &&
+        (config->prepost || config->cold_cache || config->validation || config->tail ||
+         config->threads.sides[0] * (uint64_t)config->threads.sides[1] > 1)) {
+        return MB_FAIL(&c->error, MB_BAD_INPUT,
+                       "--bare compares plain loops, so it goes with none of --prepost, "
+                       "--cold-cache, -c, -z and threads");
+    }
+    MB_TRY(choose_iterations(config, &c->error));
+    json_object_set_new(c->facts, "iterations", json_integer((json_int_t)config->iterations));
+    json_object_set_new(c->facts, "skipped", json_integer((json_int_t)config->skipped));
+    json_object_set_new(c->facts, "data_checked", json_string(config->validation ? "all" : "last"));
+    describe_queue(c, config);
+    return MB_OK;
+}
+
+mb_status_t mb_osu_validate_pair(mb_case_t *c) {
+    json_object_set_new(c->facts, "ranks", json_integer(2));
+    return validate(c);
+}
+
+mb_status_t mb_osu_validate_many_pairs(mb_case_t *c) {
+    if (c->ranks % 2 != 0) {
+        return MB_FAIL(&c->error, MB_BAD_INPUT, "needs an even number of ranks, but has %d",
+                       c->ranks);
+    }
+    if (c->ranks > 0) {
+        json_object_set_new(c->params, "pairs", json_integer(c->ranks / 2));
+    }
+    return validate(c);
+}
+
+static size_t count_slots(const mb_osu_config_t *config, size_t threads) {
+    if (config->window > 0) {
+        bool own = config->buffers == MB_BUFFERS_MULTIPLE || config->prepost || config->validation;
+        return own ? config->window : 1;
+    }
+    /* A checked step has one message for each sending thread, and all must survive to its end. */
+    size_t for_check = config->validation ? (config->threads.sides[0] + threads - 1) / threads : 1;
+    size_t for_prepost = config->prepost ? 2 : 1;
+    return threads * (for_check > for_prepost ? for_check : for_prepost);
+}
+
+mb_osu_t mb_osu_lay_out(const mb_case_t *c) {
+    const mb_osu_config_t *config = c->config;
+    int pairs = c->ranks / 2;
+    bool sends = c->rank < pairs;
+    int threads = (int)config->threads.sides[sends ? 0 : 1];
+    return (mb_osu_t){
+        .config = config,
+        .peer = sends ? c->rank + pairs : c->rank - pairs,
+        .sends = sends,
+        .threads = threads,
+        .slots = count_slots(config, (size_t)threads),
+        .stride = (config->size / PAGE + (config->size % PAGE != 0 || config->size == 0)) * PAGE,
+    };
+}
+
+void mb_osu_state_needs(const mb_case_t *c, mb_needs_t *needs) {
+    const mb_osu_config_t *config = c->config;
+    mb_osu_t layout = mb_osu_lay_out(c);
+    uint64_t fillers =
+        mb_saturating_multiply(config->depth, config->filler_size + BYTES_FOR_EACH_REQUEST);
+    uint64_t rest = 2 * layout.slots * layout.stride + config->window * BYTES_FOR_EACH_REQUEST +
+                    (config->cold_cache ? 2 * c->cache_bytes : 0) +
+                    (config->tail ? config->iterations * sizeof(double) : 0);
+    needs->threads = (uint64_t)layout.threads;
+    needs->bytes = mb_saturating_add(fillers, rest);
+}
