@@ -23,7 +23,8 @@ mb_add_test(property/test_stencil.c mb_stencil)
 
 # pytest runs these under mpirun.
 add_library(faults MODULE mpi/faults.c)
-target_link_libraries(faults PRIVATE MPI::MPI_C)
+target_include_directories(faults PRIVATE ${PROJECT_SOURCE_DIR}/include)
+target_link_libraries(faults PRIVATE MPI::MPI_C ${CMAKE_DL_LIBS})
 add_executable(probe_counts mpi/probe_counts.c)
 target_link_libraries(probe_counts PRIVATE MPI::MPI_C)
 foreach(program hints ordering)

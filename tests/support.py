@@ -10,6 +10,7 @@ from pathlib import Path
 ROOT = Path(__file__).resolve().parent.parent
 BUILD = ROOT / "build"
 PROBE_ENV = BUILD / "ci/probe/env.sh"
+ENGINES = ["stock", "list", "hash", "four", "bins", "auto"]
 OPEN_MPI_FLAGS = ("--oversubscribe", "--bind-to", "none")
 
 
@@ -84,6 +85,9 @@ class Stack:
     def using(self, **variables):
         return replace(self, env=self.env | variables)
 
+    def on_engine(self, name):
+        return self.using(OMPI_MCA_pml_ob1_match_engine=name)
+
     def launch(self, ranks, *command, limit=120, cwd=None):
         words = [*self.launcher, "-np", ranks, *command]
         if self.env_script:
@@ -112,6 +116,10 @@ STOCK = Stack(BUILD / "ci", ("mpirun.openmpi", *OPEN_MPI_FLAGS))
 PROBED = replace(STOCK, env_script=PROBE_ENV)
 # Open MPI keeps much of its memory until the process ends.
 SANITIZED = replace(PROBED, build=BUILD / "sanitize").using(ASAN_OPTIONS="detect_leaks=0")
+UCX = replace(STOCK, env_script=BUILD / "ci/probe/ucx/env.sh").using(
+    OMPI_MCA_pml="ucx", OMPI_MCA_pml_ucx_tls="any", OMPI_MCA_pml_ucx_devices="any"
+)
+UCX_OVER_TCP = UCX.using(UCX_TLS="tcp,self", UCX_NET_DEVICES="lo")
 MPICH = Stack(BUILD / "mpich", ("mpirun.mpich",))
 
 

@@ -57,10 +57,10 @@ void mb_print_help(const mb_command_t *command) {
 }
 
 static json_t *describe_option(const mb_option_t *option) {
-    json_t *description =
-        json_pack("{ss ss ss? ss ss? sb}", "name", option->name, "type", type_names[option->type],
-                  "default", option->fallback, "help", option->help, "param", option->param,
-                  "own_syntax", option->parse != NULL);
+    json_t *description = json_pack("{ss ss ss? ss ss? sb sb}", "name", option->name, "type",
+                                    type_names[option->type], "default", option->fallback, "help",
+                                    option->help, "param", option->param, "own_syntax",
+                                    option->parse != NULL, "alias", option->is_alias);
     if (option->letter != '\0') {
         json_object_set_new(description, "letter", json_stringn(&option->letter, 1));
     }

@@ -19,7 +19,9 @@ static mb_status_t show_plan(const mb_run_t *run, mb_error_t *error) {
             json_object_del(c.params, "engine"); /* the default depends on the library */
         }
         json_t *record = mb_output_new_case_record(&c, status, c.error.message);
-        json_t *rows = status == MB_OK && benchmark->plan != NULL ? benchmark->plan(&c) : NULL;
+        bool in_full = run->command.case_count == 1 || settings.details;
+        json_t *rows =
+            status == MB_OK && in_full && benchmark->plan != NULL ? benchmark->plan(&c) : NULL;
         json_object_set_new(record, "plan", rows != NULL ? rows : json_array());
         mb_output_write_case(record);
         mb_case_release(&c);

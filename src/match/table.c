@@ -9,7 +9,7 @@ bool mb_table_grow(mb_matcher_t *matcher, mb_table_t *table) {
         return false;
     }
     uint32_t capacity = table->capacity == 0 ? FIRST_CAPACITY : 2 * table->capacity;
-    mb_table_t grown = {calloc(capacity, sizeof(mb_slot_t)), capacity, table->keys};
+    mb_table_t grown = {calloc(capacity, sizeof(mb_slot_t)), capacity, table->keys, 0};
     if (grown.slots == NULL) {
         return false;
     }

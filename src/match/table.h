@@ -17,6 +17,7 @@ typedef struct {
     mb_slot_t *slots;
     uint32_t capacity; /* a power of two, and at least twice `keys` */
     uint32_t keys;
+    uint32_t latest; /* the slot last found, which is usually the next to be removed from */
 } mb_table_t;
 
 bool mb_table_grow(mb_matcher_t *matcher, mb_table_t *table);
@@ -47,12 +48,12 @@ static inline mb_slot_t *mb_table_probe(const mb_table_t *table, uint64_t key, u
 }
 
 /* NULL where no entry has that envelope. */
-static inline mb_slot_t *mb_table_find(const mb_table_t *table, mb_envelope_t envelope,
-                                       uint32_t *depth) {
+static inline mb_slot_t *mb_table_find(mb_table_t *table, mb_envelope_t envelope, uint32_t *depth) {
     if (table->keys == 0) {
         return NULL;
     }
     mb_slot_t *slot = mb_table_probe(table, mb_table_key(envelope), depth);
+    table->latest = (uint32_t)(slot - table->slots);
     return slot->oldest == NULL ? NULL : slot;
 }
 
@@ -107,7 +108,11 @@ static inline void mb_table_remove_from(mb_table_t *table, mb_slot_t *slot, mb_l
 
 static inline void mb_table_remove(mb_table_t *table, mb_envelope_t envelope, mb_link_t *ring) {
     uint32_t unused = 0;
-    mb_table_remove_from(table, mb_table_probe(table, mb_table_key(envelope), &unused), ring);
+    mb_slot_t *slot = &table->slots[table->latest];
+    if (slot->oldest != ring) {
+        slot = mb_table_probe(table, mb_table_key(envelope), &unused);
+    }
+    mb_table_remove_from(table, slot, ring);
 }
 
 #endif

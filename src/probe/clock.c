@@ -19,7 +19,7 @@ uint64_t mb_clock_read_monotonic(void) {
 }
 
 #if defined(__x86_64__)
-enum { CALIBRATION_NS = 2000000, INVARIANT_TSC_BIT = 1 << 8 };
+enum { CALIBRATION_NS = 2000000, INVARIANT_TSC_BIT = 1 << 8, RDTSCP_BIT = 1 << 27 };
 
 typedef struct {
     uint64_t ticks;
@@ -44,7 +44,8 @@ static instant_t read_both_clocks(void) {
 
 static void calibrate(void) {
     unsigned eax, ebx, ecx, edx;
-    if (!__get_cpuid(0x80000007, &eax, &ebx, &ecx, &edx) || !(edx & INVARIANT_TSC_BIT)) {
+    if (!__get_cpuid(0x80000007, &eax, &ebx, &ecx, &edx) || !(edx & INVARIANT_TSC_BIT) ||
+        !__get_cpuid(0x80000001, &eax, &ebx, &ecx, &edx) || !(edx & RDTSCP_BIT)) {
         return;
     }
     instant_t start = read_both_clocks();

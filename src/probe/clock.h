@@ -18,9 +18,9 @@ uint64_t mb_clock_read_monotonic(void);
 static inline uint64_t mb_clock_read(void) {
 #if defined(__x86_64__)
     if (mb_clock_scale != 0) {
-        /* Without the fence the counter may be read before earlier loads have finished. */
-        __builtin_ia32_lfence();
-        return __builtin_ia32_rdtsc();
+        /* Plain rdtsc could be read before earlier loads have finished. */
+        unsigned cpu;
+        return __builtin_ia32_rdtscp(&cpu);
     }
 #endif
     return mb_clock_read_monotonic();

@@ -2,12 +2,18 @@
  * Preloaded under a benchmark, this plants the fault that FAULT names. Send faults hit only
  * messages of MPI_BYTE, which the harness never sends, and of FAULT_SIZE bytes where that is set.
  */
+#include <dlfcn.h>
 #include <mpi.h>
 #include <stdatomic.h>
 #include <stdbool.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <unistd.h>
+
+#include "matchbench/ucx_probe.h"
+
+enum { FIRST_FILLER_TAG = 3 };
 
 static bool is_planted(const char *name) {
     const char *fault = getenv("FAULT");
@@ -56,12 +62,62 @@ int MPI_Isend(const void *buf, int count, MPI_Datatype datatype, int dest, int t
 
 int MPI_Send(const void *buf, int count, MPI_Datatype datatype, int dest, int tag, MPI_Comm comm) {
     send_t send = damage((send_t){buf, count, dest, tag}, datatype);
+    static bool has_strayed;
+    if (is_planted("stray_message") && datatype == MPI_BYTE && !has_strayed) {
+        has_strayed = true;
+        PMPI_Send(NULL, 0, datatype, dest, FIRST_FILLER_TAG, comm);
+    }
     return PMPI_Send(send.buffer, send.count, datatype, send.target, send.tag, comm);
 }
 
+/* The signs that a ConnectX card would leave in UCX. */
+static void mock_offload(void) {
+    if (is_planted("mock_activation")) {
+        char host[256] = "", path[4096];
+        gethostname(host, sizeof host - 1);
+        const char *pattern = getenv("UCX_LOG_FILE");
+        snprintf(path, sizeof path, "%.*s%.*s.%d.log", (int)strcspn(pattern, "%"), pattern,
+                 (int)strcspn(host, "."), host, (int)getpid());
+        FILE *log = fopen(path, "a");
+        fputs("UCX  DEBUG Tag Matching enabled: tag list size 1024\n", log);
+        fclose(log);
+    } else if (is_planted("mock_hardware_match")) {
+        mb_ucx_probe_t *probe = dlsym(dlopen("libucp.so.0", RTLD_LAZY), MB_UCX_PROBE_SYMBOL);
+        probe->offload_activated = true;
+        probe->hardware_matches = 1;
+    }
+}
+
 int MPI_Init_thread(int *argc, char ***argv, int required, int *provided) {
-    return PMPI_Init_thread(argc, argv, is_planted("serialized") ? MPI_THREAD_SERIALIZED : required,
-                            provided);
+    int level = is_planted("serialized") ? MPI_THREAD_SERIALIZED : required;
+    int code = PMPI_Init_thread(argc, argv, level, provided);
+    mock_offload();
+    return code;
+}
+
+/* A probe that miscounts: one variable, named when its handle was bound, reads one too high. */
+static MPI_T_pvar_handle miscounted;
+static bool is_next_miscounted;
+
+int MPI_T_pvar_get_index(const char *name, int var_class, int *pvar_index) {
+    is_next_miscounted = (is_planted("extra_item") && strstr(name, "posted_hit_items")) ||
+                         (is_planted("extra_search") && strstr(name, "posted_hit_depth_histogram"));
+    return PMPI_T_pvar_get_index(name, var_class, pvar_index);
+}
+
+int MPI_T_pvar_handle_alloc(MPI_T_pvar_session session, int pvar_index, void *obj_handle,
+                            MPI_T_pvar_handle *handle, int *count) {
+    int code = PMPI_T_pvar_handle_alloc(session, pvar_index, obj_handle, handle, count);
+    miscounted = is_next_miscounted ? *handle : miscounted;
+    return code;
+}
+
+int MPI_T_pvar_read(MPI_T_pvar_session session, MPI_T_pvar_handle handle, void *buf) {
+    int code = PMPI_T_pvar_read(session, handle, buf);
+    if (handle == miscounted) {
+        ++*(unsigned long long *)buf;
+    }
+    return code;
 }
 
 int MPI_Comm_get_attr(MPI_Comm comm, int comm_keyval, void *attribute_val, int *flag) {
