@@ -32,6 +32,10 @@ clang-tidy   | have clang-tidy                  | clang-tidy                 | c
 clang-openmp | clang_tidy_finds omp.h           | libomp-dev                 | libomp-devel          | llvm
 shellcheck   | have shellcheck                  | shellcheck                 | ShellCheck            |
 python-venv  | python3 -c 'import ensurepip'    | python3-venv               | python3               | python
+git          | have git                         | git                        | git                   | git
+modules      | has_modules                      | environment-modules        | environment-modules   | environment-modules
+ip           | have ip                          | iproute2                   | iproute               |
+slurm        | have slurmctld && have sbatch    | slurmctld slurmd slurm-client munge | slurm-slurmctld slurm-slurmd munge | slurm
 python-dev   | has_python_headers               | python3-dev                | python3-devel         | python
 END
 }
@@ -39,6 +43,10 @@ END
 # What the suite and the plugin need, apart from an MPI.
 # shellcheck disable=SC2034
 readonly SUITE_NEEDS=(cc cmake make pkg-config patch xz hwloc jansson)
+
+has_modules() {
+    compgen -G '/etc/profile.d/*modules.sh' >/dev/null || compgen -G '/etc/profile.d/*lmod.sh' >/dev/null
+}
 
 have_any() {
     have "$1" || have "$2"

@@ -1,1 +1,1 @@
-"""Side-by-side measurements of matchbench itself. They need only the standard library."""
+"""Side-by-side measurements of matchbench itself."""

@@ -3,7 +3,7 @@
 import argparse
 import sys
 
-from measuring import engines, halo, probe, tagmatch
+from measuring import driver, engines, halo, probe, tagmatch
 from measuring.launching import MeasurementError
 
 SECTIONS = {
@@ -14,6 +14,8 @@ SECTIONS = {
     "simulator": engines.measure_in_simulator,
     "queue-depth": tagmatch.measure_curves,
     "harness-cost": tagmatch.measure_harness_cost,
+    "calibration": driver.simulate_verdicts,
+    "driver-speed": driver.measure_speed,
 }
 
 
@@ -26,7 +28,7 @@ def main() -> None:
         parser.error("a 95% interval needs at least 6 launches")
     try:
         for name in arguments.sections:
-            print(f"\n## {name}: measured, {arguments.launches} launches\n", flush=True)
+            print(f"\n## {name}\n", flush=True)
             SECTIONS[name](arguments.launches)
     except MeasurementError as error:
         sys.exit(f"scripts/measure: {error}")

@@ -42,7 +42,7 @@ def find_errors(results: dict[int, dict[str, list[Launch]]], metric: str, engine
 
 
 def compare_core_seconds(launches: int) -> None:
-    """The paper counts a whole node for each rank, for as long as the job runs."""
+    """Both jobs hold all of this machine's cores, so core-seconds go as wall time."""
     rows = []
     for shape in ["1x1x1", "2x2x2", "4x4x4"]:
         results = interleave(make_arms(f"--threads {shape} --engine list", 27), launches)

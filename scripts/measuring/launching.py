@@ -1,7 +1,6 @@
 """Launches in a seeded interleaved order, and the paired statistics of their medians."""
 
 import json
-import math
 import os
 import random
 import statistics
@@ -11,6 +10,10 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
+
+import numpy as np
+
+from matchbench.analysis.intervals import paired_interval
 
 BUILD = Path(__file__).resolve().parents[2] / "build"
 LIMIT_SECONDS = 1800
@@ -100,11 +103,8 @@ def typical(values: Iterable[float]) -> str:
 
 def ratio(top: Sequence[float], bottom: Sequence[float]) -> str:
     """The median of the paired ratios, with its exact order-statistic 95% interval."""
-    ratios = sorted(a / b for a, b in zip(top, bottom, strict=True))
-    count, cut = len(ratios), 0
-    while 2 * sum(math.comb(count, k) for k in range(cut + 2)) <= 0.05 * 2**count:
-        cut += 1
-    return f"{statistics.median(ratios):#.4g} ({ratios[cut]:#.4g} to {ratios[-1 - cut]:#.4g})"
+    interval = paired_interval(np.array(top) / np.array(bottom), 0.05)
+    return f"{interval.estimate:#.4g} ({interval.low:#.4g} to {interval.high:#.4g})"
 
 
 def print_table(heading: Sequence[str], rows: Iterable[Sequence[object]]) -> None:

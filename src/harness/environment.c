@@ -27,6 +27,8 @@ static json_t *list_variables(void) {
     static const char *const bookkeeping[] = {"OMPI_MCA_orte_",
                                               "OMPI_MCA_ess",
                                               "OMPI_MCA_pmix=",
+                                              "OMPI_MCA_plm=",
+                                              "OMPI_MCA_routed=",
                                               "OMPI_MCA_initial_wdir=",
                                               "OMPI_MCA_num_procs=",
                                               "OMPI_MCA_cpu_type=",

@@ -1,0 +1,3 @@
+from matchbench.cli import main
+
+main()

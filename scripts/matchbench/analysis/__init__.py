@@ -1,0 +1,1 @@
+"""From points to verdicts. The launch is the unit of every statistic."""

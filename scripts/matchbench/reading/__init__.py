@@ -1,0 +1,1 @@
+"""From result files, ours or OSU's, to launches and points."""

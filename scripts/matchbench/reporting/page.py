@@ -1,0 +1,104 @@
+"""One HTML page that needs no network, with its plots also as files."""
+
+import base64
+import itertools
+import re
+from collections.abc import Iterator
+from pathlib import Path
+
+import jinja2
+import numpy as np
+
+from matchbench import __version__
+from matchbench.analysis.comparison import Comparison, summarise_environment
+from matchbench.analysis.intervals import has_two_humps
+from matchbench.files import PACKAGE, write_atomically
+from matchbench.reading.folders import Results
+from matchbench.reading.model import Point, group_points
+from matchbench.reporting import verdicts
+from matchbench.reporting.charts import Chart, list_charts
+from matchbench.reporting.plots import draw
+
+MOST_PLOTS = 24
+PAGE = "report.html"
+
+
+def _choose_charts(kinds: list[list[Chart]], most: int) -> list[Chart]:
+    """Some of every kind, rather than all of the first."""
+    in_turn = (chart for turn in itertools.zip_longest(*kinds) for chart in turn if chart)
+    chosen = {id(chart) for chart in itertools.islice(in_turn, most)}
+    return [chart for kind in kinds for chart in kind if id(chart) in chosen]
+
+
+def _write_plots(charts: list[Chart], folder: Path) -> Iterator[dict[str, str]]:
+    folder.mkdir(exist_ok=True)
+    for stale in folder.glob("[0-9][0-9][0-9]-*.png"):
+        stale.unlink()
+    for number, chart in enumerate(charts, 1):
+        image = draw(chart)
+        name = f"{number:03d}-{re.sub(r'[^A-Za-z0-9]+', '-', chart.title)[:80]}.png"
+        (folder / name).write_bytes(image)
+        data = base64.b64encode(image).decode()
+        yield {"title": chart.title, "caption": chart.caption, "file": name, "data": data}
+
+
+def _list_figures(variant: str, point: Point) -> Iterator[list[str]]:
+    if trouble := point.describe_trouble():
+        yield [variant, point.label, "", "", "", "", trouble]
+    for name, metric in point.list_metrics().items():
+        if metric.main:
+            values = np.array([value for _, value in point.list_values(name)])
+            q1, median, q3 = map(verdicts.format_number, np.percentile(values, [25, 50, 75]))
+            remark = metric.source + ("; two humps" if has_two_humps(values) else "")
+            figure = f"{median} {metric.unit}"
+            yield [variant, point.label, name, figure, f"{q1} to {q3}", str(len(values)), remark]
+
+
+def _list_unavailable(points: dict[str, list[Point]]) -> list[str]:
+    names: dict[str, set[str]] = {}
+    for point in itertools.chain(*points.values()):
+        for _, case in point.good_runs[:1]:
+            for name, why in case.unavailable.items():
+                names.setdefault(str(why), set()).add(name)
+    return [f"{', '.join(sorted(metrics))}: {why}" for why, metrics in names.items()]
+
+
+def list_warnings(results: Results) -> list[str]:
+    """One of each kind, where many differ only in their numbers."""
+    texts = (text for launch in results.launches for text in launch.warnings)
+    return list({re.sub(r"\d+", "", text): text for text in dict.fromkeys(texts)}.values())
+
+
+def write_report(
+    results: Results,
+    comparisons: list[Comparison],
+    offload: list[str],
+    folder: Path,
+    most_plots: int = MOST_PLOTS,
+) -> Path:
+    points = {name: group_points(launches) for name, launches in results.variants.items()}
+    kinds = list_charts(points, comparisons)
+    charts = _choose_charts(kinds, most_plots)
+    environments = {name: summarise_environment(group) for name, group in results.variants.items()}
+    templates = jinja2.Environment(
+        loader=jinja2.FileSystemLoader(PACKAGE / "templates"),
+        autoescape=True,
+        undefined=jinja2.StrictUndefined,
+        trim_blocks=True,
+    )
+    page = templates.get_template(PAGE).render(
+        results=results,
+        version=__version__,
+        verdicts=verdicts,
+        comparisons=comparisons,
+        offload=offload,
+        warnings=list_warnings(results) + results.notes,
+        plots=list(_write_plots(charts, folder / "plots")),
+        plots_left_out=sum(map(len, kinds)) - len(charts),
+        figures=[row for v, group in points.items() for p in group for row in _list_figures(v, p)],
+        unavailable=_list_unavailable(points),
+        environments=environments,
+        environment_keys=sorted({key for summary in environments.values() for key in summary}),
+    )
+    write_atomically(folder / PAGE, page)
+    return folder / PAGE

@@ -1,0 +1,86 @@
+"""Draws one chart as a PNG."""
+
+import io
+import warnings
+
+import matplotlib
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+from matplotlib.ticker import FuncFormatter, LogLocator, NullLocator
+
+from matchbench.analysis.offload import format_size
+from matchbench.reporting.charts import Chart, Mark
+
+MOST_TICKS = 12
+LONGEST_LABEL = 60
+MARKERS = "osD^vPX*"
+
+
+def _list_ticks(chart: Chart) -> list[str]:
+    """Grids double or are named, so evenly spaced ticks suit every one, zero included."""
+    marks = [mark for line in chart.lines.values() for mark in line]
+    if chart.steps:
+        edges = [int(mark.x) for mark in marks]
+        doubled = [0, *(2**power for power in range(max(edges).bit_length()))]
+        return [str(edge) for edge in sorted({*doubled, *edges}) if edge >= min(edges)]
+    return list({str(mark.x): None for mark in sorted(marks, key=lambda mark: mark.position)})
+
+
+def _arrange(marks: list[Mark], places: dict[str, int]) -> tuple[list[int], list[Mark]]:
+    ordered = sorted(marks, key=lambda mark: places[str(mark.x)])
+    return [places[str(mark.x)] for mark in ordered], ordered
+
+
+def _draw_lines(axes: Axes, chart: Chart, places: dict[str, int]) -> None:
+    for number, (label, line) in enumerate(chart.lines.items()):
+        label = " " + label[:LONGEST_LABEL]  # a leading underscore would hide it
+        if chart.steps:
+            shares = {str(mark.x): mark.y for mark in line}
+            edges = [place - 0.5 for place in range(len(places) + 1)]
+            heights = [shares.get(tick, 0) for tick in places]
+            axes.stairs(heights, edges, label=label, fill=True, alpha=0.45)
+            continue
+        xs, marks = _arrange(line, places)
+        bars = [[max(m.y - m.low, 0) for m in marks], [max(m.high - m.y, 0) for m in marks]]
+        marker = MARKERS[number % len(MARKERS)]
+        axes.errorbar(xs, [m.y for m in marks], bars, label=label, marker=marker, ms=4, capsize=2)
+    if chart.reference:
+        xs, marks = _arrange(chart.reference[1], places)
+        axes.plot(xs, [mark.y for mark in marks], "k--", linewidth=1, label=chart.reference[0])
+
+
+def _scale_y(axes: Axes, chart: Chart) -> None:
+    lines = [*chart.lines.values(), chart.reference[1] if chart.reference else []]
+    heights = [mark.y for line in lines for mark in line]
+    if not chart.steps and min(heights) > 0 and max(heights) > 20 * min(heights):
+        axes.set_yscale("log")
+        axes.yaxis.set_major_locator(LogLocator())
+        axes.yaxis.set_minor_locator(NullLocator())
+    elif min(heights) >= 0:
+        axes.set_ylim(bottom=0)
+    axes.yaxis.set_major_formatter(FuncFormatter(lambda value, _: f"{value:,.10g}"))
+
+
+def draw(chart: Chart) -> bytes:
+    # A name with dollar signs is text, and a glyph that the font lacks is no reason to warn.
+    with (
+        matplotlib.rc_context({"text.parse_math": False, "font.size": 9}),
+        warnings.catch_warnings(),
+    ):
+        warnings.simplefilter("ignore", UserWarning)
+        figure = Figure(figsize=(6.4, 4.2))
+        axes = figure.add_axes((0.14, 0.2, 0.83, 0.72))
+        ticks = _list_ticks(chart)
+        _draw_lines(axes, chart, {tick: place for place, tick in enumerate(ticks)})
+        _scale_y(axes, chart)
+        shown = range(0, len(ticks), -(-len(ticks) // MOST_TICKS))
+        is_size = chart.x_label == "size" and all(tick.isdecimal() for tick in ticks)
+        labels = [format_size(int(ticks[place])) if is_size else ticks[place] for place in shown]
+        axes.set_xticks(shown, labels, rotation=35, ha="right")
+        axes.set(title=chart.title, xlabel=chart.x_label, ylabel=chart.y_label)
+        axes.grid(alpha=0.25)
+        if chart.reference or any(chart.lines):
+            axes.legend(fontsize=8, framealpha=0.6)
+        image = io.BytesIO()
+        figure.savefig(image, format="png", dpi=110)
+    return image.getvalue()

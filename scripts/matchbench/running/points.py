@@ -1,0 +1,136 @@
+"""From a study's grids to points. Each point gets launches of its own, so a hang costs only one."""
+
+import json
+import subprocess
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+from matchbench.errors import InputError, suggest
+from matchbench.running.study import Benchmark, Command, Study, Variant, check_grid_size
+from matchbench.running.tables import Options
+
+OWN_OPTIONS = {"json", "plan", "help", "version", "describe"}
+DEFAULT_RANKS = 2
+LEVELS = ["off", "depth", "time"]
+
+
+@dataclass(frozen=True)
+class Point:
+    benchmark: str
+    params: dict[str, Any]
+    words: list[str]  # the arguments; of an outside command, the program too
+    ranks: int  # 0 for a program that needs no launcher
+    threaded: bool
+    threads: int = 1  # on the busiest rank, where that is known
+    gated_metrics: int = 1
+    command: Command | None = field(default=None)
+
+
+class Program:
+    """One executable, as it describes itself."""
+
+    def __init__(self, study: Study, name: str, folder: Path, env: Mapping[str, str]) -> None:
+        known = sorted(path.name for path in folder.iterdir())
+        if name not in known:
+            raise InputError(f"{study.path}: unknown benchmark '{name}'{suggest(name, known)}")
+        self._study, self._name, self._path, self._env = study, name, folder / name, env
+        self.description: dict[str, Any] = json.loads(self._ask(["--describe"]))
+        self._options = {
+            option["name"].replace("_", "-"): option
+            for option in self.description["options"]
+            if option["name"] not in OWN_OPTIONS
+        }
+
+    def error(self, problem: str) -> InputError:
+        return InputError(f"{self._study.path}: {self._name} {problem}")
+
+    def _ask(self, words: list[str]) -> str:
+        # Inside a job step these would make the program think that it is one rank of many.
+        env = {name: value for name, value in self._env.items() if name != "SLURM_PROCID"}
+        done = subprocess.run(
+            [self._path, *words], env=env, capture_output=True, text=True, errors="replace"
+        )
+        if done.returncode != 0:
+            raise InputError(f"{self._study.path}: {done.stderr.strip()}")
+        return done.stdout
+
+    def spell(self, options: Options, lists_allowed: bool = True) -> list[str]:
+        words = []
+        for key, values in options.items():
+            where = f"{self._study.path}: option '{key}' of {self._name}"
+            if key not in self._options:
+                raise InputError(f"{where} is unknown{suggest(key, self._options)}")
+            option = self._options[key]
+            if len(values) > 1 and not (lists_allowed and option["param"]):
+                raise InputError(f"{where} takes one value here, not a list")
+            if option["type"] == "shape" and not option["own_syntax"] and len(values) > 1:
+                values = [value.replace(",", "x") for value in values]
+            words.append(f"--{option['name']}={','.join(values)}")
+        return words
+
+    def plan(self, words: list[str]) -> list[dict[str, Any]]:
+        lines = self._ask([*words, "--plan", "--json=-"]).splitlines()
+        check_grid_size(self._study, len(lines) - 2)
+        return [json.loads(line) for line in lines[1:-1]]
+
+    def spell_case(self, options: Options, params: Mapping[str, Any]) -> list[str]:
+        """The arguments that run exactly one of the cases which those options span."""
+        fixed = {
+            key: values
+            for key, values in options.items()
+            if not self._options[key]["param"] and not self._options[key]["alias"]
+        }
+        for key, option in self._options.items():
+            value = params.get(option["param"])
+            if value is not None:
+                fixed[key] = [("on" if value else "off") if isinstance(value, bool) else str(value)]
+        return self.spell(fixed)
+
+
+def _expand(program: Program, benchmark: Benchmark, variant: Variant) -> list[Point]:
+    description = program.description
+    # Later arguments win, so the variant's come last, and one value of each replaces the grid's.
+    overrides = program.spell(variant.options, lists_allowed=False)
+    options = benchmark.options | variant.options
+    probe_levels = (
+        ["off"] if variant.probe == "none" else LEVELS[: LEVELS.index(variant.probe_level) + 1]
+    )
+    gated = [
+        metric
+        for metric in description["metrics"]
+        if metric["main"] and metric["unit"] != "ratio" and metric["needs_probe"] in probe_levels
+    ]
+    points = []
+    for case in program.plan(program.spell(benchmark.options) + overrides):
+        facts = case["facts"]
+        ranks = benchmark.ranks or facts.get("ranks", DEFAULT_RANKS)
+        if ranks != facts.get("ranks", ranks):
+            raise program.error(f"needs {facts['ranks']} ranks here, not {ranks}")
+        points.append(
+            Point(
+                benchmark=benchmark.name,
+                params=case["params"],
+                words=program.spell_case(options, case["params"]),
+                ranks=ranks if description["uses_mpi"] else 0,
+                threaded=description["threaded"],
+                threads=max(facts.get("sender_threads", 1), facts.get("receiver_threads", 1)),
+                gated_metrics=len(gated),
+            )
+        )
+    return points
+
+
+def list_points(
+    study: Study, variant: Variant, folder: Path, env: Mapping[str, str]
+) -> list[Point]:
+    points: dict[str, Point] = {}
+    for benchmark in study.benchmarks:
+        for point in _expand(Program(study, benchmark.name, folder, env), benchmark, variant):
+            points.setdefault(repr([point.benchmark, point.params, point.ranks]), point)
+        check_grid_size(study, len(points))
+    return [*points.values()] + [
+        Point(command.name, {}, command.words, command.ranks, command.threaded, command=command)
+        for command in study.commands
+    ]

@@ -1,0 +1,83 @@
+"""Runs one launch with a time limit, and leaves none of its processes behind."""
+
+import contextlib
+import ctypes
+import signal
+import subprocess
+import time
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+import psutil
+
+# Every process of a launch inherits this, so even one that has lost its parent can be found.
+MARK = "MATCHBENCH_LAUNCH"
+GRACE_SECONDS = 5
+PR_SET_PDEATHSIG = 1
+_prctl = ctypes.CDLL(None).prctl
+
+
+@dataclass(frozen=True)
+class Outcome:
+    status: int | None  # None after the time limit
+    seconds: float
+
+
+def _end_with_driver() -> None:
+    _prctl(PR_SET_PDEATHSIG, signal.SIGTERM)
+
+
+def end_marked_processes(mark: str) -> None:
+    marked = []
+    for process in psutil.process_iter():
+        with contextlib.suppress(psutil.Error):
+            if process.environ().get(MARK) == mark:
+                process.kill()
+                marked.append(process)
+    psutil.wait_procs(marked, timeout=GRACE_SECONDS)
+
+
+def _stop(launcher: subprocess.Popen[bytes]) -> None:
+    """Gently at first, because only the launcher can reach the ranks on other hosts."""
+    launcher.terminate()
+    with contextlib.suppress(subprocess.TimeoutExpired):
+        launcher.wait(GRACE_SECONDS)
+    launcher.kill()
+    launcher.wait()
+
+
+def run_launch(
+    words: Sequence[str],
+    env: Mapping[str, str],
+    cwd: str | None,
+    log: Path,
+    limit: float,
+    lock: int,
+) -> Outcome:
+    """The launcher holds `lock`, so a resumed run waits until a killed run's launch has ended."""
+    started = time.monotonic()
+    with log.open("wb") as file:
+        launcher = subprocess.Popen(
+            words,
+            env=env,
+            cwd=cwd,
+            stdin=subprocess.DEVNULL,
+            stdout=file,
+            stderr=subprocess.STDOUT,
+            pass_fds=[lock],
+            start_new_session=True,
+            preexec_fn=_end_with_driver,
+        )
+    status = None
+    try:
+        # Popen.wait polls in steps of up to 50 ms, which would show in a command's wall time.
+        while status is None and time.monotonic() - started < limit:
+            time.sleep(0.005)
+            status = launcher.poll()
+        return Outcome(status, time.monotonic() - started)
+    finally:
+        if status is None:
+            _stop(launcher)
+        if status != 0:
+            end_marked_processes(env[MARK])

@@ -1,0 +1,99 @@
+"""matchbench compare, on synthetic records."""
+
+from xml.etree import ElementTree
+
+import pytest
+
+from driving import HOSTILE, compare, matchbench, write_synthetic
+
+BASE = {1: 10.0, 2: 20.0, 4: 40.0}
+
+
+def verdicts(document):
+    return [(point["params"]["size"], point["verdict"]) for point in document["points"]]
+
+
+@pytest.mark.parametrize("paired", [True, False])
+def test_the_worst_comes_first_and_sets_the_exit_status(tmp_path, paired):
+    a = write_synthetic(tmp_path / "a", BASE, paired=paired, environment={"ucx_version": "1.13"})
+    b = write_synthetic(
+        tmp_path / "b",
+        {1: 8.0, 2: 20.0, 4: 48.0},
+        paired=paired,
+        environment={"ucx_version": "1.22"},
+    )
+    code, document, _ = compare(a, b)
+    assert (code, verdicts(document)) == (
+        1,
+        [(4, "regression"), (2, "equivalent"), (1, "improvement")],
+    )
+    worst = document["points"][0]
+    assert worst["interval"][0] < worst["change"] < worst["interval"][1]
+    assert (round(worst["change"]), worst["paired"], worst["source"]) == (20, paired, "synthetic")
+    assert document["environment_differences"] == {"ucx_version": {"a": "1.13", "b": "1.22"}}
+    assert ("unpaired" in matchbench("compare", a, b).out) != paired
+    assert compare(a, b, "--tolerance", "30")[0] == 0
+
+
+def test_less_of_a_higher_is_better_metric_is_a_regression(tmp_path):
+    a = write_synthetic(tmp_path / "a", {1: 10.0}, better="higher")
+    b = write_synthetic(tmp_path / "b", {1: 8.0}, better="higher")
+    assert (compare(a, b)[0], compare(b, a)[0]) == (1, 0)
+
+
+def test_too_few_launches_are_inconclusive_and_say_how_many_are_needed(tmp_path):
+    for name in "ab":
+        write_synthetic(tmp_path / name, BASE, launches=4)
+    code, document, _ = compare(tmp_path)
+    assert (code, document["launches_needed"]) == (3, 7)
+    assert "--launches 7" in matchbench("compare", tmp_path).out
+
+
+@pytest.mark.parametrize(
+    ("a", "b", "code", "verdict"),
+    [
+        (BASE, {1: 10.0, 2: 20.0}, 3, "missing"),
+        ({1: 10.0, 2: 20.0}, BASE, 3, "missing"),
+        (BASE, BASE | {4: None}, 1, "broken"),
+        (BASE | {4: None}, BASE, 3, "failed"),
+    ],
+)
+def test_a_point_that_one_side_lacks_is_reported(tmp_path, a, b, code, verdict):
+    status, document, _ = compare(
+        write_synthetic(tmp_path / "a", a), write_synthetic(tmp_path / "b", b)
+    )
+    assert (status, verdicts(document)[0]) == (code, (4, verdict))
+
+
+def test_engines_are_compared_with_each_other_unless_both_sides_have_both(tmp_path):
+    for name, engine, value in [("a/1", "auto", 1.0), ("b/1", "list", 9.0)]:
+        write_synthetic(tmp_path / name, {8: value}, paired=False, params={"engine": engine})
+    code, document, _ = compare(tmp_path / "a", tmp_path / "b")
+    assert (code, document["environment_differences"]["engine"]) == (1, {"a": "auto", "b": "list"})
+    for name, engine, value in [("a/2", "list", 9.0), ("b/2", "auto", 1.0)]:
+        write_synthetic(tmp_path / name, {8: value}, paired=False, params={"engine": engine})
+    assert compare(tmp_path / "a", tmp_path / "b")[0] == 0
+
+
+def test_junit_has_a_case_for_every_row_and_keeps_names_as_text(tmp_path):
+    a = write_synthetic(tmp_path / "a", BASE, benchmark=HOSTILE + "\x1b")
+    b = write_synthetic(tmp_path / "b", {1: 10.0, 2: 30.0}, benchmark=HOSTILE + "\x1b")
+    result = matchbench("compare", a, b, "--junit", tmp_path / "junit.xml")
+    suite = ElementTree.parse(tmp_path / "junit.xml").getroot()
+    assert [suite.get(key) for key in ("tests", "failures", "skipped")] == ["3", "1", "1"]
+    assert suite[0].get("classname") == HOSTILE + "?"
+    assert "\x1b" not in result.out
+
+
+def test_bad_input_exits_2(tmp_path):
+    a = write_synthetic(tmp_path / "a", BASE)
+    (tmp_path / "empty").mkdir()
+    for words, cause in [
+        ([a, tmp_path / "nowhere"], "no such file"),
+        ([a, tmp_path / "empty"], "no results"),
+        ([a], "exactly two variants"),
+        ([a, a, "--tolerance", "-3"], "percentage"),
+        ([a, a, "--json", tmp_path / "nowhere/out.json"], "No such file"),
+    ]:
+        result = matchbench("compare", *words)
+        assert result.code == 2 and cause in result.err and "Traceback" not in result.err

@@ -1,0 +1,121 @@
+"""Debian's Slurm on this machine, started and stopped here, running real jobs."""
+
+import json
+import os
+import socket
+import subprocess
+import tempfile
+import time
+from pathlib import Path
+
+import pytest
+
+from driving import HOSTILE, QUICK_POINT, matchbench, read_launches, write_study
+from support import run
+
+needs_root = pytest.mark.skipif(os.geteuid() != 0, reason="the test's slurmd runs as root")
+CONFIGURATION = """ClusterName=test
+SlurmctldHost={host}(127.0.0.1)
+SlurmctldPort={ports[0]}
+SlurmdPort={ports[1]}
+CommunicationParameters=NoInAddrAny,NoCtldInAddrAny
+SlurmUser=root
+AuthInfo=socket={home}/munge.sock
+StateSaveLocation={home}/state
+SlurmdSpoolDir={home}/spool
+SlurmctldPidFile={home}/ctld.pid
+SlurmdPidFile={home}/d.pid
+ProctrackType=proctrack/linuxproc
+TaskPlugin=task/none
+SchedulerParameters=batch_sched_delay=0
+NodeName={host} NodeAddr=127.0.0.1 CPUs=2
+PartitionName=p Nodes=ALL Default=YES
+"""
+TWO_VARIANTS = '[[variant]]\nname = "a"\nenv.UCX_TM_THRESH = 9\n[[variant]]\nname = "b"\n'
+
+
+def find_free_port():
+    with socket.socket() as listener:
+        listener.bind(("127.0.0.1", 0))
+        return listener.getsockname()[1]
+
+
+def wait_for(command, env, expected):
+    deadline = time.monotonic() + 60
+    while run(command, env).out.strip() != expected:
+        assert time.monotonic() < deadline
+        time.sleep(0.3)
+
+
+@pytest.fixture(scope="module")
+def slurm():
+    with tempfile.TemporaryDirectory() as name:
+        home = Path(name)
+        home.chmod(0o755)
+        host, ports = socket.gethostname().split(".")[0], [find_free_port(), find_free_port()]
+        (home / "slurm.conf").write_text(CONFIGURATION.format(home=home, host=host, ports=ports))
+        env = {"SLURM_CONF": str(home / "slurm.conf"), "PATH": f"{os.environ['PATH']}:/usr/sbin"}
+        assert run(["mungekey", "-c", "-k", home / "munge.key"], env).code == 0
+        files = [f"--{kind}-file={home}/munge.{kind}" for kind in ("key", "pid", "seed")]
+        munge = ["munged", "-F", f"--socket={home}/munge.sock", *files]
+        daemons = []
+        try:
+            for command in (munge, ["slurmctld", "-D"], ["slurmd", "-D"]):
+                daemons.append(subprocess.Popen(command, env=env, stderr=subprocess.DEVNULL))
+                time.sleep(0.5)
+            wait_for(["sinfo", "-h", "-o", "%t"], env, "idle")
+            yield env
+        finally:
+            run(["scancel", "--partition=p"], env)
+            for daemon in reversed(daemons):
+                daemon.terminate()
+                daemon.wait(30)
+
+
+def submit(study, out, env, *words):
+    request = ["--nodes", 1, "--partition", "p", "--account", "a b'$(touch pwned)", "--time", 15]
+    return matchbench("submit", study, "--out", out, *request, *words, env=env, cwd=study.parent)
+
+
+@needs_root
+@pytest.mark.parametrize("launcher", ["mpirun", "srun"])
+def test_a_submitted_study_runs_its_variants_in_one_allocation(slurm, tmp_path, launcher):
+    halo = '[[benchmark]]\nname = "halo_lowcost"\noptions.trials = 2\n'
+    text = f"name = {json.dumps(HOSTILE)}\nlaunches = 2\n{TWO_VARIANTS}{QUICK_POINT}{halo}"
+    out = tmp_path / HOSTILE.replace("/", "")
+    result = submit(write_study(tmp_path, text), out, slurm, "--launcher", launcher, "--wait")
+    assert result.code == 0, [result.err, *(log.read_text() for log in out.glob("logs/slurm*"))]
+    runs = [first for first, _, _ in read_launches(out)]
+    assert len(runs) == 8 and len({first["launch"]["job"] for first in runs} - {None}) == 1
+    assert sum("UCX_TM_THRESH" in first["environment"]["variables"] for first in runs) == 4
+    assert (out / "report.html").exists() and not list(tmp_path.rglob("pwned"))
+    job = run(["scontrol", "show", "job", runs[0]["launch"]["job"]], slurm).out
+    assert "Account=a b'$(touch pwned)" in job and "TimeLimit=00:15:00" in job
+
+
+@needs_root
+def test_a_job_that_hits_its_time_limit_is_resumed(slurm, tmp_path):
+    study, out = (
+        write_study(tmp_path, f"launches = 2000\n{TWO_VARIANTS}{QUICK_POINT}"),
+        tmp_path / "out",
+    )
+    job = submit(study, out, slurm).out.split()[-1]
+    wait_for(["squeue", "-h", "-j", job, "-o", "%t"], slurm, "R")
+    time.sleep(3)
+    assert run(["scontrol", "update", f"job={job}", "TimeLimit=-15"], slurm).code == 0
+    wait_for(["squeue", "-h", "-t", "all", "-j", job, "-o", "%T"], slurm, "TIMEOUT")
+    first = read_launches(out)
+    launches = len(first) // 2 + 2
+    assert first and submit(study, out, slurm, "--launches", launches, "--wait").code == 0
+    every = read_launches(out)
+    assert len(every) == 2 * launches and all(launch in every for launch in first)
+    assert {case["status"] for _, case, _ in every} == {"ok"}
+
+
+@pytest.mark.parametrize(
+    ("words", "cause"),
+    [(["--time", "soon"], "--time"), (["--account", "a\ntouch pwned"], "#SBATCH")],
+)
+def test_a_request_that_sbatch_would_misread_is_refused(tmp_path, words, cause):
+    result = submit(write_study(tmp_path, QUICK_POINT), tmp_path / "out", {}, "--dry-run", *words)
+    assert result.code == 2 and cause in result.err and not result.out

@@ -1,0 +1,85 @@
+"""The intervals against SciPy, and the verdicts in simulation."""
+
+import numpy as np
+import pytest
+from scipy import stats
+
+from matchbench.analysis import intervals
+from matchbench.analysis.effects import find_effect
+from measuring.driver import simulate
+
+COMPARISONS = 200
+
+
+@pytest.mark.parametrize("count", [5, 6, 12, 20, 50, 3000])
+@pytest.mark.parametrize("alpha", [0.05, 0.0005])
+def test_the_paired_interval_is_the_narrowest_that_holds_its_level(count, alpha):
+    interval = intervals.paired_interval(np.arange(1.0, count + 1), alpha)
+    rank = int(interval.low) if np.isfinite(interval.low) else 0
+    assert (
+        2 * stats.binom.cdf(rank - 1, count, 0.5) <= alpha < 2 * stats.binom.cdf(rank, count, 0.5)
+    )
+    assert interval.high == count + 1 - interval.low
+
+
+def test_the_least_pairs_are_exactly_enough():
+    for comparisons in (1, 7, 100, 5000):
+        least = intervals.count_least_pairs(comparisons)
+        for count, bounded in [(least - 1, False), (least, True)]:
+            interval = intervals.paired_interval(np.ones(count), 0.05 / comparisons)
+            assert np.isfinite(interval.low) == bounded
+
+
+@pytest.mark.parametrize(("left", "right"), [(5, 9), (20, 20), (30, 12), (700, 600)])
+def test_the_unpaired_interval_ends_where_mann_whitney_changes_its_mind(left, right):
+    random = np.random.default_rng(left)
+    before, after = random.normal(size=left), random.normal(1, size=right)
+    interval = intervals.unpaired_interval(before, after, 0.01)
+    assert interval.estimate == pytest.approx(np.median(np.subtract.outer(after, before)))
+    method, nudge = ("exact", 1e-9) if left < 100 else ("asymptotic", 1e-3)
+    for end, outward in [(interval.low, -nudge), (interval.high, nudge)]:
+        assert stats.mannwhitneyu(before, after - end - outward, method=method).pvalue <= 0.01
+        assert stats.mannwhitneyu(before, after - end + outward, method=method).pvalue > 0.01
+
+
+@pytest.mark.parametrize("slow_share", [0, 0.2])
+def test_false_alarms_are_rare_at_a_shift_of_exactly_the_tolerance(slow_share):
+    assert simulate([0.05] * 100, 20, 0.03, slow_share, COMPARISONS)["alarm"] <= 0.05 * COMPARISONS
+
+
+def test_one_slower_point_among_a_hundred_is_found():
+    outcomes = simulate([0.15] + [0] * 99, 20, 0.03, 0, COMPARISONS)
+    assert outcomes["first found"] >= 0.95 * COMPARISONS
+
+
+def test_identical_quiet_stacks_are_equivalent():
+    assert simulate([0] * 100, 20, 0.01, 0, 50)["all clear"] >= 49
+
+
+def test_the_estimated_launches_usually_settle_an_inconclusive_effect():
+    random, settled, tried = np.random.default_rng(2), 0, 0
+
+    def effect(launches):
+        before, after = 1 + 0.06 * random.standard_normal((2, launches))
+        return find_effect(before, after, True, False, 0.05, 10)
+
+    for _ in range(100):
+        if needed := effect(12).launches_needed:
+            assert needed > 12
+            tried += 1
+            settled += effect(needed).verdict != "inconclusive"
+    assert tried > 50 and settled > 0.5 * tried
+
+
+def test_a_metric_that_can_be_zero_is_compared_by_difference():
+    zeros, ones = np.zeros(10), np.ones(10)
+    assert find_effect(zeros, zeros, True, False, 0.05, 1).verdict == "equivalent"
+    effect = find_effect(zeros, ones, True, False, 0.05, 1)
+    assert (effect.relative, effect.interval.estimate, effect.verdict) == (False, 1, "regression")
+
+
+def test_two_humps_are_told_from_one():
+    random = np.random.default_rng(3)
+    launches = 1 + 0.03 * random.standard_normal((200, 20))
+    assert not any(map(intervals.has_two_humps, launches))
+    assert all(map(intervals.has_two_humps, launches * ([2] * 4 + [1] * 16)))

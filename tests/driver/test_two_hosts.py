@@ -1,0 +1,70 @@
+"""Two hosts as network namespaces. The remote one starts with an empty environment, as over ssh."""
+
+import os
+
+import pytest
+
+from driving import DRIVER, DRIVER_ENV, read_launches, write_study
+from support import run
+
+pytestmark = pytest.mark.skipif(os.geteuid() != 0, reason="network namespaces need root")
+SUBNET = "10.77.0"
+HOSTS = [f"mb{os.getpid()}{letter}" for letter in "ab"]
+AGENT = f"""#!/bin/sh
+while [ "${{1#-}}" != "$1" ]; do shift; done
+shift
+exec ip netns exec {HOSTS[1]} unshare --uts env -i PATH=/usr/bin:/bin HOME=/root \\
+    sh -c "hostname remote; $*"
+"""
+
+
+@pytest.fixture(scope="module")
+def hosts():
+    steps = [f"netns add {host}" for host in HOSTS]
+    steps.append(f"link add eth0 netns {HOSTS[0]} type veth peer name eth0 netns {HOSTS[1]}")
+    for number, host in enumerate(HOSTS, 1):
+        steps.append(f"-n {host} address add {SUBNET}.{number}/24 dev eth0")
+        steps += [f"-n {host} link set {device} up" for device in ("lo", "eth0")]
+    try:
+        for step in steps:
+            result = run(["ip", *step.split()])
+            assert result.code == 0, result.err
+        yield f"{SUBNET}.1,{SUBNET}.2"
+    finally:
+        for host in HOSTS:
+            run(["ip", "netns", "delete", host])
+
+
+def test_ranks_cross_the_network_and_variables_reach_the_remote_one(hosts, tmp_path):
+    agent = tmp_path / "agent"
+    agent.write_text(AGENT)
+    agent.chmod(0o755)
+    study = f"""launches = 1
+timeout = 60
+[[variant]]
+name = "a"
+probe = "ob1"
+env = {{ UCX_TM_THRESH = 77, MY_OWN = "a b $(c)" }}
+[[benchmark]]
+name = "halo_lowcost"
+options = {{ order = "reverse", trials = 2 }}
+[[command]]
+name = "echo"
+command = ["sh", "-c", 'echo "$(hostname): $MY_OWN, $UCX_TM_THRESH, $OMP_FROM_SHELL, $UNRELATED."']
+"""
+    words = ["run", write_study(tmp_path, study), "--out", tmp_path / "out"]
+    run([*DRIVER, *words, "--dry-run"], DRIVER_ENV, 400)  # builds where there is a network
+    env = DRIVER_ENV | {
+        "OMPI_MCA_plm_rsh_agent": str(agent),
+        "OMPI_MCA_btl": "self,tcp",
+        "OMPI_MCA_btl_tcp_if_include": "eth0",
+        "OMP_FROM_SHELL": "yes",
+        "UNRELATED": "stays here",
+    }
+    result = run(["ip", "netns", "exec", HOSTS[0], *DRIVER, *words, "--hosts", hosts], env, 200)
+    assert result.code == 0, result.err
+    first, case, _ = read_launches(tmp_path / "out")[0]
+    assert first["environment"]["hosts"][1] == "remote" != first["environment"]["hosts"][0]
+    assert not [text for text in first["warnings"] if "differs" in text or "one host" in text]
+    assert case["metrics"]["items_searched"]["samples"] == [152 * 153 // 2] * 2
+    assert "remote: a b $(c), 77, yes, ." in (tmp_path / "out/logs/a/0001-0000.log").read_text()

@@ -1,0 +1,63 @@
+"""Runs the driver, and makes synthetic results for it."""
+
+import json
+import random
+import sys
+
+from support import BUILD, ROOT, run
+
+DRIVER = [sys.executable, "-m", "matchbench"]
+DRIVER_ENV = {"PYTHONPATH": str(ROOT / "scripts"), "MATCHBENCH_CACHE": str(BUILD / "cache")}
+HOSTILE = """=a b'"$(touch pwned)`touch pwned`<script>alert(1)</script>$x$"""
+QUICK_POINT = '[[benchmark]]\nname = "tagmatch_latency"\noptions = { size = 8, iterations = 50 }\n'
+
+
+def matchbench(*words, env=None, limit=400, cwd=None):
+    return run([*DRIVER, *words], DRIVER_ENV | (env or {}), limit, cwd)
+
+
+def write_study(folder, text):
+    path = folder / "study.toml"
+    path.write_text(text)
+    return path
+
+
+def read_launches(folder):
+    """The run, case and end records of every launch in a study's folder."""
+    paths = sorted(folder.glob("[!.]*/*.jsonl"))
+    return [[json.loads(line) for line in path.read_text().splitlines()] for path in paths]
+
+
+def make_case(params, value, metric="latency_us", better="lower"):
+    if value is None:
+        return {"record": "case", "params": params, "status": "timeout", "reason": "planted"}
+    figure = {"unit": "us", "better": better, "source": "synthetic", "samples": [value]}
+    return {"record": "case", "params": params, "status": "ok", "metrics": {metric: figure}}
+
+
+def write_synthetic(
+    folder, values, launches=20, noise=0.005, paired=True, environment=None, **kind
+):
+    """One variant, named as its folder is. `values` maps sizes to true values, or None to fail."""
+    folder.mkdir(parents=True, exist_ok=True)
+    generator = random.Random(folder.name)
+    benchmark, variant = kind.pop("benchmark", "synthetic"), kind.pop("variant", folder.name)
+    params = kind.pop("params", {})
+    for number in range(launches):
+        first = {"record": "run", "schema": 1, "benchmark": benchmark}
+        first["environment"] = environment or {}
+        if paired:
+            first["launch"] = {"study": "s", "variant": variant, "round": number}
+        cases = [
+            make_case(params | {"size": size}, value and value * generator.gauss(1, noise), **kind)
+            for size, value in values.items()
+        ]
+        records = [first, *cases, {"record": "end", "status": "ok"}]
+        (folder / f"{number}.jsonl").write_text("".join(json.dumps(r) + "\n" for r in records))
+    return folder
+
+
+def compare(*words):
+    """The exit status, the JSON document and standard error."""
+    result = matchbench("compare", *words, "--json", "-")
+    return result.code, json.loads(result.out), result.err
