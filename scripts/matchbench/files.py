@@ -4,6 +4,7 @@ import codecs
 import errno
 import fcntl
 import os
+import re
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -20,7 +21,7 @@ def find_suite() -> Path:
 
 
 def read_text(path: Path) -> str:
-    """Without a byte-order mark, and with plain newlines and spaces."""
+    """Without byte-order marks or colour codes, and with plain newlines."""
     data = path.read_bytes()
     if data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
         text = data.decode("utf-16", errors="replace")
@@ -29,6 +30,7 @@ def read_text(path: Path) -> str:
             text = data.decode("utf-8-sig")
         except UnicodeDecodeError:
             text = data.decode("cp1252", errors="replace")
+    text = re.sub(r"\x1b\[[0-9;]*m", "", text)
     return text.replace("\r\n", "\n").replace("\r", "\n").replace("\ufeff", "")
 
 

@@ -45,7 +45,7 @@ static void add_counts(json_t *object, mb_stencil_counts_t counts) {
 static json_t *list_faces(const mb_stencil_t *stencil) {
     static const char *const names[] = {"corner", "edge", "plane"};
     json_t *faces = json_array();
-    for (int dimension = 0; dimension < stencil->dimensions; dimension++) {
+    for (int dimension = 0; dimension < (stencil->dimensions == 2 ? 2 : 3); dimension++) {
         json_t *face = json_pack("{ss si}", "face", names[dimension], "dimension", dimension);
         add_counts(face, mb_stencil_count_face(stencil, dimension));
         json_array_append_new(faces, face);

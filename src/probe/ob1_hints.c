@@ -48,7 +48,10 @@ static bool session_asserts(ompi_communicator_t *comm, info_text_t key) {
 void mb_ob1_follow_hints(ompi_communicator_t *comm) {
     info_text_t keys[] = {NO_ANY_SOURCE_KEY, NO_ANY_TAG_KEY};
     for (size_t i = 0; i < sizeof keys / sizeof *keys; i++) {
-        opal_infosubscribe_subscribe(&comm->super, keys[i],
-                                     session_asserts(comm, keys[i]) ? "true" : "false", on_hint);
+        /* Not as the default: ob1's own subscription has already stored a "false". */
+        if (session_asserts(comm, keys[i])) {
+            opal_info_set(comm->super.s_info, keys[i], "true");
+        }
+        opal_infosubscribe_subscribe(&comm->super, keys[i], "false", on_hint);
     }
 }

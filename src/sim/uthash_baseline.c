@@ -72,7 +72,8 @@ static void *remove_node(chain_t **table, node_t *node) {
 
 static mb_matcher_t *create(const mb_match_config_t *config) {
     (void)config;
-    return calloc(1, sizeof(baseline_t));
+    baseline_t *baseline = calloc(1, sizeof *baseline);
+    return (mb_matcher_t *)baseline;
 }
 
 static void destroy(mb_matcher_t *matcher) {

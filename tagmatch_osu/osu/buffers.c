@@ -26,8 +26,9 @@ mb_status_t mb_osu_allocate_buffers(mb_case_t *c, mb_osu_t *osu) {
         return MB_FAIL(&c->error, MB_UNSUPPORTED, "rank %d cannot allocate its buffers", c->rank);
     }
     if (config->cold_cache) {
-        json_object_set_new(c->observed, "eviction_bytes",
-                            json_integer((json_int_t)(count_eviction_words(c) * sizeof(uint64_t))));
+        json_object_set_new(
+            c->observed, "eviction_bytes",
+            json_integer((json_int_t)count_eviction_words(c) * (json_int_t)sizeof(uint64_t)));
     }
     return MB_OK;
 }

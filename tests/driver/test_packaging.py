@@ -50,6 +50,7 @@ def test_the_reframe_example_passes(tmp_path):
     system = {"name": "test", "hostnames": [".*"], "partitions": [partition]}
     (tmp_path / "settings.py").write_text(f"site_configuration = {{'systems': [{system}]}}\n")
     command = [Path(sys.executable).with_name("reframe"), "-C", "settings.py", "-r"]
+    command += ["--performance-report"]
     command += ["-c", ROOT / "examples/reframe_matchbench.py", "-S", f"programs={BUILD}/ci/bin"]
     result = succeed(command, cwd=tmp_path, env={"HOME": str(tmp_path)})
     assert "Ran 2/2 test case(s)" in result.out and "latency" in result.out

@@ -52,8 +52,9 @@ def save(tmp_path, text, encoding="utf-8"):
             "cp1252",
         ),
         lambda text: (text.replace("\n", "\n[n1:77] 1 more process has sent help\n---\n"), "utf-8"),
+        lambda text: (text.replace("\n", "\x1b[0m\n\x1b[1;32m").replace(": 1", ": 1.0"), "utf-8"),
     ],
-    ids=["bom-crlf", "utf-16", "banner", "warnings"],
+    ids=["bom-crlf", "utf-16", "banner", "warnings", "colours-and-reals"],
 )
 def test_a_file_as_people_save_it_reads_like_a_clean_one(tmp_path, capsys, text, change):
     clean = figures(save(tmp_path, text))

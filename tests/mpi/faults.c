@@ -72,10 +72,10 @@ int MPI_Send(const void *buf, int count, MPI_Datatype datatype, int dest, int ta
 
 /* The signs that a ConnectX card would leave in UCX. */
 static void mock_offload(void) {
-    if (is_planted("mock_activation")) {
+    const char *pattern = getenv("UCX_LOG_FILE");
+    if (is_planted("mock_activation") && pattern != NULL) {
         char host[256] = "", path[4096];
         gethostname(host, sizeof host - 1);
-        const char *pattern = getenv("UCX_LOG_FILE");
         snprintf(path, sizeof path, "%.*s%.*s.%d.log", (int)strcspn(pattern, "%"), pattern,
                  (int)strcspn(host, "."), host, (int)getpid());
         FILE *log = fopen(path, "a");

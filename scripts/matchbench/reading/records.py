@@ -12,8 +12,13 @@ SCHEMA = 1
 T = TypeVar("T")
 
 
+def _make_whole(value: Any) -> Any:
+    """Some tools rewrite 8 as 8.0."""
+    return int(value) if isinstance(value, float) and value.is_integer() else value
+
+
 def _get(record: dict[str, Any], key: str, kind: type[T], default: T | None = None) -> T:
-    value = record.get(key)
+    value = _make_whole(record.get(key))
     value = default if value is None else value
     if not isinstance(value, kind):
         raise ValueError(f"'{key}' is missing or of the wrong type")
@@ -50,7 +55,7 @@ def _read_case(record: dict[str, Any]) -> Case:
     metrics = _get(record, "metrics", dict, {}) if status == "ok" else {}
     histograms = _get(record, "histograms", dict, {})
     return Case(
-        params=_get(record, "params", dict),
+        params={name: _make_whole(v) for name, v in _get(record, "params", dict).items()},
         status=status,
         reason=_get(record, "reason", str, ""),
         metrics={name: _read_metric(_get(metrics, name, dict)) for name in metrics},
