@@ -5,7 +5,7 @@ import pytest
 from driving import matchbench, write_synthetic
 
 KIB = 1024
-OFF = {size: 10.0 for size in (8, 512, KIB, 4 * KIB, 16 * KIB, 32 * KIB, 64 * KIB, 1024 * KIB)}
+OFF = dict.fromkeys((8, 512, KIB, 4 * KIB, 16 * KIB, 32 * KIB, 64 * KIB, 1024 * KIB), 10.0)
 ON = OFF | {4 * KIB: 8.5, 16 * KIB: 7.2, 32 * KIB: 9.0, 64 * KIB: 12.0, 1024 * KIB: 18.7}
 
 

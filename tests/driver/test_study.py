@@ -46,7 +46,8 @@ def commands_of(result):
         (HALO + f"options = {{ size = {LONG_LIST}, bins = {LONG_LIST} }}", ["39,601", "10,000"]),
         (
             HALO
-            + 'options = { size = "1:1G", bins = "1:16M", stencil = [7, 27], hints = [true, false], order = "race,ideal,reverse,shuffle" }',
+            + 'options = { size = "1:1G", bins = "1:16M", stencil = [7, 27], hints = "off,on", '
+            + 'order = "race,ideal,reverse,shuffle" }',
             ["12,400"],
         ),
     ],

@@ -39,15 +39,15 @@ def test_ranks_cross_the_network_and_variables_reach_the_remote_one(hosts, tmp_p
     agent = tmp_path / "agent"
     agent.write_text(AGENT)
     agent.chmod(0o755)
-    study = f"""launches = 1
+    study = """launches = 1
 timeout = 60
 [[variant]]
 name = "a"
 probe = "ob1"
-env = {{ UCX_TM_THRESH = 77, MY_OWN = "a b $(c)" }}
+env = { UCX_TM_THRESH = 77, MY_OWN = "a b $(c)" }
 [[benchmark]]
 name = "halo_lowcost"
-options = {{ order = "reverse", trials = 2 }}
+options = { order = "reverse", trials = 2 }
 [[command]]
 name = "echo"
 command = ["sh", "-c", 'echo "$(hostname): $MY_OWN, $UCX_TM_THRESH, $OMP_FROM_SHELL, $UNRELATED."']

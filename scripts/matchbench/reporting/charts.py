@@ -103,7 +103,7 @@ def _make_charts(
         shared = {k: v for k, v in group[0].identity.items() if k not in varying}
         names = _label(shared, ["variant", "benchmark"])
         context = describe_params({k: v for k, v in shared.items() if k not in ALONGSIDE[:2]})
-        lines = {_label(curve.identity, varying): curve.marks for curve in group}
+        lines = {_label(curve.identity, varying) or names: curve.marks for curve in group}
         yield make(f"{names} {context}".strip(), lines, max(group, key=lambda c: len(c.marks)))
 
 
@@ -196,7 +196,7 @@ def _chart_histogram(points: list[tuple[str, Point]], name: str, unit: str) -> I
         lines[label] = [Mark(edge, share, share, share, edge) for edge, share in shares]
     yield Chart(
         title=f"{name} histogram",
-        x_label=f"{unit}, in bins that double",
+        x_label=f"{unit}, from this to the next bin",
         y_label="searches, % (measured)",
         caption=f"{describe_params(workload(deepest))}. The point with the longest searches.",
         lines=lines,

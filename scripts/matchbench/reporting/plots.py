@@ -22,7 +22,7 @@ def _list_ticks(chart: Chart) -> list[str]:
     if chart.steps:
         edges = [int(mark.x) for mark in marks]
         doubled = [0, *(2**power for power in range(max(edges).bit_length()))]
-        return [str(edge) for edge in sorted({*doubled, *edges}) if edge >= min(edges)]
+        return [str(edge) for edge in sorted({*doubled, *edges}) if edge >= min(*edges, 1)]
     return list({str(mark.x): None for mark in sorted(marks, key=lambda mark: mark.position)})
 
 
@@ -57,7 +57,7 @@ def _scale_y(axes: Axes, chart: Chart) -> None:
         axes.yaxis.set_major_locator(LogLocator())
         axes.yaxis.set_minor_locator(NullLocator())
     elif min(heights) >= 0:
-        axes.set_ylim(bottom=0)
+        axes.set_ylim(0, 1.05 * axes.get_ylim()[1])
     axes.yaxis.set_major_formatter(FuncFormatter(lambda value, _: f"{value:,.10g}"))
 
 
@@ -79,8 +79,7 @@ def draw(chart: Chart) -> bytes:
         axes.set_xticks(shown, labels, rotation=35, ha="right")
         axes.set(title=chart.title, xlabel=chart.x_label, ylabel=chart.y_label)
         axes.grid(alpha=0.25)
-        if chart.reference or any(chart.lines):
-            axes.legend(fontsize=8, framealpha=0.6)
+        axes.legend(fontsize=8, framealpha=0.6)
         image = io.BytesIO()
         figure.savefig(image, format="png", dpi=110)
     return image.getvalue()
