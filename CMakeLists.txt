@@ -14,6 +14,7 @@ include(cmake/Targets.cmake)
 add_subdirectory(src)
 add_subdirectory(halo_lowcost)
 add_subdirectory(halo_realworld)
+add_subdirectory(partitioned)
 add_subdirectory(tagmatch_osu)
 
 if(MATCHBENCH_TESTS)

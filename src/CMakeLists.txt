@@ -27,6 +27,8 @@ target_compile_definitions(mb_harness PRIVATE
 mb_add_library(mb_halo halo/cases.c halo/exchange.c halo/team.c halo/verify.c
   LIBRARIES mb_harness mb_stencil)
 
+add_subdirectory(finepoints)
+
 mb_add_library(mb_sim sim/simulation.c sim/workload.c LIBRARIES mb_match mb_stencil)
 mb_add_benchmark(match_sim sim/match_sim.c sim/report.c LIBRARIES mb_sim)
 if(UTHASH_INCLUDE_DIR)

@@ -9,6 +9,9 @@
 /* The measured ones: duplicates of the world with the case's engine and hints. No collectives. */
 const MPI_Comm *mb_case_comms(const mb_case_t *c);
 
+/* Counts on `comm`, such as a library's own duplicate, in place of the first measured one. */
+void mb_case_count_on(mb_case_t *c, MPI_Comm comm);
+
 /* For barriers and reductions, whose messages would otherwise share the measured queues. */
 MPI_Comm mb_control_comm(void);
 

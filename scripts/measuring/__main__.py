@@ -3,7 +3,7 @@
 import argparse
 import sys
 
-from measuring import driver, engines, halo, probe, tagmatch
+from measuring import driver, engines, halo, partitioned, probe, tagmatch
 from measuring.launching import MeasurementError
 
 SECTIONS = {
@@ -14,6 +14,7 @@ SECTIONS = {
     "simulator": engines.measure_in_simulator,
     "queue-depth": tagmatch.measure_curves,
     "harness-cost": tagmatch.measure_harness_cost,
+    "finepoints": partitioned.measure_finepoints,
     "calibration": driver.simulate_verdicts,
     "driver-speed": driver.measure_speed,
 }

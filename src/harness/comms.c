@@ -94,6 +94,17 @@ const MPI_Comm *mb_case_comms(const mb_case_t *c) {
     return c->measurement->comms;
 }
 
+void mb_case_count_on(mb_case_t *c, MPI_Comm comm) {
+    mb_measurement_t *measurement = c->measurement;
+    const mb_probe_t *probe = measurement->run->probe;
+    if (probe != NULL) {
+        const char *requested = c->engine;
+        probe->close(measurement->meters[0]);
+        measurement->meters[0] = probe->open(comm, c);
+        record_what_is_in_effect(c, requested, false);
+    }
+}
+
 void mb_case_begin_count(mb_case_t *c) {
     const mb_measurement_t *measurement = c->measurement;
     for (size_t i = 0; c->probe != MB_PROBE_OFF && i < measurement->comm_count; i++) {

@@ -194,6 +194,7 @@ def test_open_mpi_is_compared_with_mpich(tmp_path):
 EXPECTED = {
     "halo": ["items-searched-against-decomposition", "depth-histogram", "time-histogram"],
     "connectx": ["latency-us-against-depth", "latency-us-against-collisions"],
+    "finepoints": ["perceived-bandwidth-mb-s-against-size", "early-bird-fraction-against-size"],
     "offload": ["speed-up-against-size"],
 }
 

@@ -27,10 +27,17 @@ typedef struct {
     int tag;
 } send_t;
 
+/* FP_Ipsend sends with its own duplicate of the type. */
+static bool is_bytes(MPI_Datatype type) {
+    int integers, addresses, types, combiner;
+    PMPI_Type_get_envelope(type, &integers, &addresses, &types, &combiner);
+    return type == MPI_BYTE || combiner == MPI_COMBINER_DUP;
+}
+
 static send_t damage(send_t send, MPI_Datatype type) {
     static atomic_int sends_seen;
     const char *size = getenv("FAULT_SIZE");
-    if (type != MPI_BYTE || (size != NULL && strtol(size, NULL, 10) != send.count)) {
+    if (!is_bytes(type) || (size != NULL && strtol(size, NULL, 10) != send.count)) {
         return send;
     }
     bool is_third = atomic_fetch_add(&sends_seen, 1) == 2;
@@ -68,6 +75,14 @@ int MPI_Send(const void *buf, int count, MPI_Datatype datatype, int dest, int ta
         PMPI_Send(NULL, 0, datatype, dest, FIRST_FILLER_TAG, comm);
     }
     return PMPI_Send(send.buffer, send.count, datatype, send.target, send.tag, comm);
+}
+
+int MPI_Put(const void *origin_addr, int origin_count, MPI_Datatype origin_datatype,
+            int target_rank, MPI_Aint target_disp, int target_count, MPI_Datatype target_datatype,
+            MPI_Win win) {
+    send_t send = damage((send_t){origin_addr, origin_count, target_rank, 0}, origin_datatype);
+    return PMPI_Put(send.buffer, origin_count, origin_datatype, target_rank, target_disp,
+                    target_count, target_datatype, win);
 }
 
 /* The signs that a ConnectX card would leave in UCX. */

@@ -15,7 +15,7 @@ MOST_LINES = 8
 # The params that the papers put on the x axis.
 AXES = ["threads", "depth", "collisions", "messages", "size"]
 # Curves that differ in these belong in one figure. Other differences get a figure each, if need be.
-ALONGSIDE = ["variant", "benchmark", "engine", "collisions", "order"]
+ALONGSIDE = ["variant", "benchmark", "engine", "mode", "aggregate", "collisions", "order"]
 HALO = "halo"
 
 
