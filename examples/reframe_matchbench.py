@@ -20,8 +20,8 @@ from reframe.core.builtins import (
 class MatchbenchLatency(rfm.RunOnlyRegressionTest):
     programs = variable(str)
     depth = parameter([0, 1024])
-    valid_systems = ("*",)
-    valid_prog_environs = ("*",)
+    valid_systems = ["*"]  # noqa: RUF012 (ReFrame needs lists)
+    valid_prog_environs = ["*"]  # noqa: RUF012
     num_tasks = 2
     time_limit = "2m"
 

@@ -43,7 +43,9 @@ static end_t open_end(mb_check_t *check, bool sends, int step, int partitions) {
 static void close_end(mb_check_t *check, end_t *end) {
     CALL(check, MPI_Request_free(&end->request));
     /* After a failure the library may still use the buffer, so it is given up. */
-    free(check->status == MB_OK ? end->buffer : NULL);
+    if (check->status == MB_OK) {
+        free(end->buffer);
+    }
 }
 
 static uint64_t find_key(const mb_check_t *check, const end_t *end, int round) {
@@ -119,7 +121,7 @@ static void run_on_ring(mb_check_t *check, int receiver_partitions, int rounds,
     }
     close_end(check, &ring[0]);
     close_end(check, &ring[1]);
-}
+} /* NOLINT(clang-analyzer-unix.Malloc): see close_end */
 
 static void test_before_ready(mb_check_t *check, end_t *ring, int round) {
     start(check, &ring[1], round);

@@ -21,13 +21,17 @@ WORK = {
 }
 
 
-def compare_modes(name: str, stack: Stack, modes: list[str], launches: int) -> None:
+def compare_modes(
+    name: str, stack: Stack, modes: list[str], launches: int, transport: str = "auto"
+) -> None:
     rows = []
     for work, (options, sizes) in WORK.items():
         grid = (
             f"--mode {','.join(modes)},finepoints --size {','.join(f'{size}M' for size in sizes)}"
         )
-        runs = interleave({work: Arm(stack, f"{COMMON} {options} {grid}")}, launches)[work]
+        runs = interleave(
+            {work: Arm(stack, f"{COMMON} {options} {grid} --transport {transport}")}, launches
+        )[work]
         for size in sizes:
             ours = medians(runs, BANDWIDTH, mode="finepoints", size=size << 20)
             others = [ratio(ours, medians(runs, BANDWIDTH, mode=m, size=size << 20)) for m in modes]
@@ -37,6 +41,7 @@ def compare_modes(name: str, stack: Stack, modes: list[str], launches: int) -> N
 
 def measure_finepoints(launches: int) -> None:
     compare_modes("Open MPI", UNPATCHED, ["single", "multi"], launches)
+    compare_modes("Open MPI, sends", UNPATCHED, ["single", "multi"], launches, "sends")
     compare_modes("MPICH", MPICH, ["single", "multi", "native"], launches)
     options = "--mode finepoints --size 2M --partitions 4096 --compute-ms 2 --noise 0"
     arm = Arm(UNPATCHED, f"{COMMON} {options} --aggregate 0,512K")

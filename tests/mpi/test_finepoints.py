@@ -5,7 +5,8 @@ import pytest
 from support import MPICH, ROOT, SANITIZED, STOCK, run
 
 SCENARIOS = {
-    "transfer": "early aggregation timeout slow-reader serialized funneled blocked-peer ipsend stress",
+    "transfer": "early aggregation timeout slow-reader serialized funneled blocked-peer ipsend "
+    "stress",
     "interface": "wildcards datatypes arrays lifetimes errors",
 }
 STACKS = {

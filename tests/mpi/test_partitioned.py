@@ -64,7 +64,8 @@ def test_mpich_runs_native_and_records_the_fallback():
     "mode", ["single", "multi", "ipsend", "finepoints --transport sends", "finepoints"]
 )
 def test_a_planted_corruption_is_caught(mode):
-    result = STOCK.bench(NAME, f"--mode {mode} --size 64K {BRIEF}", fault="corrupt")
+    only_data = STOCK.using(FAULT_SIZE="16384")
+    result = only_data.bench(NAME, f"--mode {mode} --threads 1 --size 16K {BRIEF}", fault="corrupt")
     assert_refused(result, NAME, 1, "wrong data")
 
 

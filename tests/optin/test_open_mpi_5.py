@@ -59,3 +59,11 @@ def test_matches_agree_with_a_naive_model(stack, engine):
 @pytest.mark.parametrize("engine", ENGINES)
 def test_mpi4py(stack, engine):
     assert_mpi4py_passes(stack, engine)
+
+
+def test_partitioned_finds_the_native_calls(stack):
+    arguments = "--mode finepoints,native --size 1M --compute-ms 1 --trials 2"
+    for case in stack.measure("partitioned", arguments).cases:
+        assert case["status"] == "ok" and min(samples(case, "completion_time_us")) > 0
+    checked = stack.bench("partitioned", "--conformance --library finepoints", ranks=3)
+    assert (checked.code, checked.out.count(" pass")) == (0, 6), checked.out

@@ -69,7 +69,7 @@ def draw(chart: Chart) -> bytes:
     ):
         warnings.simplefilter("ignore", UserWarning)
         figure = Figure(figsize=(6.4, 4.2))
-        axes = figure.add_axes((0.14, 0.2, 0.83, 0.72))
+        axes = figure.add_axes((0.17, 0.2, 0.8, 0.72))
         ticks = _list_ticks(chart)
         _draw_lines(axes, chart, {tick: place for place, tick in enumerate(ticks)})
         _scale_y(axes, chart)
