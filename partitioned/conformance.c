@@ -59,6 +59,19 @@ static void do_nothing(mb_case_t *c) {
     (void)c;
 }
 
+/* The MPI matches its own partitions out of sight, where an abandoned request can spoil the next.
+ */
+static void note_earlier_native_failure(mb_case_t *c, mb_status_t status) {
+    static int has_failed;
+    if (has_failed && status != MB_OK) {
+        mb_error_t cause = c->error;
+        mb_error_set(&c->error, "%s, after an earlier failure; confirm it alone with --check",
+                     cause.message);
+    }
+    has_failed |= status != MB_OK;
+    MPI_Allreduce(MPI_IN_PLACE, &has_failed, 1, MPI_INT, MPI_LOR, mb_control_comm());
+}
+
 static mb_status_t verify(mb_case_t *c) {
     const config_t *config = c->config;
     mb_check_t check = {
@@ -77,6 +90,9 @@ static mb_status_t verify(mb_case_t *c) {
     mb_check_functions[config->check](&check);
     MPI_Comm_set_errhandler(MPI_COMM_WORLD, usual);
     MPI_Errhandler_free(&usual);
+    if (config->library == NATIVE) {
+        note_earlier_native_failure(c, check.status);
+    }
     return check.status;
 }
 

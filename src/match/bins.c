@@ -38,7 +38,7 @@ static void destroy(mb_matcher_t *matcher) {
 }
 
 static bool allocate_buckets(bins_t *bins, mb_queue_id_t id) {
-    bins->buckets[id] = malloc(bins->count * sizeof(mb_link_t));
+    bins->buckets[id] = calloc(bins->count, sizeof(mb_link_t));
     if (bins->buckets[id] == NULL) {
         return false;
     }

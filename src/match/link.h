@@ -14,7 +14,7 @@ static inline void mb_link_insert_before(mb_link_t *position, mb_link_t *link) {
     mb_link_t *prev = position->prev;
     link->next = position;
     link->prev = prev;
-    prev->next = link;
+    prev->next = link; /* NOLINT(clang-analyzer-core.NullDereference): a ring has no null link */
     position->prev = link;
 }
 

@@ -16,6 +16,8 @@ MOST_LINES = 8
 AXES = ["threads", "depth", "collisions", "messages", "size"]
 # Curves that differ in these belong in one figure. Other differences get a figure each, if need be.
 ALONGSIDE = ["variant", "benchmark", "engine", "mode", "aggregate", "collisions", "order"]
+# These get no verdict, but a paper has a figure of them.
+ALSO_PLOTTED = ["early_bird_fraction"]
 HALO = "halo"
 
 
@@ -213,7 +215,10 @@ def list_charts(points: dict[str, list[Point]], comparisons: list[Comparison]) -
     kinds = [list(_chart_speedup(comparisons, "size"))]
     for family, members in families.items():
         metrics = {
-            name: None for _, p in members for name, m in p.list_metrics().items() if m.gated
+            name: None
+            for _, p in members
+            for name, m in p.list_metrics().items()
+            if m.gated or name in ALSO_PLOTTED
         }
         axes = [axis for axis in AXES if axis != "threads" or family == HALO]
         kinds += [list(_chart_metric(members, name, axis)) for axis in axes for name in metrics]
