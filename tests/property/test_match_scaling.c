@@ -1,6 +1,8 @@
 /* Work and memory for each entry, counted rather than timed. */
 #include "testing.h"
 
+#include <string.h>
+
 #include "matchbench/match.h"
 #include "matchbench/statistics.h"
 
@@ -52,7 +54,9 @@ TEST(cost_is_flat_from_a_thousand_to_half_a_million_entries) {
         cost_t few = drain_shuffled(hashed[i / 2], (mb_queue_id_t)(i % 2), 1000, 1, 3);
         cost_t many = drain_shuffled(hashed[i / 2], (mb_queue_id_t)(i % 2), MOST, 1, 3);
         assert_true(few.depth < 3 && many.depth < 3);
-        assert_true(many.bytes < 1.1 * few.bytes && few.bytes < 256);
+        /* four keeps each message in four tables. */
+        double most_bytes = strcmp(hashed[i / 2], "four") == 0 ? 320 : 256;
+        assert_true(many.bytes < 1.1 * few.bytes && few.bytes < most_bytes);
     }
 }
 
