@@ -140,6 +140,7 @@ def test_a_folder_takes_one_run_at_a_time_and_one_study(tmp_path):
             second = matchbench("run", tmp_path / "study.toml", "--out", tmp_path / "out")
         finally:
             driver.terminate()
+            driver.wait(30)
     assert second.code == 2 and "another matchbench is using" in second.err
     assert all(case["status"] == "ok" for _, case, _ in read_launches(tmp_path / "out"))
     other = run_study(tmp_path, QUICK_POINT.replace("8", "16"))

@@ -2,6 +2,7 @@
 
 import contextlib
 import ctypes
+import os
 import signal
 import subprocess
 import time
@@ -36,6 +37,11 @@ def end_marked_processes(mark: str) -> None:
                 process.kill()
                 marked.append(process)
     psutil.wait_procs(marked, timeout=GRACE_SECONDS)
+
+
+def _has_ended(launcher: subprocess.Popen[bytes]) -> bool:
+    """Not Popen.poll: a stop signal inside it can leave its lock held, and the clean-up hangs."""
+    return os.waitid(os.P_PID, launcher.pid, os.WEXITED | os.WNOHANG | os.WNOWAIT) is not None
 
 
 def _stop(launcher: subprocess.Popen[bytes]) -> None:
@@ -74,7 +80,7 @@ def run_launch(
         # Popen.wait polls in steps of up to 50 ms, which would show in a command's wall time.
         while status is None and time.monotonic() - started < limit:
             time.sleep(0.005)
-            status = launcher.poll()
+            status = launcher.wait() if _has_ended(launcher) else None
         return Outcome(status, time.monotonic() - started)
     finally:
         if status is None:
