@@ -14,7 +14,7 @@ from matchbench.reading.model import Launch
 from matchbench.reporting import verdicts
 from matchbench.reporting.export import write_csv
 from matchbench.running import building, runner, slurm
-from matchbench.running.arms import Arm, prepare_arms, take_fingerprint
+from matchbench.running.arms import Arm, fit_openshmem, prepare_arms, take_fingerprint
 from matchbench.running.doctor import print_findings
 from matchbench.running.folder import open_folder
 from matchbench.running.launchers import Site
@@ -56,6 +56,7 @@ def _conclude(
     offload = judge_offload(results.variants, comparisons)
     path = page.write_report(results, comparisons, offload, folder, most_plots or page.MOST_PLOTS)
     lines = [f"warning: {warning}" for warning in page.list_warnings(results)]
+    lines += page.describe_shutdowns(results)
     lines += offload or [verdicts.format_table(c, ROWS_AFTER_RUN) + "\n" for c in comparisons]
     print(verdicts.printable("\n".join([*lines, f"report: {path}"])))
 
@@ -65,6 +66,7 @@ def run(arguments: Namespace) -> int:
     if site.launcher == "srun" and not arguments.dry_run and shutil.which("srun") is None:
         raise UnsupportedError("--launcher srun: srun is not on PATH")
     study, arms = _prepare(arguments)
+    arms = [fit_openshmem(arm) for arm in arms]
     if arguments.dry_run:
         runner.print_commands(study, arms, site, arguments.out)
         return 0
@@ -72,7 +74,9 @@ def run(arguments: Namespace) -> int:
     results = load_results(arguments.out)
     _conclude(results, arguments.out, arguments.tolerance)
     statuses = [case.status for launch in results.launches for case in launch.cases]
-    print(f"{statuses.count('ok')} of {len(statuses)} launches succeeded")
+    unsupported = statuses.count("unsupported")
+    aside = f"; {unsupported} are unsupported here" if unsupported else ""
+    print(f"{statuses.count('ok')} of {len(statuses)} launches succeeded{aside}")
     if {"failed", "timeout"} & set(statuses):
         return 1
     return 0 if "ok" in statuses else UnsupportedError.status

@@ -142,6 +142,8 @@ def _compare_metric(a: Point, b: Point, name: str, tolerance: float, comparisons
     sides = zip("AB", (before, after), strict=True)
     notes = [f"{side} has two humps" for side, values in sides if has_two_humps(values)]
     notes += [f"B is {other.source}"] if other.source != metric.source else []
+    for side, point in zip("AB", (a, b), strict=True):
+        notes += [f"{side}: {caveat}" for caveat in point.list_caveats()]
     medians = float(np.median(before)), float(np.median(after))
     shared = {key: value for key, value in a.params.items() if b.params.get(key) == value}
     return Row(

@@ -18,6 +18,10 @@ PLAIN_PARAMS: Params = {
     "comm": "shared",
     "order": "race",
 }
+# A program prints the first when its library crashes after the results are written. The second
+# begins the warning of any launch that went wrong only then.
+SHUTDOWN_CRASH = "crashed in its own shut-down"
+SHUTDOWN_WARNING = "the measurement finished, but its shut-down did not: "
 
 
 @dataclass(frozen=True)
@@ -44,6 +48,11 @@ class Launch:
     variant: str | None = None
     pair: tuple[str, int] | None = None  # the study and the round, where the driver ran it
     cases: list["Case"] = field(default_factory=list, repr=False)
+
+    @property
+    def shutdown_trouble(self) -> str:
+        warnings = (text for text in self.warnings if text.startswith(SHUTDOWN_WARNING))
+        return next(warnings, "").removeprefix(SHUTDOWN_WARNING)
 
 
 @dataclass(frozen=True)
@@ -80,6 +89,18 @@ class Point:
         """One for each launch: the median of its trials."""
         runs = self.good_runs
         return [(run, case.metrics[metric].median) for run, case in runs if metric in case.metrics]
+
+    @property
+    def serialized(self) -> bool:
+        """Whether the threads had to take turns to call the library."""
+        return any(case.facts.get("threading") == "serialized" for _, case in self.good_runs)
+
+    def list_caveats(self) -> list[str]:
+        """What a reader should know about figures that stand."""
+        caveats = ["calls serialized"] if self.serialized else []
+        if count := sum(bool(launch.shutdown_trouble) for launch, _ in self.good_runs):
+            caveats.append(f"shut-down failed after {count} of {len(self.good_runs)} measurements")
+        return caveats
 
     def describe_trouble(self) -> str:
         bad = [case for _, case in self.runs if case.status != "ok"]

@@ -6,7 +6,7 @@ import statistics
 from collections.abc import Callable
 from typing import Any, TypeVar
 
-from matchbench.reading.model import Case, Launch, Metric
+from matchbench.reading.model import SHUTDOWN_CRASH, SHUTDOWN_WARNING, Case, Launch, Metric
 
 SCHEMA = 1
 T = TypeVar("T")
@@ -96,6 +96,13 @@ class _Reader:
             )
         self._open = None
 
+    def read_remark(self, line: str) -> None:
+        """A job's log may hold standard error too, and only that tells of a crash after the end."""
+        if SHUTDOWN_CRASH in line and self.launches and not self._skipping:
+            last = self.launches[-1]
+            if any(case.status == "ok" for case in last.cases):
+                last.warnings.append(SHUTDOWN_WARNING + line.strip())
+
     def read(self, record: dict[str, Any], number: int) -> None:
         kind = _get(record, "record", str).lower()
         if kind == "run":
@@ -120,6 +127,7 @@ def read_records(text: str, name: str, note: Callable[[str], None]) -> list[Laun
     lines = text.rstrip().split("\n")
     for number, line in enumerate(lines, 1):
         if not line.lstrip().startswith("{"):
+            reader.read_remark(line)
             continue
         try:
             reader.read(json.loads(line.strip()), number)

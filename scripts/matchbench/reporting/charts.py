@@ -3,22 +3,25 @@
 import math
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
 
 from matchbench.analysis.comparison import Comparison
 from matchbench.reading.model import Params, Point, describe_params
+from matchbench.reporting.interfaces import RMA, identify_twin, name_kernel
 
 MOST_LINES = 8
 # The params that the papers put on the x axis.
 AXES = ["threads", "depth", "collisions", "messages", "size"]
 # Curves that differ in these belong in one figure. Other differences get a figure each, if need be.
-ALONGSIDE = ["variant", "benchmark", "engine", "mode", "aggregate", "collisions", "order"]
+NAMES = ["interface", "variant", "benchmark"]
+ALONGSIDE = [*NAMES, "engine", "mode", "aggregate", "collisions", "order"]
 # These get no verdict, but a paper has a figure of them.
 ALSO_PLOTTED = ["early_bird_fraction"]
 HALO = "halo"
+TWO_SIDED_RATE = "msgrate"
 
 
 @dataclass(frozen=True)
@@ -39,6 +42,7 @@ class Chart:
     lines: dict[str, list[Mark]]
     reference: tuple[str, list[Mark]] | None = None
     steps: bool = False
+    dashed: frozenset[str] = frozenset()  # of the lines
 
 
 @dataclass
@@ -49,7 +53,7 @@ class Curve:
 
 
 def _family_of(point: Point) -> str:
-    return HALO if point.benchmark.startswith("halo_") else point.benchmark
+    return HALO if point.benchmark.startswith("halo_") else name_kernel(point) or point.benchmark
 
 
 def _count_messages(point: Point) -> float:
@@ -63,7 +67,8 @@ def _find_position(point: Point, axis: str) -> float:
 
 
 def _identify(variant: str, point: Point, axis: str) -> Params:
-    identity = {"variant": variant, "benchmark": point.benchmark} | point.params
+    identity = {"variant": variant, "benchmark": point.benchmark}
+    identity |= identify_twin(point) if name_kernel(point) else point.params
     sides = str(identity.get("threads", "")).split("x")
     if axis == "threads" and len(sides) == 3 and sides[:2] == ["1", "1"] and sides[2] != "1":
         identity["shapes"] = "linear"  # the paper plots these apart from the cubes
@@ -72,8 +77,7 @@ def _identify(variant: str, point: Point, axis: str) -> Params:
 
 def _label(identity: Params, names: Iterable[str]) -> str:
     shown = [(name, identity[name]) for name in names if identity.get(name, "") != ""]
-    bare = ("variant", "benchmark")
-    return " ".join(str(value) if name in bare else f"{name}={value}" for name, value in shown)
+    return " ".join(str(value) if name in NAMES else f"{name}={value}" for name, value in shown)
 
 
 def _list_varying(curves: list[Curve]) -> list[str]:
@@ -100,13 +104,22 @@ def _make_charts(
 ) -> Iterator[Chart]:
     drawable = [curve for curve in curves if len(curve.marks) > 1]
     apart = ["stencil", "shapes"] if axis == "threads" else []
+    if any("interface" in curve.identity for curve in drawable):
+        apart += ["op", "pattern", "size", "threads"]
     for group in _split(drawable, apart) if drawable else []:
         varying = _list_varying(group)
         shared = {k: v for k, v in group[0].identity.items() if k not in varying}
-        names = _label(shared, ["variant", "benchmark"])
-        context = describe_params({k: v for k, v in shared.items() if k not in ALONGSIDE[:2]})
+        names = _label(shared, ["variant", "benchmark", "interface"])
+        context = describe_params({k: v for k, v in shared.items() if k not in NAMES})
         lines = {_label(curve.identity, varying) or names: curve.marks for curve in group}
-        yield make(f"{names} {context}".strip(), lines, max(group, key=lambda c: len(c.marks)))
+        chart = make(f"{names} {context}".strip(), lines, max(group, key=lambda c: len(c.marks)))
+        if "interface" in group[0].identity:
+            # A plot's file has no caption, and these figures would look alike without it.
+            subject = _label(shared, ["op", "pattern", "size", "threads"])
+            subject += f"\n{shared['interface']}" if "interface" in shared and varying else ""
+            dashed = frozenset(label for label in lines if RMA in label)
+            chart = replace(chart, title=f"{chart.title}: {subject}", dashed=dashed)
+        yield chart
 
 
 def _chart_metric(points: list[tuple[str, Point]], name: str, axis: str) -> Iterator[Chart]:
@@ -125,11 +138,12 @@ def _chart_metric(points: list[tuple[str, Point]], name: str, axis: str) -> Iter
             )
             curve.marks.append(Mark(x, median, q1, q3, position))
             curve.ideal.append(Mark(x, ideal, ideal, ideal, position))
-    has_ideal = name == "items_searched" and _family_of(points[0][1]) == HALO
+    is_halo = _family_of(points[0][1]) == HALO
+    has_ideal = name == "items_searched" and is_halo
 
     def make(context: str, lines: dict[str, list[Mark]], longest: Curve) -> Chart:
         return Chart(
-            title=f"{name} against {'decomposition' if axis == 'threads' else axis}",
+            title=f"{name} against {'decomposition' if is_halo and axis == 'threads' else axis}",
             x_label=axis,
             y_label=f"{name}, {metric.unit} ({metric.source})",
             caption=f"{context}. Median and quartiles of the launches.",
@@ -220,7 +234,8 @@ def list_charts(points: dict[str, list[Point]], comparisons: list[Comparison]) -
             for name, m in p.list_metrics().items()
             if m.gated or name in ALSO_PLOTTED
         }
-        axes = [axis for axis in AXES if axis != "threads" or family == HALO]
+        by_threads = family in (HALO, TWO_SIDED_RATE) or name_kernel(members[0][1])
+        axes = [axis for axis in AXES if axis != "threads" or by_threads]
         kinds += [list(_chart_metric(members, name, axis)) for axis in axes for name in metrics]
         for name in ("posted_hit", "unexpected_hit"):
             kinds.append(list(_chart_histogram(members, f"{name}_depth", "entries examined")))

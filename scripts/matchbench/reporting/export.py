@@ -7,6 +7,7 @@ from matchbench.reading.folders import Results
 
 LEADING = ["variant", "launch", "benchmark"]
 TRAILING = ["metric", "unit", "source", "trial", "value"]
+LABELS = ["threading"]  # facts without which a figure would mislead
 
 
 def as_text(value: object) -> object:
@@ -25,10 +26,12 @@ def write_csv(results: Results, file: TextIO) -> int:
     params = list({name: None for run in launches for case in run.cases for name in case.params})
     writer = csv.writer(file)
     headings = [f"param_{name}" if name in LEADING + TRAILING else name for name in params]
-    writer.writerow(map(as_text, [*LEADING, *headings, *TRAILING]))
+    facts = [n for n in LABELS if any(n in case.facts for run in launches for case in run.cases)]
+    writer.writerow(map(as_text, [*LEADING, *headings, *facts, *TRAILING]))
     for number, launch in enumerate(launches, 1):
         for case in launch.cases:
-            values = (case.params.get(name, "") for name in params)
+            values = [case.params.get(name, "") for name in params]
+            values += [case.facts.get(name, "") for name in facts]
             identity = [launch.variant or "", number, launch.benchmark, *values]
             for name, metric in case.metrics.items():
                 start = [*map(as_text, [*identity, name, metric.unit, metric.source])]

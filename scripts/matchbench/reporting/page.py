@@ -3,7 +3,7 @@
 import base64
 import itertools
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 import jinja2
@@ -14,12 +14,13 @@ from matchbench.analysis.comparison import Comparison, summarise_environment
 from matchbench.analysis.intervals import has_two_humps
 from matchbench.files import PACKAGE, write_atomically
 from matchbench.reading.folders import Results
-from matchbench.reading.model import Point, group_points
+from matchbench.reading.model import SHUTDOWN_WARNING, Point, group_points
 from matchbench.reporting import verdicts
 from matchbench.reporting.charts import Chart, list_charts
 from matchbench.reporting.plots import draw
 
 MOST_PLOTS = 24
+MOST_CAUSES = 3
 PAGE = "report.html"
 
 
@@ -49,7 +50,8 @@ def _list_figures(variant: str, point: Point) -> Iterator[list[str]]:
         if metric.main:
             values = np.array([value for _, value in point.list_values(name)])
             q1, median, q3 = map(verdicts.format_number, np.percentile(values, [25, 50, 75]))
-            remark = metric.source + ("; two humps" if has_two_humps(values) else "")
+            humps = ["two humps"] if has_two_humps(values) else []
+            remark = "; ".join([metric.source, *humps, *point.list_caveats()])
             figure = f"{median} {metric.unit}"
             yield [variant, point.label, name, figure, f"{q1} to {q3}", str(len(values)), remark]
 
@@ -63,10 +65,24 @@ def _list_unavailable(points: dict[str, list[Point]]) -> list[str]:
     return [f"{', '.join(sorted(metrics))}: {why}" for why, metrics in names.items()]
 
 
-def list_warnings(results: Results) -> list[str]:
+def _list_kinds(texts: Iterable[str]) -> list[str]:
     """One of each kind, where many differ only in their numbers."""
-    texts = (text for launch in results.launches for text in launch.warnings)
     return list({re.sub(r"\d+", "", text): text for text in dict.fromkeys(texts)}.values())
+
+
+def list_warnings(results: Results) -> list[str]:
+    texts = (text for launch in results.launches for text in launch.warnings)
+    return _list_kinds(text for text in texts if not text.startswith(SHUTDOWN_WARNING))
+
+
+def describe_shutdowns(results: Results) -> list[str]:
+    """A sentence and then the causes, or nothing where every measurement ended cleanly."""
+    troubles = [launch.shutdown_trouble for launch in results.launches if launch.shutdown_trouble]
+    summary = (
+        f"{len(troubles)} of {len(results.launches)} launches finished measuring, and then crashed "
+        "or hung at shut-down. They are not failed measurements, and their results are used."
+    )
+    return [summary, *_list_kinds(troubles)[:MOST_CAUSES]] if troubles else []
 
 
 def write_report(
@@ -93,6 +109,7 @@ def write_report(
         comparisons=comparisons,
         offload=offload,
         warnings=list_warnings(results) + results.notes,
+        shutdowns=describe_shutdowns(results),
         plots=list(_write_plots(charts, folder / "plots")),
         plots_left_out=sum(map(len, kinds)) - len(charts),
         figures=[row for v, group in points.items() for p in group for row in _list_figures(v, p)],

@@ -1,6 +1,7 @@
 """Draws one chart as a PNG."""
 
 import io
+import textwrap
 import warnings
 
 import matplotlib
@@ -12,7 +13,7 @@ from matchbench.analysis.offload import format_size
 from matchbench.reporting.charts import Chart, Mark
 
 MOST_TICKS = 12
-LONGEST_LABEL = 60
+LABEL_WIDTH = 60
 MARKERS = "osD^vPX*"
 
 
@@ -33,7 +34,9 @@ def _arrange(marks: list[Mark], places: dict[str, int]) -> tuple[list[int], list
 
 def _draw_lines(axes: Axes, chart: Chart, places: dict[str, int]) -> None:
     for number, (label, line) in enumerate(chart.lines.items()):
-        label = " " + label[:LONGEST_LABEL]  # a leading underscore would hide it
+        style = "--" if label in chart.dashed else "-"
+        # A leading underscore would hide it.
+        label = " " + textwrap.fill(label, LABEL_WIDTH, max_lines=3, subsequent_indent="   ")
         if chart.steps:
             shares = {str(mark.x): mark.y for mark in line}
             edges = [place - 0.5 for place in range(len(places) + 1)]
@@ -43,7 +46,8 @@ def _draw_lines(axes: Axes, chart: Chart, places: dict[str, int]) -> None:
         xs, marks = _arrange(line, places)
         bars = [[max(m.y - m.low, 0) for m in marks], [max(m.high - m.y, 0) for m in marks]]
         marker = MARKERS[number % len(MARKERS)]
-        axes.errorbar(xs, [m.y for m in marks], bars, label=label, marker=marker, ms=4, capsize=2)
+        heights = [mark.y for mark in marks]
+        axes.errorbar(xs, heights, bars, label=label, marker=marker, ls=style, ms=4, capsize=2)
     if chart.reference:
         xs, marks = _arrange(chart.reference[1], places)
         axes.plot(xs, [mark.y for mark in marks], "k--", linewidth=1, label=chart.reference[0])

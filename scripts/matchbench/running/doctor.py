@@ -1,4 +1,4 @@
-"""What this stack can do, and how to get what it lacks. Builds and launches nothing."""
+"""What this stack can do, and how to get what it lacks. Only OpenSHMEM takes a launch."""
 
 import shutil
 from collections.abc import Iterator
@@ -9,6 +9,7 @@ from matchbench.errors import UnsupportedError
 from matchbench.files import find_suite
 from matchbench.running.building import find_home
 from matchbench.running.launchers import Site
+from matchbench.running.openshmem import try_openshmem
 from matchbench.running.stack import Stack, ask, base_environment, resolve_stack
 from matchbench.running.study import Variant
 
@@ -62,6 +63,27 @@ def _check_open_mpi(stack: Stack) -> Iterator[Finding]:
     yield Finding("depth and engines", not found, full if found else "the ob1 probe fits")
 
 
+def _check_openshmem(stack: Stack) -> Iterator[Finding]:
+    found = try_openshmem(stack)
+    if not found.present:
+        advice = _install(
+            "openmpi-bin libopenmpi-dev", "openmpi-devel", "openmpi +openshmem fabrics=ucx"
+        )
+        yield Finding(
+            "OpenSHMEM",
+            False,
+            f"{found.problem}; it comes with an Open MPI built --with-ucx: {advice}",
+        )
+    elif found.problem:
+        yield Finding("OpenSHMEM", False, f"installed, but {found.problem}; see ucx_info -d")
+    else:
+        yield Finding("OpenSHMEM", True, f"starts under {found.launcher}")
+        multiple = found.thread_level == "SHMEM_THREAD_MULTIPLE"
+        lack = "" if multiple else " only, so threads cannot call it at the same time"
+        yield Finding("OpenSHMEM threads", multiple, found.thread_level + lack)
+        yield Finding("OpenSHMEM exit", not found.crashes, found.describe_exit())
+
+
 def _check_ucx(env: dict[str, str]) -> Iterator[Finding]:
     version = ask(["ucx_info", "-v"], env).partition("\n")[0].strip("# ")
     advice = _install("ucx-utils", "ucx", "ucx")
@@ -87,6 +109,7 @@ def examine(variant: Variant) -> Iterator[Finding]:
         yield from _check_open_mpi(stack)
     else:
         yield Finding("depth and engines", False, "the probes need Open MPI; times still work")
+    yield from _check_openshmem(stack)
     yield from _check_ucx(stack.env)
     sbatch = shutil.which("sbatch")
     yield Finding(

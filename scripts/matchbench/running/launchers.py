@@ -1,4 +1,4 @@
-"""The command line that starts one point under Open MPI's launcher, MPICH's, or srun."""
+"""The command line that starts one point under Open MPI's launchers, MPICH's, or srun."""
 
 import math
 import os
@@ -7,10 +7,11 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
+from matchbench.running.openshmem import OpenShmem
 from matchbench.running.points import Point
 from matchbench.running.stack import Stack
 
-ALWAYS_FORWARDED = re.compile(r"(G?OMP|KMP|UCX|MPIR_CVAR|MATCHBENCH)_\w*|LD_LIBRARY_PATH")
+ALWAYS_FORWARDED = re.compile(r"(G?OMP|KMP|UCX|MPIR_CVAR|SHMEM|SMA|MATCHBENCH)_\w*|LD_LIBRARY_PATH")
 # Open MPI forwards its own parameters, and the rest describe this shell.
 NEVER_FORWARDED = re.compile(r"OMPI_\w*|_.*|BASH_FUNC_.*|PWD|OLDPWD|SHLVL")
 
@@ -63,9 +64,12 @@ def _for_mpich(site: Site, point: Point, per_host: int) -> list[str]:
     return [*words, "-bind-to", binding, "-genvall"]
 
 
-def _for_srun(site: Site, point: Point, per_host: int, stack: Stack) -> list[str]:
+def _for_srun(
+    site: Site, point: Point, per_host: int, stack: Stack, mca: Mapping[str, str]
+) -> list[str]:
+    exported = ",".join(["ALL", *(f"OMPI_MCA_{name}={value}" for name, value in mca.items())])
     words = [f"--ntasks={point.ranks}", f"--nodes={math.ceil(point.ranks / per_host)}"]
-    words += [f"--ntasks-per-node={per_host}", "--export=ALL", "--kill-on-bad-exit=1"]
+    words += [f"--ntasks-per-node={per_host}", f"--export={exported}", "--kill-on-bad-exit=1"]
     if "SLURM_MPI_TYPE" not in stack.env:
         words.append("--mpi=pmix" if stack.family == "openmpi" else "--mpi=pmi2")
     if site.hosts:
@@ -78,7 +82,7 @@ def _for_srun(site: Site, point: Point, per_host: int, stack: Stack) -> list[str
 
 
 def prepare_launch(
-    site: Site, stack: Stack, point: Point, env: Mapping[str, str]
+    site: Site, stack: Stack, point: Point, env: Mapping[str, str], openshmem: OpenShmem | None
 ) -> tuple[list[str], dict[str, str]]:
     """The launcher with its arguments, and the environment to run it in."""
     if point.ranks == 0:
@@ -86,8 +90,10 @@ def prepare_launch(
     per_host = math.ceil(point.ranks / site.count_hosts())
     crowded = point.threaded and per_host * point.threads > site.count_cpus()
     env = ({"OMP_WAIT_POLICY": "passive"} if crowded else {}) | dict(env)
+    launcher, mca = (openshmem.launcher, openshmem.mca) if openshmem else (stack.mpirun, {})
     if site.launcher == "srun":
-        return ["srun", *_for_srun(site, point, per_host, stack)], env
+        return ["srun", *_for_srun(site, point, per_host, stack, mca)], env
     if stack.family == "openmpi":
-        return [stack.mpirun, *_for_open_mpi(site, point, per_host, env)], env
+        settings = [word for setting in mca.items() for word in ("--mca", *setting)]
+        return [launcher, *settings, *_for_open_mpi(site, point, per_host, env)], env
     return [stack.mpirun, *_for_mpich(site, point, per_host)], env

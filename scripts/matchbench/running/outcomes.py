@@ -10,6 +10,7 @@ from typing import Any
 
 from matchbench import __version__
 from matchbench.files import read_text
+from matchbench.reading.model import SHUTDOWN_CRASH, SHUTDOWN_WARNING
 from matchbench.reading.records import SCHEMA
 from matchbench.running.points import Point
 from matchbench.running.processes import Outcome
@@ -17,7 +18,15 @@ from matchbench.running.study import Command
 
 Record = dict[str, Any]
 STATUS_NAMES = {None: "timeout", 124: "timeout", 77: "unsupported"}
-RECORDED_VARIABLES = ("OMP_", "OMPI_MCA_", "UCX_", "MPIR_CVAR_", "MATCHBENCH_UCX_")
+RECORDED_VARIABLES = (
+    "OMP_",
+    "OMPI_MCA_",
+    "UCX_",
+    "MPIR_CVAR_",
+    "SHMEM_",
+    "SMA_",
+    "MATCHBENCH_UCX_",
+)
 
 
 def read_partial(path: Path) -> list[Record]:
@@ -53,6 +62,7 @@ def _explain(point: Point, outcome: Outcome, log: Path) -> str:
         return f"ended by the driver at its time limit, after {outcome.seconds:.0f} s"
     lines = [line for line in read_text(log).splitlines() if line.strip("-= ")]
     own = [line for line in lines if line.startswith((f"{point.benchmark}: ", "matchbench"))]
+    own.sort(key=lambda line: SHUTDOWN_CRASH in line)  # that is never why a measurement failed
     return f"exit status {outcome.status}: {' '.join(own[:1] or lines[:3])[:400]}"
 
 
@@ -62,15 +72,26 @@ def _end_in_failure(run: Record, point: Point, outcome: Outcome, log: Path) -> l
     return [run, case, {"record": "end", "status": status}]
 
 
+def _explain_shutdown(point: Point, outcome: Outcome, log: Path) -> str:
+    """A program that survives its library's crash says so, and may well exit with 0."""
+    lines = read_text(log).splitlines() if log.exists() else []
+    said = next((line.strip()[:400] for line in lines if SHUTDOWN_CRASH in line), "")
+    return said or ("" if outcome.status == 0 else _explain(point, outcome, log))
+
+
+def record_unsupported(point: Point) -> list[Record]:
+    case = _make_case(point, "unsupported", reason=point.unsupported)
+    return [_make_run(point, {}), case, {"record": "end", "status": "unsupported"}]
+
+
 def record_benchmark(
     point: Point, written: list[Record], outcome: Outcome, log: Path
 ) -> list[Record]:
     if len(written) < 2:
         return _end_in_failure(written[0] if written else _make_run(point, {}), point, outcome, log)
     run, case = written[:2]
-    if case["status"] == "ok" and outcome.status != 0:
-        trouble = _explain(point, outcome, log)
-        run["warnings"].append(f"the measurement finished, but its shut-down did not: {trouble}")
+    if case["status"] == "ok" and (trouble := _explain_shutdown(point, outcome, log)):
+        run["warnings"].append(SHUTDOWN_WARNING + trouble)
     return [run, case, {"record": "end", "status": case["status"]}]
 
 

@@ -2,18 +2,21 @@
 
 import json
 import subprocess
-from collections.abc import Mapping
-from dataclasses import dataclass, field
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
 from matchbench.errors import InputError, suggest
+from matchbench.running.stack import Stack
 from matchbench.running.study import Benchmark, Command, Study, Variant, check_grid_size
 from matchbench.running.tables import Options
 
 OWN_OPTIONS = {"json", "plan", "help", "version", "describe"}
 DEFAULT_RANKS = 2
 LEVELS = ["off", "depth", "time"]
+# Built only where the stack has OpenSHMEM. Elsewhere these names are not mistakes.
+OPENSHMEM_PROGRAMS = ["shmem_bw", "shmem_latency", "shmem_msgrate"]
 
 
 @dataclass(frozen=True)
@@ -26,13 +29,27 @@ class Point:
     threads: int = 1  # on the busiest rank, where that is known
     gated_metrics: int = 1
     command: Command | None = field(default=None)
+    openshmem: bool = False
+    unsupported: str = ""  # why, where this stack lacks the program
+
+
+@dataclass(frozen=True)
+class Suite:
+    """The executables that were built for one stack."""
+
+    folder: Path
+    stack: Stack
+
+    def lacks(self, name: str) -> bool:
+        return name in OPENSHMEM_PROGRAMS and not (self.folder / name).exists()
 
 
 class Program:
     """One executable, as it describes itself."""
 
-    def __init__(self, study: Study, name: str, folder: Path, env: Mapping[str, str]) -> None:
-        known = sorted(path.name for path in folder.iterdir())
+    def __init__(self, study: Study, name: str, suite: Suite) -> None:
+        folder, env = suite.folder, suite.stack.env
+        known = sorted({path.name for path in folder.iterdir()} | {*OPENSHMEM_PROGRAMS})
         if name not in known:
             raise InputError(f"{study.path}: unknown benchmark '{name}'{suggest(name, known)}")
         self._study, self._name, self._path, self._env = study, name, folder / name, env
@@ -108,26 +125,48 @@ def _expand(program: Program, benchmark: Benchmark, variant: Variant) -> list[Po
         ranks = benchmark.ranks or facts.get("ranks", DEFAULT_RANKS)
         if ranks != facts.get("ranks", ranks):
             raise program.error(f"needs {facts['ranks']} ranks here, not {ranks}")
+        openshmem = facts.get("runtime") == "openshmem"
         points.append(
             Point(
                 benchmark=benchmark.name,
                 params=case["params"],
                 words=program.spell_case(options, case["params"]),
-                ranks=ranks if description["uses_mpi"] else 0,
+                ranks=ranks if description["uses_mpi"] or openshmem else 0,
                 threaded=description["threaded"],
                 threads=max(facts.get("sender_threads", 1), facts.get("receiver_threads", 1)),
                 gated_metrics=len(gated),
+                openshmem=openshmem,
             )
         )
     return points
 
 
+def _list_unsupported(
+    study: Study, benchmark: Benchmark, variant: Variant, suite: Suite, others: Sequence[Suite]
+) -> list[Point]:
+    """Another variant's program spans the grid, so that points match. Else one stands for all."""
+    reason = (
+        f"{benchmark.name} is not built, because no OpenSHMEM was found with "
+        f"{suite.stack.version}; matchbench doctor says how to get it"
+    )
+    lender = next((other for other in others if not other.lacks(benchmark.name)), None)
+    if lender is None:
+        points = [Point(benchmark.name, {}, [], DEFAULT_RANKS, threaded=True)]
+    else:
+        points = _expand(Program(study, benchmark.name, lender), benchmark, variant)
+    return [replace(point, unsupported=reason, gated_metrics=0) for point in points]
+
+
 def list_points(
-    study: Study, variant: Variant, folder: Path, env: Mapping[str, str]
+    study: Study, variant: Variant, suite: Suite, others: Sequence[Suite]
 ) -> list[Point]:
     points: dict[str, Point] = {}
     for benchmark in study.benchmarks:
-        for point in _expand(Program(study, benchmark.name, folder, env), benchmark, variant):
+        if suite.lacks(benchmark.name):
+            found = _list_unsupported(study, benchmark, variant, suite, others)
+        else:
+            found = _expand(Program(study, benchmark.name, suite), benchmark, variant)
+        for point in found:
             points.setdefault(repr([point.benchmark, point.params, point.ranks]), point)
         check_grid_size(study, len(points))
     return [*points.values()] + [

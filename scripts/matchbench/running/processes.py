@@ -59,7 +59,7 @@ def run_launch(
     cwd: str | None,
     log: Path,
     limit: float,
-    lock: int,
+    lock: int | None = None,
 ) -> Outcome:
     """The launcher holds `lock`, so a resumed run waits until a killed run's launch has ended."""
     started = time.monotonic()
@@ -71,7 +71,7 @@ def run_launch(
             stdin=subprocess.DEVNULL,
             stdout=file,
             stderr=subprocess.STDOUT,
-            pass_fds=[lock],
+            pass_fds=[] if lock is None else [lock],
             start_new_session=True,
             preexec_fn=_end_with_driver,
         )

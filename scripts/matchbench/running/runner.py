@@ -15,7 +15,7 @@ from tqdm import tqdm
 from matchbench.analysis.intervals import count_least_pairs
 from matchbench.errors import DriverError, say
 from matchbench.files import locked
-from matchbench.reading.model import describe_params
+from matchbench.reading.model import SHUTDOWN_WARNING, describe_params
 from matchbench.running import outcomes
 from matchbench.running.arms import Arm, take_fingerprint
 from matchbench.running.folder import ResultFolder, Slot, open_folder
@@ -56,11 +56,13 @@ def warn_if_too_few_launches(study: Study, arms: list[Arm]) -> None:
 
 
 def print_commands(study: Study, arms: list[Arm], site: Site, out: Path) -> None:
-    total = study.launches * len(arms) * len(arms[0].points)
+    total = study.launches * sum(not point.unsupported for arm in arms for point in arm.points)
     print(f"# {total} launches: each command below, {study.launches} times, in a shuffled order")
     for arm in arms:
         print(f"# variant {arm.variant.name!r} on {arm.stack.version}")
-        for point in arm.points:
+        for reason in dict.fromkeys(point.unsupported for point in arm.points if point.unsupported):
+            print(f"# unsupported: {reason}")
+        for point in (point for point in arm.points if not point.unsupported):
             words, _ = arm.spell_launch(site, point, study.seed, out / "LAUNCH.jsonl", {})
             variables = [f"{name}={value}" for name, value in arm.variant.env.items()]
             print(shlex.join(["env", *variables, *words] if variables else words))
@@ -87,6 +89,8 @@ class Runner:
     def _launch(self, slot: Slot) -> list[outcomes.Record]:
         arm, folder = self.arms[slot.variant], self.folder
         point, partial, log = arm.points[slot.point], folder.partial(slot), folder.log(slot)
+        if point.unsupported:
+            return outcomes.record_unsupported(point)
         # A driver that was killed may have left a launch that did finish.
         written = outcomes.read_partial(partial)
         if outcomes.is_complete(written):
@@ -115,11 +119,14 @@ class Runner:
             "job": os.environ.get("SLURM_JOB_ID"),
         }
         self.folder.keep(slot, [run, case, end])
+        point = self.arms[slot.variant].points[slot.point]
+        if point.unsupported:
+            return  # that was said once, before the first launch
         if case["status"] != "ok":
             name = f"{run['benchmark']} {describe_params(case['params'])} under '{slot.variant}'"
             with tqdm.external_write_mode():
                 say(f"{case['status']}: {name}: {case['reason']}")
-        elif run["benchmark"] not in (command.name for command in self.study.commands):
+        elif not point.command and not any(SHUTDOWN_WARNING in text for text in run["warnings"]):
             self.folder.log(slot).unlink(missing_ok=True)
 
     def run(self) -> None:
