@@ -4,17 +4,20 @@ project(matchbench VERSION 0.1.0 LANGUAGES C
 
 option(MATCHBENCH_WERROR "Treat warnings as errors" OFF)
 option(MATCHBENCH_SANITIZE "Build with ASan and UBSan" OFF)
+option(MATCHBENCH_OPENSHMEM "Build the OpenSHMEM programs where this MPI has OpenSHMEM" ON)
 option(MATCHBENCH_TESTS "Build the tests" OFF)
 
 include(GNUInstallDirs)
 include(cmake/Compiler.cmake)
 include(cmake/Dependencies.cmake)
+include(cmake/OpenSHMEM.cmake)
 include(cmake/Targets.cmake)
 
 add_subdirectory(src)
 add_subdirectory(halo_lowcost)
 add_subdirectory(halo_realworld)
 add_subdirectory(partitioned)
+add_subdirectory(shmem_mt)
 add_subdirectory(tagmatch_osu)
 
 if(MATCHBENCH_TESTS)

@@ -15,7 +15,7 @@ mb_add_library(mb_harness
   harness/job.c harness/library.c harness/measurement.c harness/offload.c harness/output.c
   harness/placement.c harness/preflight.c harness/probe.c harness/probe_ob1.c harness/probe_ucx.c
   harness/resources.c harness/run.c harness/table.c harness/text.c harness/trials.c
-  harness/warnings.c harness/watchdog.c
+  harness/warnings.c harness/watchdog.c harness/windows.c
   LIBRARIES mb_core mb_match MPI::MPI_C OpenMP::OpenMP_C Threads::Threads PkgConfig::HWLOC
             PkgConfig::JANSSON ${CMAKE_DL_LIBS})
 string(REGEX REPLACE "[\"\\\\;]" "'" recorded_flags "${MATCHBENCH_RECORDED_FLAGS}")
@@ -26,6 +26,10 @@ target_compile_definitions(mb_harness PRIVATE
 
 mb_add_library(mb_halo halo/cases.c halo/exchange.c halo/team.c halo/verify.c
   LIBRARIES mb_harness mb_stencil)
+
+if(TARGET OpenSHMEM::OpenSHMEM)
+  mb_add_library(mb_openshmem openshmem/runtime.c LIBRARIES OpenSHMEM::OpenSHMEM mb_harness)
+endif()
 
 add_subdirectory(finepoints)
 

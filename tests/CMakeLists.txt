@@ -19,12 +19,16 @@ mb_add_test(unit/test_simulation.c mb_sim)
 mb_add_test(unit/test_statistics.c mb_core)
 mb_add_test(property/test_match_model.c mb_match)
 mb_add_test(property/test_match_scaling.c mb_match mb_core)
+mb_add_test(property/test_shares.c mb_rma)
 mb_add_test(property/test_stencil.c mb_stencil)
 
 # pytest runs these under mpirun.
-add_library(faults MODULE mpi/faults.c)
+add_library(faults MODULE mpi/faults.c mpi/faults_onesided.c)
 target_include_directories(faults PRIVATE ${PROJECT_SOURCE_DIR}/include)
 target_link_libraries(faults PRIVATE MPI::MPI_C ${CMAKE_DL_LIBS})
+if(TARGET OpenSHMEM::OpenSHMEM)
+  target_compile_definitions(faults PRIVATE MB_HAVE_OPENSHMEM)
+endif()
 # scripts/measure builds this itself. Listed here, it is compiled and linted like the rest.
 add_executable(self_messages ../scripts/measuring/self_messages.c)
 target_link_libraries(self_messages PRIVATE MPI::MPI_C)

@@ -35,10 +35,28 @@ typedef struct {
 /* How the probe knows one peer's receives to be searched, so that a depth can be predicted. */
 typedef enum { MB_SEARCH_UNKNOWN, MB_SEARCH_ONE_LIST, MB_SEARCH_UCX_BUCKETS } mb_search_t;
 
+/* Which threads the libraries let communicate: any, one at a time, or the main one alone. */
+typedef enum { MB_THREADS_MULTIPLE, MB_THREADS_SERIALIZED, MB_THREADS_FUNNELED } mb_threading_t;
+extern const char *const mb_threading_names[];
+
+/*
+ * A second communication library, beside the MPI that the harness itself speaks. It is started
+ * only where a case's fact "runtime" holds its name. All three calls are collective.
+ */
+typedef struct {
+    const char *name;
+    const char *crash_advice; /* for a crash in `finish` */
+    /* Adds what it observed to `environment`, and returns what it granted. */
+    mb_threading_t (*start)(json_t *environment);
+    mb_status_t (*check_memory)(uint64_t bytes, mb_error_t *error);
+    void (*finish)(void);
+} mb_runtime_t;
+
 /* What one rank needs for one case. All cases are checked before any runs. */
 typedef struct {
     uint64_t threads; /* in its OpenMP team */
     uint64_t bytes;
+    uint64_t runtime_bytes; /* of those, in the runtime's own heap; the same on every rank */
     uint64_t largest_tag;
     uint64_t communicators; /* measured ones; the same on every rank */
     bool overtaking;
@@ -50,13 +68,14 @@ typedef struct {
     int rank;     /* rank 0 reports, so it must be the one that measures */
     int ranks;    /* validate sees 0 here where no job is running */
     uint64_t seed;
-    uint64_t round;         /* counts from 0, warm-up included */
-    bool warming_up;        /* samples of this round are dropped */
-    bool hints;             /* the measured communicators assert no wildcards */
-    mb_probe_level_t probe; /* in effect */
-    const char *engine;     /* in effect, from setup on */
-    uint32_t bins;          /* of the bins engine */
-    mb_search_t search;     /* from setup on */
+    uint64_t round;           /* counts from 0, warm-up included */
+    bool warming_up;          /* samples of this round are dropped */
+    bool hints;               /* the measured communicators assert no wildcards */
+    mb_threading_t threading; /* less than multiple only where the benchmark `serialises` */
+    mb_probe_level_t probe;   /* in effect */
+    const char *engine;       /* in effect, from setup on */
+    uint32_t bins;            /* of the bins engine */
+    mb_search_t search;       /* from setup on */
     const char *pml;      /* Open MPI's; empty under other libraries and where no job is running */
     uint64_t cache_bytes; /* of all cache levels that serve this rank; 0 where unknown */
     json_t *params;       /* filled from the options after validate, where validate has not */
@@ -70,6 +89,7 @@ typedef struct {
 typedef struct {
     void (*print_run)(const json_t *run);
     void (*print_case)(const json_t *record, const json_t *swept, const mb_metric_t *metrics);
+    void (*print_end)(void); /* optional */
 } mb_reporter_t;
 
 typedef struct {
@@ -77,6 +97,7 @@ typedef struct {
     const char *summary;
     const char *ranks;  /* in words, for --help and for refusals */
     bool threaded;      /* needs MPI_THREAD_MULTIPLE */
+    bool serialises;    /* but copes with less, as c->threading says */
     bool without_mpi;   /* one process that never starts MPI; has no probe options */
     bool across_hosts;  /* meant for one rank on each host; warn otherwise */
     const char *engine; /* the default where the probe is loaded; NULL for stock */
@@ -86,6 +107,7 @@ typedef struct {
     size_t config_size;
     const mb_metric_t *metrics;
     const mb_reporter_t *reporter; /* NULL for the standard table */
+    const mb_runtime_t *runtime;   /* NULL for MPI alone */
 
     /* Makes no MPI call. Sets the fact "ranks" where the case needs an exact number of them. */
     mb_status_t (*validate)(mb_case_t *c);

@@ -15,4 +15,8 @@ void mb_case_count_on(mb_case_t *c, MPI_Comm comm);
 /* For barriers and reductions, whose messages would otherwise share the measured queues. */
 MPI_Comm mb_control_comm(void);
 
+/* Collective over all ranks. MPI_Win_allocate, with a refusal where the library cannot. */
+mb_status_t mb_allocate_window(MPI_Comm comm, uint64_t bytes, void *memory, MPI_Win *win,
+                               mb_error_t *error);
+
 #endif

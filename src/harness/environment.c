@@ -22,7 +22,8 @@ static bool starts_with_any(const char *text, const char *const *prefixes) {
 
 static json_t *list_variables(void) {
     static const char *const wanted[] = {
-        "OMP_", "GOMP_", "KMP_", "OMPI_MCA_", "UCX_", "MPIR_CVAR_", "MATCHBENCH_UCX_", NULL};
+        "OMP_",       "GOMP_",           "KMP_",   "OMPI_MCA_", "UCX_",
+        "MPIR_CVAR_", "MATCHBENCH_UCX_", "SHMEM_", "SMA_",      NULL};
     /* Launchers' own notes differ for every rank and every launch, and one is a secret key. */
     static const char *const bookkeeping[] = {"OMPI_MCA_orte_",
                                               "OMPI_MCA_ess",
@@ -130,6 +131,7 @@ static json_t *describe_job(const mb_run_t *run, const json_t *ranks) {
     if (mb_job.started) {
         json_object_set_new(environment, "offload", mb_offload_describe(&run->offload));
     }
+    json_object_update(environment, run->runtime_environment);
     return environment;
 }
 

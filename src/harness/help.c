@@ -79,6 +79,12 @@ static json_t *describe_option(const mb_option_t *option) {
     return description;
 }
 
+static const char *name_runtime(const mb_benchmark_t *benchmark) {
+    return benchmark->runtime != NULL ? benchmark->runtime->name
+           : benchmark->without_mpi   ? "none"
+                                      : "mpi";
+}
+
 void mb_print_description(const mb_command_t *command) {
     const mb_benchmark_t *benchmark = command->benchmark;
     json_t *options = json_array();
@@ -96,13 +102,13 @@ void mb_print_description(const mb_command_t *command) {
                                "needs_probe", mb_probe_level_names[metric->needs_probe], "help",
                                metric->help));
     }
-    json_t *description =
-        json_pack("{si ss ss ss ss sb sb sb ss so so}", "schema", MB_SCHEMA_VERSION, "benchmark",
-                  benchmark->name, "version", MB_VERSION, "summary", benchmark->summary, "ranks",
-                  benchmark->ranks, "uses_mpi", !benchmark->without_mpi, "threaded",
-                  benchmark->threaded, "across_hosts", benchmark->across_hosts, "default_engine",
-                  benchmark->engine != NULL ? benchmark->engine : "stock", "options", options,
-                  "metrics", metrics);
+    json_t *description = json_pack(
+        "{si ss ss ss ss sb ss sb sb ss so so}", "schema", MB_SCHEMA_VERSION, "benchmark",
+        benchmark->name, "version", MB_VERSION, "summary", benchmark->summary, "ranks",
+        benchmark->ranks, "uses_mpi", !benchmark->without_mpi, "runtime", name_runtime(benchmark),
+        "threaded", benchmark->threaded, "across_hosts", benchmark->across_hosts, "default_engine",
+        benchmark->engine != NULL ? benchmark->engine : "stock", "options", options, "metrics",
+        metrics);
     json_dumpf(description, stdout, JSON_INDENT(2));
     printf("\n");
     json_decref(description);

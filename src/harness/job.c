@@ -12,7 +12,10 @@ enum { ABORT_SECONDS = 3 };
 
 mb_job_t mb_job = {.ranks = 1};
 
+const char *const mb_threading_names[] = {"multiple", "serialized", "funneled"};
+
 static volatile sig_atomic_t abort_status;
+static mb_error_t crash_notice;
 
 int mb_job_find_launcher_rank(void) {
     static const char *const variables[] = {"OMPI_COMM_WORLD_RANK", "PMIX_RANK", "PMI_RANK",
@@ -27,14 +30,18 @@ int mb_job_find_launcher_rank(void) {
 }
 
 /* MPI's own handler exits with the error class, which a script could take for one of our codes. */
-static void on_mpi_error(MPI_Comm *comm, int *code, ...) {
-    (void)comm;
+void mb_job_fail_on(int mpi_code) {
     char text[MPI_MAX_ERROR_STRING];
     int length;
-    MPI_Error_string(*code, text, &length);
+    MPI_Error_string(mpi_code, text, &length);
     mb_error_t error;
     mb_error_set(&error, "an MPI call failed on rank %d: %s", mb_job.rank, text);
     mb_output_abandon(MB_FAILED, error.message);
+}
+
+static void on_mpi_error(MPI_Comm *comm, int *code, ...) {
+    (void)comm;
+    mb_job_fail_on(*code);
 }
 
 void mb_job_start(bool threaded) {
@@ -50,26 +57,65 @@ void mb_job_start(bool threaded) {
     MPI_Errhandler_free(&handler);
     MPI_Comm_dup(MPI_COMM_WORLD, &mb_job.control);
     MPI_Comm_split_type(mb_job.control, MPI_COMM_TYPE_SHARED, 0, MPI_INFO_NULL, &mb_job.host);
+    mb_job.threading = (mb_threading_t)mb_job_max(
+        mb_job.thread_level == MPI_THREAD_MULTIPLE     ? MB_THREADS_MULTIPLE
+        : mb_job.thread_level == MPI_THREAD_SERIALIZED ? MB_THREADS_SERIALIZED
+                                                       : MB_THREADS_FUNNELED);
 }
 
-void mb_job_finish(void) {
-    if (mb_job.started) {
-        /* A launcher ends the job at the first failing exit, so wait until rank 0 has spoken. */
-        MPI_Barrier(mb_job.control);
-        MPI_Comm_free(&mb_job.host);
-        MPI_Comm_free(&mb_job.control);
-        mb_job.started = false;
+void mb_job_start_runtime(const mb_runtime_t *runtime, json_t *environment) {
+    mb_threading_t granted = (mb_threading_t)mb_job_max(runtime->start(environment));
+    mb_job.threading = granted > mb_job.threading ? granted : mb_job.threading;
+    mb_job.runtime = runtime;
+}
+
+static void exit_now(int signal_number) {
+    (void)signal_number;
+    _exit(abort_status);
+}
+
+static void exit_after_crash(int signal_number) {
+    if (mb_job.rank == 0) {
+        ssize_t ignored = write(STDERR_FILENO, crash_notice.message, strlen(crash_notice.message));
+        (void)ignored;
+    }
+    exit_now(signal_number);
+}
+
+static void finish_runtime(const char *program, mb_status_t verdict) {
+    static const int crashes[] = {SIGSEGV, SIGBUS, SIGILL, SIGABRT};
+    mb_error_set(&crash_notice,
+                 "%s: warning: the library crashed in its own shut-down, after all results were "
+                 "written; %s\n",
+                 program, mb_job.runtime->crash_advice);
+    abort_status = (sig_atomic_t)verdict;
+    for (size_t i = 0; i < sizeof crashes / sizeof *crashes; i++) {
+        signal(crashes[i], exit_after_crash);
+    }
+    mb_job.runtime->finish();
+}
+
+void mb_job_finish(const char *program, mb_status_t verdict) {
+    if (!mb_job.started) {
+        return;
+    }
+    /* A launcher ends the job at the first failing exit, so wait until rank 0 has spoken. */
+    MPI_Barrier(mb_job.control);
+    MPI_Comm_free(&mb_job.host);
+    MPI_Comm_free(&mb_job.control);
+    mb_job.started = false;
+    if (mb_job.runtime != NULL) {
+        finish_runtime(program, verdict);
+    }
+    int finalized; /* Open MPI's OpenSHMEM takes MPI down with it */
+    MPI_Finalized(&finalized);
+    if (!finalized) {
         MPI_Finalize();
     }
 }
 
 MPI_Comm mb_control_comm(void) {
     return mb_job.control;
-}
-
-static void exit_now(int signal_number) {
-    (void)signal_number;
-    _exit(abort_status);
 }
 
 void mb_job_abort(mb_status_t status) {

@@ -12,6 +12,8 @@ typedef struct {
     int rank;
     int ranks;
     int thread_level;
+    mb_threading_t threading;    /* the least that any library granted to any rank */
+    const mb_runtime_t *runtime; /* once it has started */
     MPI_Comm control;
     MPI_Comm host; /* the ranks that share this one's memory */
 } mb_job_t;
@@ -22,7 +24,13 @@ extern mb_job_t mb_job;
 int mb_job_find_launcher_rank(void);
 
 void mb_job_start(bool threaded);
-void mb_job_finish(void);
+void mb_job_start_runtime(const mb_runtime_t *runtime, json_t *environment);
+
+/* Where the runtime crashes in here, this says so and exits with `verdict`. */
+void mb_job_finish(const char *program, mb_status_t verdict);
+
+/* Records that an MPI call failed, and ends the job. */
+void mb_job_fail_on(int mpi_code);
 
 /* Ends every rank. Any thread may call it. */
 _Noreturn void mb_job_abort(mb_status_t status);

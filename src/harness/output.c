@@ -176,6 +176,9 @@ static void write_end(mb_status_t status, const char *reason) {
 
 void mb_output_finish(mb_status_t status, const char *reason) {
     pthread_mutex_lock(&output.lock);
+    if (output.reporter != NULL && output.reporter->print_end != NULL) {
+        output.reporter->print_end();
+    }
     write_end(status, reason);
     if (output.json_file >= 0 && output.json_file != STDOUT_FILENO) {
         close(output.json_file);

@@ -4,16 +4,20 @@
 #include "harness/job.h"
 #include "harness/resources.h"
 #include "harness/run.h"
+#include "harness/text.h"
 #include "matchbench/statistics.h"
 #include "matchbench/ucx_probe.h"
 
-mb_status_t mb_preflight_check_input(const mb_run_t *run, mb_error_t *error) {
+mb_status_t mb_preflight_check_input(mb_run_t *run, mb_error_t *error) {
+    const mb_runtime_t *runtime = run->command.benchmark->runtime;
     mb_status_t status = MB_OK;
     for (uint64_t index = 0; status == MB_OK && index < run->command.case_count; index++) {
         mb_case_t c;
         mb_settings_t settings;
         status = mb_case_load(run, index, &c, &settings);
         *error = c.error;
+        run->needs_runtime |=
+            runtime != NULL && strcmp(mb_json_get_text(c.facts, "runtime"), runtime->name) == 0;
         mb_case_release(&c);
     }
     return status;
@@ -36,7 +40,8 @@ static mb_status_t check_same_command(const mb_command_t *command, mb_error_t *e
 
 static mb_status_t check_library(const mb_run_t *run, mb_error_t *error) {
     const mb_command_t *command = &run->command;
-    if (command->benchmark->threaded && mb_job.thread_level < MPI_THREAD_MULTIPLE) {
+    if (command->benchmark->threaded && !command->benchmark->serialises &&
+        mb_job.threading != MB_THREADS_MULTIPLE) {
         return MB_FAIL(error, MB_UNSUPPORTED,
                        "needs MPI_THREAD_MULTIPLE, which this MPI library did not grant");
     }
@@ -66,7 +71,7 @@ typedef struct {
     uint64_t index; /* of the case that needs it */
 } peak_t;
 
-enum { TAG, THREADS, BYTES, RESOURCES };
+enum { TAG, THREADS, BYTES, RUNTIME_BYTES, RESOURCES };
 
 static mb_status_t find_peaks(const mb_run_t *run, peak_t *peaks, uint64_t *refused_case,
                               mb_error_t *error) {
@@ -78,7 +83,8 @@ static mb_status_t find_peaks(const mb_run_t *run, peak_t *peaks, uint64_t *refu
         *error = c.error;
         if (status == MB_OK) {
             mb_needs_t needs = mb_case_find_needs(run, &c);
-            uint64_t amounts[RESOURCES] = {needs.largest_tag, needs.threads, needs.bytes};
+            uint64_t amounts[RESOURCES] = {needs.largest_tag, needs.threads, needs.bytes,
+                                           needs.runtime_bytes};
             for (int i = 0; i < RESOURCES; i++) {
                 peaks[i] = amounts[i] > peaks[i].amount ? (peak_t){amounts[i], index} : peaks[i];
             }
@@ -91,7 +97,7 @@ static mb_status_t find_peaks(const mb_run_t *run, peak_t *peaks, uint64_t *refu
 }
 
 mb_status_t mb_preflight_check_job(mb_run_t *run, uint64_t *refused_case, mb_error_t *error) {
-    peak_t peaks[RESOURCES] = {{0, 0}, {1, 0}, {0, 0}};
+    peak_t peaks[RESOURCES] = {[THREADS] = {1, 0}};
     *refused_case = 0;
     MB_TRY(check_same_command(&run->command, error));
     MB_TRY(mb_job_agree(find_peaks(run, peaks, refused_case, error), error));
@@ -104,6 +110,11 @@ mb_status_t mb_preflight_check_job(mb_run_t *run, uint64_t *refused_case, mb_err
     }
     *refused_case = peaks[BYTES].index;
     MB_TRY(mb_job_agree(mb_resources_check_memory(peaks[BYTES].amount, error), error));
+    if (mb_job.runtime != NULL) {
+        *refused_case = peaks[RUNTIME_BYTES].index;
+        MB_TRY(
+            mb_job_agree(mb_job.runtime->check_memory(peaks[RUNTIME_BYTES].amount, error), error));
+    }
     *refused_case = peaks[THREADS].index;
     return mb_job_agree(mb_resources_check_threads(peaks[THREADS].amount, error), error);
 }

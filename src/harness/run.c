@@ -78,6 +78,10 @@ static mb_status_t run_cases(mb_run_t *run, mb_error_t *error) {
 
 static mb_status_t run_job(mb_run_t *run, mb_error_t *error) {
     MB_TRY(mb_job_agree(mb_machine_load(&run->machine, error), error));
+    if (mb_job_max(run->needs_runtime)) {
+        run->runtime_environment = json_object();
+        mb_job_start_runtime(run->command.benchmark->runtime, run->runtime_environment);
+    }
     if (mb_job.started) {
         mb_library_observe(&run->library);
         run->probe = mb_probe_connect(&run->library, &run->why_no_probe);
@@ -137,8 +141,9 @@ int mb_run(const mb_benchmark_t *benchmark, int argc, char **argv) {
     if (run.probe != NULL) {
         run.probe->disconnect();
     }
-    mb_job_finish();
+    mb_job_finish(benchmark->name, status);
     mb_watchdog_stop();
+    json_decref(run.runtime_environment);
     mb_machine_release(&run.machine);
     mb_command_release(&run.command);
     return (int)status;

@@ -16,6 +16,8 @@ typedef struct {
     mb_probe_level_t probe_level;
     mb_offload_t offload;
     uint64_t most_threads; /* that any case needs on this rank */
+    bool needs_runtime;    /* in any case */
+    json_t *runtime_environment;
 } mb_run_t;
 
 /* cases.c: loads and validates one case. Release it whatever this returns. */
@@ -31,7 +33,7 @@ void mb_case_name_error(const mb_case_t *c, mb_error_t *error);
 mb_status_t mb_case_run(mb_run_t *run, uint64_t index, mb_error_t *error);
 
 /* preflight.c: checks every case, so that a refusal comes before any measurement. */
-mb_status_t mb_preflight_check_input(const mb_run_t *run, mb_error_t *error);
+mb_status_t mb_preflight_check_input(mb_run_t *run, mb_error_t *error);
 mb_status_t mb_preflight_check_job(mb_run_t *run, uint64_t *refused_case, mb_error_t *error);
 
 /* environment.c: collective. Writes the run record. */

@@ -27,11 +27,12 @@ void mb_table_print_run(const json_t *run) {
     const char *library = mb_json_get_text(environment, "mpi_library");
     if (library[0] != '\0') {
         printf("# %.*s", (int)strcspn(library, ","), library);
-        static const char *const details[] = {"pml",          "ucx_version", "ranks",
-                                              "thread_level", "probe",       "probe_level"};
+        static const char *const details[] = {
+            "pml",         "ucx_version",      "ranks", "thread_level", "probe",
+            "probe_level", "openshmem_version"};
         for (size_t i = 0; i < sizeof details / sizeof *details; i++) {
             const json_t *value = json_object_get(environment, details[i]);
-            if (!json_is_null(value)) {
+            if (value != NULL && !json_is_null(value)) {
                 printf(", %s %s", details[i], mb_format_value(value).text);
             }
         }

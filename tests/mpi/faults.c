@@ -11,14 +11,10 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "faults.h"
 #include "matchbench/ucx_probe.h"
 
 enum { FIRST_FILLER_TAG = 3 };
-
-static bool is_planted(const char *name) {
-    const char *fault = getenv("FAULT");
-    return fault != NULL && strcmp(fault, name) == 0;
-}
 
 typedef struct {
     const void *buffer;
@@ -81,8 +77,9 @@ int MPI_Put(const void *origin_addr, int origin_count, MPI_Datatype origin_datat
             int target_rank, MPI_Aint target_disp, int target_count, MPI_Datatype target_datatype,
             MPI_Win win) {
     send_t send = damage((send_t){origin_addr, origin_count, target_rank, 0}, origin_datatype);
-    return PMPI_Put(send.buffer, origin_count, origin_datatype, target_rank, target_disp,
-                    target_count, target_datatype, win);
+    int count = (int)plant_in_transfer((size_t)target_count);
+    return PMPI_Put(send.buffer, count, origin_datatype, target_rank, target_disp, count,
+                    target_datatype, win);
 }
 
 /* The signs that a ConnectX card would leave in UCX. */
@@ -104,7 +101,9 @@ static void mock_offload(void) {
 }
 
 int MPI_Init_thread(int *argc, char ***argv, int required, int *provided) {
-    int level = is_planted("serialized") ? MPI_THREAD_SERIALIZED : required;
+    int level = is_planted("serialized") ? MPI_THREAD_SERIALIZED
+                : is_planted("funneled") ? MPI_THREAD_FUNNELED
+                                         : required;
     int code = PMPI_Init_thread(argc, argv, level, provided);
     mock_offload();
     return code;
