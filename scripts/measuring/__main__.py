@@ -3,7 +3,7 @@
 import argparse
 import sys
 
-from measuring import driver, engines, halo, partitioned, probe, tagmatch
+from measuring import driver, engines, halo, onesided, partitioned, probe, tagmatch
 from measuring.launching import MeasurementError
 
 SECTIONS = {
@@ -15,6 +15,9 @@ SECTIONS = {
     "queue-depth": tagmatch.measure_curves,
     "harness-cost": tagmatch.measure_harness_cost,
     "finepoints": partitioned.measure_finepoints,
+    "one-sided": onesided.compare_models,
+    "contexts": onesided.compare_contexts,
+    "one-sided-cost": onesided.measure_harness_cost,
     "calibration": driver.simulate_verdicts,
     "driver-speed": driver.measure_speed,
 }

@@ -36,6 +36,7 @@ UNPATCHED = Stack("ci", "mpirun.openmpi")
 PROBED = Stack("ci", "mpirun.openmpi", str(BUILD / "ci/probe/env.sh"))
 UCX = Stack("ci", "mpirun.openmpi --mca pml ucx --mca pml_ucx_tls any --mca pml_ucx_devices any")
 UCX_PROBED = Stack(UCX.preset, UCX.launcher, str(BUILD / "ci/probe/ucx/env.sh"))
+OPENSHMEM = Stack("ci", "oshrun --mca memory ^patcher")
 MPICH = Stack("mpich", "mpirun.mpich -bind-to core")
 
 

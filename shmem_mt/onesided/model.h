@@ -33,7 +33,7 @@ extern const int mb_smb_syncs[];
 /* Of the runtime's own heap. Saturates. */
 uint64_t mb_window_count_runtime_bytes(uint64_t bytes, int ranks);
 
-/* Collective. The window starts zeroed. Close it whatever this returns. */
+/* Collective. Close the window whatever this returns. */
 mb_status_t mb_window_open(mb_case_t *c, const mb_window_plan_t *plan, mb_window_t *window);
 void mb_window_close(mb_window_t *window);
 

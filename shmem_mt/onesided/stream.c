@@ -1,6 +1,4 @@
 /* Latency and bandwidth: epochs back to back from rank 0 to rank 1. */
-#include <inttypes.h>
-
 #include "onesided/onesided.h"
 
 enum { RANKS = 2, MOST_ITERATIONS = 10000, LEAST_ITERATIONS = 10, BYTES_LIKE_ONE_CALL = 16384 };
@@ -20,6 +18,7 @@ mb_status_t mb_stream_validate(mb_case_t *c) {
     config->smb.messages = config->smb.messages == 0 ? 1 : config->smb.messages;
     if (config->smb.iterations == 0) {
         config->smb.iterations = choose_iterations(config);
+        json_object_set_new(c->params, "iterations", json_null()); /* it follows from the size */
     }
     if (mb_saturating_multiply(config->smb.messages * config->smb.size, config->smb.iterations) >
         INT64_MAX) {
@@ -33,7 +32,7 @@ mb_status_t mb_stream_validate(mb_case_t *c) {
                        "--bare compares only plain put and get on one thread, with --sync %s",
                        mb_sync_names[0]);
     }
-    json_object_set_new(c->params, "iterations", json_integer((json_int_t)config->smb.iterations));
+    json_object_set_new(c->facts, "iterations", json_integer((json_int_t)config->smb.iterations));
     json_object_set_new(c->facts, "ranks", json_integer(RANKS));
     return mb_onesided_validate(c);
 }

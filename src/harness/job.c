@@ -74,12 +74,19 @@ static void exit_now(int signal_number) {
     _exit(abort_status);
 }
 
+/* A launcher turns an exit without finalising into status 1, which would read as a failed check. */
 static void exit_after_crash(int signal_number) {
     if (mb_job.rank == 0) {
         ssize_t ignored = write(STDERR_FILENO, crash_notice.message, strlen(crash_notice.message));
         (void)ignored;
+    } else {
+        sleep(1); /* the first death ends the job, so let rank 0 speak */
     }
-    exit_now(signal_number);
+    if (abort_status != MB_OK) {
+        _exit(abort_status);
+    }
+    signal(signal_number, SIG_DFL);
+    raise(signal_number);
 }
 
 static void finish_runtime(const char *program, mb_status_t verdict) {

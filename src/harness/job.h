@@ -26,7 +26,7 @@ int mb_job_find_launcher_rank(void);
 void mb_job_start(bool threaded);
 void mb_job_start_runtime(const mb_runtime_t *runtime, json_t *environment);
 
-/* Where the runtime crashes in here, this says so and exits with `verdict`. */
+/* Where the runtime crashes in here, this says so. A failed `verdict` stays the exit code. */
 void mb_job_finish(const char *program, mb_status_t verdict);
 
 /* Records that an MPI call failed, and ends the job. */

@@ -28,8 +28,7 @@ static void assert_touched_once(const unsigned char *bytes, size_t size) {
     }
 }
 
-static void every_byte_belongs_to_one_thread(void **state) {
-    (void)state;
+TEST(every_byte_belongs_to_one_thread) {
     uint64_t seed = 0;
     for (int round = 0; round < ROUNDS; round++) {
         size_t unit = round % 2 == 0 ? 1 : 8, threads = draw(&seed, 16);
@@ -48,8 +47,7 @@ static void every_byte_belongs_to_one_thread(void **state) {
     }
 }
 
-static void each_step_pairs_a_sender_with_its_receiver(void **state) {
-    (void)state;
+TEST(each_step_pairs_a_sender_with_its_receiver) {
     static mb_peers_t mine, theirs;
     uint64_t seed = 0;
     for (int round = 0; round < ROUNDS; round++) {
