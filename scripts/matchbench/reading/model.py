@@ -91,13 +91,14 @@ class Point:
         return [(run, case.metrics[metric].median) for run, case in runs if metric in case.metrics]
 
     @property
-    def serialized(self) -> bool:
-        """Whether the threads had to take turns to call the library."""
-        return any(case.facts.get("threading") == "serialized" for _, case in self.good_runs)
+    def threading_limit(self) -> str:
+        """Such as "serialized", where the threads could not all call the library at once."""
+        levels = {str(case.facts.get("threading", "multiple")) for _, case in self.good_runs}
+        return " or ".join(sorted(levels - {"multiple"}))
 
     def list_caveats(self) -> list[str]:
         """What a reader should know about figures that stand."""
-        caveats = ["calls serialized"] if self.serialized else []
+        caveats = [f"calls {self.threading_limit}"] if self.threading_limit else []
         if count := sum(bool(launch.shutdown_trouble) for launch, _ in self.good_runs):
             caveats.append(f"shut-down failed after {count} of {len(self.good_runs)} measurements")
         return caveats

@@ -20,8 +20,9 @@ NAMES = ["interface", "variant", "benchmark"]
 ALONGSIDE = [*NAMES, "engine", "mode", "aggregate", "collisions", "order"]
 # These get no verdict, but a paper has a figure of them.
 ALSO_PLOTTED = ["early_bird_fraction"]
+# One-sided curves that differ in these never share a figure, which leaves room for both twins.
+TWIN_SUBJECTS = ["op", "pattern", "size", "threads"]
 HALO = "halo"
-TWO_SIDED_RATE = "msgrate"
 
 
 @dataclass(frozen=True)
@@ -66,13 +67,13 @@ def _find_position(point: Point, axis: str) -> float:
     return float(value) if isinstance(value, int | float) else _count_messages(point)
 
 
-def _identify(variant: str, point: Point, axis: str) -> Params:
+def _identify(variant: str, point: Point, axis: str, *followers: str) -> Params:
     identity = {"variant": variant, "benchmark": point.benchmark}
     identity |= identify_twin(point) if name_kernel(point) else point.params
     sides = str(identity.get("threads", "")).split("x")
     if axis == "threads" and len(sides) == 3 and sides[:2] == ["1", "1"] and sides[2] != "1":
         identity["shapes"] = "linear"  # the paper plots these apart from the cubes
-    return {name: value for name, value in identity.items() if name != axis}
+    return {name: value for name, value in identity.items() if name not in (axis, *followers)}
 
 
 def _label(identity: Params, names: Iterable[str]) -> str:
@@ -105,7 +106,7 @@ def _make_charts(
     drawable = [curve for curve in curves if len(curve.marks) > 1]
     apart = ["stencil", "shapes"] if axis == "threads" else []
     if any("interface" in curve.identity for curve in drawable):
-        apart += ["op", "pattern", "size", "threads"]
+        apart += TWIN_SUBJECTS
     for group in _split(drawable, apart) if drawable else []:
         varying = _list_varying(group)
         shared = {k: v for k, v in group[0].identity.items() if k not in varying}
@@ -115,20 +116,30 @@ def _make_charts(
         chart = make(f"{names} {context}".strip(), lines, max(group, key=lambda c: len(c.marks)))
         if "interface" in group[0].identity:
             # A plot's file has no caption, and these figures would look alike without it.
-            subject = _label(shared, ["op", "pattern", "size", "threads"])
-            subject += f"\n{shared['interface']}" if "interface" in shared and varying else ""
+            subject = _label(shared, [*TWIN_SUBJECTS, "interface"])
             dashed = frozenset(label for label in lines if RMA in label)
-            chart = replace(chart, title=f"{chart.title}: {subject}", dashed=dashed)
+            chart = replace(chart, title=f"{chart.title}\n{subject}".strip(), dashed=dashed)
         yield chart
 
 
+def _list_followers(points: Iterable[tuple[str, Point]]) -> set[str]:
+    """The one-sided programs run fewer iterations as the size grows, which starts no new curve."""
+    counts = defaultdict(set)
+    for variant, point in points:
+        if name_kernel(point):
+            others = repr(_identify(variant, point, "iterations"))
+            counts[others].add(str(point.params.get("iterations")))
+    return {"iterations"} if counts and max(map(len, counts.values())) == 1 else set()
+
+
 def _chart_metric(points: list[tuple[str, Point]], name: str, axis: str) -> Iterator[Chart]:
+    followers = _list_followers(points)
     curves: dict[str, Curve] = {}
     metric = next(metrics[name] for _, p in points if name in (metrics := p.list_metrics()))
     for variant, point in points:
         values = [value for _, value in point.list_values(name)]
         if values and axis in point.params:
-            identity = _identify(variant, point, axis)
+            identity = _identify(variant, point, axis, *followers)
             curve = curves.setdefault(repr(identity), Curve(identity))
             q1, median, q3 = map(float, np.percentile(values, [25, 50, 75]))
             x, position, ideal = (
@@ -157,6 +168,7 @@ def _chart_metric(points: list[tuple[str, Point]], name: str, axis: str) -> Iter
 def _chart_speedup(comparisons: list[Comparison], axis: str) -> Iterator[Chart]:
     curves: dict[str, Curve] = {}
     sources = set()
+    followers = _list_followers((c.names[1], row.point) for c in comparisons for row in c.rows)
     for comparison in comparisons:
         for row in comparison.rows:
             effect, point = row.effect, row.point
@@ -164,7 +176,8 @@ def _chart_speedup(comparisons: list[Comparison], axis: str) -> Iterator[Chart]:
                 continue
             if row.metric.unit == "items":
                 continue
-            identity = _identify(comparison.names[1], point, axis) | {"metric": row.metric_name}
+            identity = _identify(comparison.names[1], point, axis, *followers)
+            identity["metric"] = row.metric_name
             sign = 1 if effect.higher_is_better else -1
             ends = [sign * end for end in (effect.interval.low, effect.interval.high)]
             low, high = sorted(math.exp(e) if math.isfinite(e) else effect.speedup for e in ends)
@@ -234,7 +247,7 @@ def list_charts(points: dict[str, list[Point]], comparisons: list[Comparison]) -
             for name, m in p.list_metrics().items()
             if m.gated or name in ALSO_PLOTTED
         }
-        by_threads = family in (HALO, TWO_SIDED_RATE) or name_kernel(members[0][1])
+        by_threads = family == HALO or name_kernel(members[0][1])
         axes = [axis for axis in AXES if axis != "threads" or by_threads]
         kinds += [list(_chart_metric(members, name, axis)) for axis in axes for name in metrics]
         for name in ("posted_hit", "unexpected_hit"):

@@ -3,7 +3,7 @@
 from matchbench.reading.model import Params, Point
 
 RMA = "MPI RMA"
-INTERFACES = {"shmem": "OpenSHMEM", "rma": RMA}
+INTERFACES = {"shmem": ("OpenSHMEM", "context"), "rma": (RMA, "window")}
 KERNELS = {"latency": "latency", "bw": "bandwidth", "msgrate": "message rate"}
 # How an interface is used. The two have different words for it, so it belongs in a curve's name.
 USAGE = ("sync", "contexts", "nonblocking")
@@ -17,10 +17,11 @@ def name_kernel(point: Point) -> str:
 
 def identify_twin(point: Point) -> Params:
     params = point.params
-    words = [INTERFACES[point.benchmark.partition("_")[0]], params.get("sync")]
-    if "contexts" in params:
-        words.append(f"{params['contexts']} contexts")
-    words += [params.get("nonblocking") and "non-blocking", point.serialized and "serialized"]
+    name, context = INTERFACES[point.benchmark.partition("_")[0]]
+    words = [name, params.get("sync")]
+    if contexts := params.get("contexts"):
+        words.append(f"shared {context}" if contexts == "shared" else f"{contexts} {context}s")
+    words += [params.get("nonblocking") and "non-blocking", point.threading_limit]
     rest = {name: value for name, value in params.items() if name not in USAGE}
     interface = ", ".join(str(word) for word in words if word)
     return {"benchmark": name_kernel(point), "interface": interface} | rest

@@ -73,7 +73,7 @@ def draw(chart: Chart) -> bytes:
     ):
         warnings.simplefilter("ignore", UserWarning)
         figure = Figure(figsize=(6.4, 4.2))
-        axes = figure.add_axes((0.17, 0.2, 0.8, 0.72))
+        axes = figure.add_axes((0.17, 0.2, 0.8, 0.68 if "\n" in chart.title else 0.72))
         ticks = _list_ticks(chart)
         _draw_lines(axes, chart, {tick: place for place, tick in enumerate(ticks)})
         _scale_y(axes, chart)
@@ -81,7 +81,8 @@ def draw(chart: Chart) -> bytes:
         is_size = chart.x_label == "size" and all(tick.isdecimal() for tick in ticks)
         labels = [format_size(int(ticks[place])) if is_size else ticks[place] for place in shown]
         axes.set_xticks(shown, labels, rotation=35, ha="right")
-        axes.set(title=chart.title, xlabel=chart.x_label, ylabel=chart.y_label)
+        axes.set_title(chart.title, wrap=True)
+        axes.set(xlabel=chart.x_label, ylabel=chart.y_label)
         axes.grid(alpha=0.25)
         axes.legend(fontsize=8, framealpha=0.6)
         image = io.BytesIO()

@@ -106,6 +106,20 @@ class Program:
         return self.spell(fixed)
 
 
+def _fit_peers(params: dict[str, Any], ranks: int, options: Options) -> dict[str, Any]:
+    """A plan cannot know the ranks, so its default may be more peers than there are other nodes."""
+    if "peers" not in params or "peers" in options:
+        return params
+    others = ranks // params.get("ranks_per_node", 1) - 1
+    return params | {"peers": min(params["peers"], max(others, 1))}
+
+
+def _count_threads(params: Mapping[str, Any], facts: Mapping[str, Any]) -> int:
+    if "busy_threads" in facts:  # the idle ones wait too
+        return int(params["threads"])
+    return int(max(facts.get("sender_threads", 1), facts.get("receiver_threads", 1)))
+
+
 def _expand(program: Program, benchmark: Benchmark, variant: Variant) -> list[Point]:
     description = program.description
     # Later arguments win, so the variant's come last, and one value of each replaces the grid's.
@@ -125,15 +139,16 @@ def _expand(program: Program, benchmark: Benchmark, variant: Variant) -> list[Po
         ranks = benchmark.ranks or facts.get("ranks", DEFAULT_RANKS)
         if ranks != facts.get("ranks", ranks):
             raise program.error(f"needs {facts['ranks']} ranks here, not {ranks}")
+        params = _fit_peers(case["params"], ranks, options)
         openshmem = facts.get("runtime") == "openshmem"
         points.append(
             Point(
                 benchmark=benchmark.name,
-                params=case["params"],
-                words=program.spell_case(options, case["params"]),
+                params=params,
+                words=program.spell_case(options, params),
                 ranks=ranks if description["uses_mpi"] or openshmem else 0,
                 threaded=description["threaded"],
-                threads=max(facts.get("sender_threads", 1), facts.get("receiver_threads", 1)),
+                threads=_count_threads(params, facts),
                 gated_metrics=len(gated),
                 openshmem=openshmem,
             )
