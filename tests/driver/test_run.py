@@ -151,9 +151,7 @@ def test_an_outside_command_gets_its_stack_and_gives_its_figure(tmp_path):
     (tmp_path / "my setup.sh").write_text("export FROM_SETUP=7\n")
     (tmp_path / "modules").mkdir()
     (tmp_path / "modules/extra").write_text("#%Module\nsetenv FROM_MODULE 5\n")
-    script = (
-        "import os; e = os.environ; print('FOM =', e['FROM_SETUP'] + e['FROM_MODULE'], e['TEXT'])"
-    )
+    script = "import os; e = os.environ; print('FOM = %(FROM_SETUP)s%(FROM_MODULE)s %(TEXT)s' % e)"
     text = f"""launches = 1
 [[variant]]
 name = {json.dumps(HOSTILE)}
@@ -196,6 +194,7 @@ EXPECTED = {
     "halo": ["items-searched-against-decomposition", "depth-histogram", "time-histogram"],
     "connectx": ["latency-us-against-depth", "latency-us-against-collisions"],
     "finepoints": ["perceived-bandwidth-mb-s-against-size", "early-bird-fraction-against-size"],
+    "one-sided": ["latency-us-against-size-*", "message-rate-against-threads-*"],
     "offload": ["speed-up-against-size"],
 }
 
