@@ -19,6 +19,7 @@ add_subdirectory(halo_realworld)
 add_subdirectory(partitioned)
 add_subdirectory(shmem_mt)
 add_subdirectory(tagmatch_osu)
+add_subdirectory(miniapps)
 
 if(MATCHBENCH_TESTS)
   enable_testing()

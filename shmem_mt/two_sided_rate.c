@@ -28,7 +28,7 @@ static const mb_option_t options[] = {
 
 static const mb_metric_t metrics[] = {
     MB_SMB_RATE_METRICS,
-    [ITEMS] = {"items_searched", "items", "entries of both queues examined for each message",
+    [ITEMS] = {"items_searched", "items", "posted-queue entries examined for each message",
                .main = true, .needs_probe = MB_PROBE_DEPTH},
     {0},
 };
@@ -125,7 +125,7 @@ static void sample_depth(mb_case_t *c, const mb_match_counts_t *counts) {
     const mb_smb_config_t *config = state->config;
     double sums[] = {0,
                      (double)(config->iterations * config->messages) * state->peers.origin_count};
-    for (int outcome = 0; outcome < MB_OUTCOME_COUNT; outcome++) {
+    for (int outcome = MB_POSTED_HIT; outcome <= MB_POSTED_MISS; outcome++) {
         sums[0] += (double)counts->searches[outcome].items;
     }
     MPI_Allreduce(MPI_IN_PLACE, sums, 2, MPI_DOUBLE, MPI_SUM, mb_control_comm());

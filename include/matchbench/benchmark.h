@@ -116,7 +116,7 @@ typedef struct {
     json_t *(*plan)(const mb_case_t *c);
     /* Local to the rank. teardown runs even where this fails. */
     mb_status_t (*setup)(mb_case_t *c);
-    void (*prepare)(mb_case_t *c);
+    void (*prepare)(mb_case_t *c); /* optional */
     void (*trial)(mb_case_t *c);
     mb_status_t (*verify)(mb_case_t *c);
     /* Optional. A last check, after all rounds have passed theirs. */
@@ -126,6 +126,9 @@ typedef struct {
 
 /* Returns the exit code. */
 int mb_run(const mb_benchmark_t *benchmark, int argc, char **argv);
+
+/* For validate, where any number of ranks will do: makes that number one of the params. */
+void mb_case_name_ranks(mb_case_t *c);
 
 /* Gives this round's value of the metric at that position in the table. */
 void mb_case_sample(mb_case_t *c, int metric, double value);

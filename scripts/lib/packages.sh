@@ -25,6 +25,9 @@ libevent     | has_header event2/event.h        | libevent-dev               | l
 ucx          | has_header ucp/api/ucp.h         | libucx-dev                 | ucx-devel             | ucx
 ucx-tools    | have ucx_info                    | ucx-utils                  | ucx                   | ucx
 hpcc         | have hpcc                        | hpcc                       |                       | hpcc
+lapack       | has_library lapack               | libopenblas-dev            | openblas-devel        | openblas
+netpipe      | have NPopenmpi                   | netpipe-openmpi            |                       |
+fortran      | have gfortran                    | gfortran                   | gcc-gfortran          | gcc
 cmocka       | has_library cmocka               | libcmocka-dev              | libcmocka-devel       | cmocka
 uthash       | has_header uthash.h              | uthash-dev                 | uthash-devel          | uthash
 clang-format | have clang-format                | clang-format               | clang-tools-extra     | llvm

@@ -3,7 +3,7 @@
 import argparse
 import sys
 
-from measuring import driver, engines, halo, onesided, partitioned, probe, tagmatch
+from measuring import driver, engines, halo, miniapps, onesided, partitioned, probe, tagmatch
 from measuring.launching import MeasurementError
 
 SECTIONS = {
@@ -18,6 +18,10 @@ SECTIONS = {
     "one-sided": onesided.compare_models,
     "contexts": onesided.compare_contexts,
     "one-sided-cost": onesided.measure_harness_cost,
+    "app-exchanges": miniapps.compare_exchanges,
+    "app-hints": miniapps.compare_engines,
+    "app-weak-scaling": miniapps.scale_weakly,
+    "app-growth": miniapps.grow_tenfold,
     "calibration": driver.simulate_verdicts,
     "driver-speed": driver.measure_speed,
 }

@@ -21,6 +21,7 @@ mb_status_t mb_smb_validate(mb_case_t *c) {
                         : nodes == 1                      ? 1
                                                           : USUAL_PEERS;
     }
+    mb_case_name_ranks(c);
     json_object_set_new(c->params, "peers", json_integer((json_int_t)config->peers));
     if (c->ranks != 0 && config->pattern != MB_SMB_SINGLE_DIRECTION && nodes <= config->peers) {
         return MB_FAIL(&c->error, MB_BAD_INPUT,

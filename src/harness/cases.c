@@ -78,6 +78,13 @@ mb_status_t mb_case_load(const mb_run_t *run, uint64_t index, mb_case_t *c,
     return MB_OK;
 }
 
+void mb_case_name_ranks(mb_case_t *c) {
+    json_object_set_new(c->facts, "any_ranks", json_true()); /* so that a plan can tell */
+    if (c->ranks != 0) {
+        json_object_set_new(c->params, "ranks", json_integer(c->ranks));
+    }
+}
+
 void mb_case_release(mb_case_t *c) {
     free(c->config);
     json_decref(c->params);

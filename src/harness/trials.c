@@ -8,7 +8,9 @@ static mb_status_t run_rounds(const mb_benchmark_t *benchmark, const mb_settings
     for (c->round = 0; c->round < settings->warmup + settings->trials; c->round++) {
         c->warming_up = c->round < settings->warmup;
         mb_note_progress();
-        benchmark->prepare(c);
+        if (benchmark->prepare != NULL) {
+            benchmark->prepare(c);
+        }
         mb_note_progress();
         benchmark->trial(c);
         mb_note_progress();

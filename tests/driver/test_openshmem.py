@@ -127,7 +127,7 @@ def test_a_job_log_tells_a_crash_at_exit_from_a_failed_measurement(tmp_path):
 
 def test_openshmem_and_rma_share_every_figure_under_their_own_names(tmp_path):
     grid = [
-        {"op": op, "size": size, "threads": threads, "iterations": 6400 // size}
+        {"op": op, "size": size, "threads": threads}
         for op in ("put", "get")
         for size in (16, 64)
         for threads in (1, 4, 16)

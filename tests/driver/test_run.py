@@ -194,6 +194,8 @@ EXPECTED = {
     "halo": ["items-searched-against-decomposition", "depth-histogram", "time-histogram"],
     "connectx": ["latency-us-against-depth", "latency-us-against-collisions"],
     "finepoints": ["perceived-bandwidth-mb-s-against-size", "early-bird-fraction-against-size"],
+    "miniapps-finepoints": ["communication-time-s-against-noise"],
+    "miniapps-shmem": ["run-time-s-against-ranks"],
     "one-sided": ["latency-us-against-size-*", "message-rate-against-threads-*"],
     "offload": ["speed-up-against-size"],
 }

@@ -30,8 +30,16 @@ static bool is_bytes(MPI_Datatype type) {
     return type == MPI_BYTE || combiner == MPI_COMBINER_DUP;
 }
 
+/* The second message of an application arrives, but without its contents. */
+bool loses_message(MPI_Datatype type) {
+    static atomic_int seen;
+    return is_planted("lose_message") && (type == MPI_DOUBLE || type == MPI_BYTE) &&
+           atomic_fetch_add(&seen, 1) == 1;
+}
+
 static send_t damage(send_t send, MPI_Datatype type) {
     static atomic_int sends_seen;
+    send.count = loses_message(type) ? 0 : send.count;
     const char *size = getenv("FAULT_SIZE");
     if (!is_bytes(type) || (size != NULL && strtol(size, NULL, 10) != send.count)) {
         return send;
@@ -77,10 +85,35 @@ int MPI_Put(const void *origin_addr, int origin_count, MPI_Datatype origin_datat
             int target_rank, MPI_Aint target_disp, int target_count, MPI_Datatype target_datatype,
             MPI_Win win) {
     send_t send = damage((send_t){origin_addr, origin_count, target_rank, 0}, origin_datatype);
-    int count = (int)plant_in_transfer((size_t)target_count);
+    int count = send.count == 0 ? 0 : (int)plant_in_transfer((size_t)target_count);
     return PMPI_Put(send.buffer, count, origin_datatype, target_rank, target_disp, count,
                     target_datatype, win);
 }
+
+#if MPI_VERSION >= 4
+static struct {
+    void *buffer;
+    size_t bytes;
+} first_partitioned;
+
+int MPI_Precv_init(void *buf, int partitions, MPI_Count count, MPI_Datatype datatype, int dest,
+                   int tag, MPI_Comm comm, MPI_Info info, MPI_Request *request) {
+    if (first_partitioned.buffer == NULL && datatype == MPI_DOUBLE) {
+        first_partitioned.buffer = buf;
+        first_partitioned.bytes = (size_t)count * sizeof(double);
+    }
+    return PMPI_Precv_init(buf, partitions, count, datatype, dest, tag, comm, info, request);
+}
+
+/* Native partitions are out of a wrapper's reach on their way, so one is wiped as it lands. */
+int PMPI_Waitall(int count, MPI_Request array_of_requests[], MPI_Status array_of_statuses[]) {
+    int code = REAL(PMPI_Waitall)(count, array_of_requests, array_of_statuses);
+    if (first_partitioned.buffer != NULL && loses_message(MPI_DOUBLE)) {
+        memset(first_partitioned.buffer, 0, first_partitioned.bytes);
+    }
+    return code;
+}
+#endif
 
 /* The signs that a ConnectX card would leave in UCX. */
 static void mock_offload(void) {

@@ -1,5 +1,4 @@
 /* The faults of faults.c that hit one-sided calls. */
-#include <dlfcn.h>
 #include <mpi.h>
 #include <stdatomic.h>
 #include <stdint.h>
@@ -65,9 +64,6 @@ int MPI_Fetch_and_op(const void *origin_addr, void *result_addr, MPI_Datatype da
 #ifdef MB_HAVE_OPENSHMEM
 #include <shmem.h>
 
-/* Found at run time, so that programs without OpenSHMEM do not load it. */
-#define REAL(name) (__extension__(__typeof__(&(name))) dlsym(RTLD_NEXT, #name))
-
 void shmem_query_thread(int *provided) {
     REAL(shmem_query_thread)(provided);
     *provided = is_planted("shmem_serialized") ? SHMEM_THREAD_SERIALIZED : *provided;
@@ -77,7 +73,9 @@ void shmem_ctx_putmem(shmem_ctx_t ctx, void *target, const void *source, size_t 
     if (is_planted("log_contexts")) {
         fprintf(stderr, "context %p\n", (void *)ctx);
     }
-    REAL(shmem_ctx_putmem)(ctx, target, source, plant_in_transfer(len), pe);
+    if (!loses_message(MPI_BYTE)) {
+        REAL(shmem_ctx_putmem)(ctx, target, source, plant_in_transfer(len), pe);
+    }
 }
 
 void shmem_ctx_getmem(shmem_ctx_t ctx, void *target, const void *source, size_t len, int pe) {

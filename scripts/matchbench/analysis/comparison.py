@@ -13,7 +13,7 @@ from matchbench.analysis.intervals import Values, has_two_humps
 from matchbench.reading.model import Launch, Metric, Point, group_points, make_key
 
 # What a comparison is about. Points that differ only in these are the same point.
-TREATMENTS = {"engine", "engine_requested", "bins", "hints", "validation", "tail"}
+TREATMENTS = {"engine", "engine_requested", "bins", "hints", "exchange", "validation", "tail"}
 OSU_TWINS = {
     f"osu_{name}": f"tagmatch_{name}" for name in ("latency", "bw", "mbw_mr", "latency_mt")
 }

@@ -14,10 +14,10 @@ from matchbench.reporting.interfaces import RMA, identify_twin, name_kernel
 
 MOST_LINES = 8
 # The params that the papers put on the x axis.
-AXES = ["threads", "depth", "collisions", "messages", "size"]
+AXES = ["threads", "depth", "collisions", "messages", "size", "noise", "ranks"]
 # Curves that differ in these belong in one figure. Other differences get a figure each, if need be.
 NAMES = ["interface", "variant", "benchmark"]
-ALONGSIDE = [*NAMES, "engine", "mode", "aggregate", "collisions", "order"]
+ALONGSIDE = [*NAMES, "engine", "mode", "exchange", "aggregate", "collisions", "order"]
 # These get no verdict, but a paper has a figure of them.
 ALSO_PLOTTED = ["early_bird_fraction"]
 # One-sided curves that differ in these never share a figure, which leaves room for both twins.
@@ -67,13 +67,13 @@ def _find_position(point: Point, axis: str) -> float:
     return float(value) if isinstance(value, int | float) else _count_messages(point)
 
 
-def _identify(variant: str, point: Point, axis: str, *followers: str) -> Params:
+def _identify(variant: str, point: Point, axis: str) -> Params:
     identity = {"variant": variant, "benchmark": point.benchmark}
     identity |= identify_twin(point) if name_kernel(point) else point.params
     sides = str(identity.get("threads", "")).split("x")
     if axis == "threads" and len(sides) == 3 and sides[:2] == ["1", "1"] and sides[2] != "1":
         identity["shapes"] = "linear"  # the paper plots these apart from the cubes
-    return {name: value for name, value in identity.items() if name not in (axis, *followers)}
+    return {name: value for name, value in identity.items() if name != axis}
 
 
 def _label(identity: Params, names: Iterable[str]) -> str:
@@ -122,24 +122,13 @@ def _make_charts(
         yield chart
 
 
-def _list_followers(points: Iterable[tuple[str, Point]]) -> set[str]:
-    """The one-sided programs run fewer iterations as the size grows, which starts no new curve."""
-    counts = defaultdict(set)
-    for variant, point in points:
-        if name_kernel(point):
-            others = repr(_identify(variant, point, "iterations"))
-            counts[others].add(str(point.params.get("iterations")))
-    return {"iterations"} if counts and max(map(len, counts.values())) == 1 else set()
-
-
 def _chart_metric(points: list[tuple[str, Point]], name: str, axis: str) -> Iterator[Chart]:
-    followers = _list_followers(points)
     curves: dict[str, Curve] = {}
     metric = next(metrics[name] for _, p in points if name in (metrics := p.list_metrics()))
     for variant, point in points:
         values = [value for _, value in point.list_values(name)]
         if values and axis in point.params:
-            identity = _identify(variant, point, axis, *followers)
+            identity = _identify(variant, point, axis)
             curve = curves.setdefault(repr(identity), Curve(identity))
             q1, median, q3 = map(float, np.percentile(values, [25, 50, 75]))
             x, position, ideal = (
@@ -168,7 +157,6 @@ def _chart_metric(points: list[tuple[str, Point]], name: str, axis: str) -> Iter
 def _chart_speedup(comparisons: list[Comparison], axis: str) -> Iterator[Chart]:
     curves: dict[str, Curve] = {}
     sources = set()
-    followers = _list_followers((c.names[1], row.point) for c in comparisons for row in c.rows)
     for comparison in comparisons:
         for row in comparison.rows:
             effect, point = row.effect, row.point
@@ -176,7 +164,7 @@ def _chart_speedup(comparisons: list[Comparison], axis: str) -> Iterator[Chart]:
                 continue
             if row.metric.unit == "items":
                 continue
-            identity = _identify(comparison.names[1], point, axis, *followers)
+            identity = _identify(comparison.names[1], point, axis)
             identity["metric"] = row.metric_name
             sign = 1 if effect.higher_is_better else -1
             ends = [sign * end for end in (effect.interval.low, effect.interval.high)]
@@ -247,7 +235,7 @@ def list_charts(points: dict[str, list[Point]], comparisons: list[Comparison]) -
             for name, m in p.list_metrics().items()
             if m.gated or name in ALSO_PLOTTED
         }
-        by_threads = family == HALO or name_kernel(members[0][1])
+        by_threads = family == HALO or family.startswith("mini_") or name_kernel(members[0][1])
         axes = [axis for axis in AXES if axis != "threads" or by_threads]
         kinds += [list(_chart_metric(members, name, axis)) for axis in axes for name in metrics]
         for name in ("posted_hit", "unexpected_hit"):

@@ -115,7 +115,7 @@ def _fit_peers(params: dict[str, Any], ranks: int, options: Options) -> dict[str
 
 
 def _count_threads(params: Mapping[str, Any], facts: Mapping[str, Any]) -> int:
-    if "busy_threads" in facts:  # the idle ones wait too
+    if "sender_threads" not in facts and isinstance(params.get("threads"), int):
         return int(params["threads"])
     return int(max(facts.get("sender_threads", 1), facts.get("receiver_threads", 1)))
 
@@ -140,6 +140,7 @@ def _expand(program: Program, benchmark: Benchmark, variant: Variant) -> list[Po
         if ranks != facts.get("ranks", ranks):
             raise program.error(f"needs {facts['ranks']} ranks here, not {ranks}")
         params = _fit_peers(case["params"], ranks, options)
+        params |= {"ranks": ranks} if facts.get("any_ranks") else {}
         openshmem = facts.get("runtime") == "openshmem"
         points.append(
             Point(

@@ -108,14 +108,16 @@ def _read_variant(table: Table, shared_env: Mapping[str, str], home: Path) -> Va
     return variant
 
 
-def _read_benchmark(table: Table, quick: bool) -> Benchmark | None:
-    name, ranks, options = table.text("name"), table.count("ranks", 0), table.options("options")
+def _read_benchmark(table: Table, quick: bool) -> list[Benchmark]:
+    name, ranks, options = table.text("name"), table.counts("ranks", [0]), table.options("options")
+    quick_ranks = table.counts("quick_ranks", ranks)
     in_quick = table.peek("quick") is not False
     quick_options = table.options("quick") if in_quick else table.skip("quick")
     table.finish()
     if quick and not in_quick:
-        return None
-    return Benchmark(name, ranks, options | quick_options if quick else options)
+        return []
+    chosen = options | quick_options if quick else options
+    return [Benchmark(name, count, chosen) for count in (quick_ranks if quick else ranks)]
 
 
 def _read_command(table: Table, home: Path) -> Command:
@@ -180,7 +182,7 @@ def load_study(name: str, quick: bool, settings: Mapping[str, str], launches: in
     home = Path.cwd() if path in list_bundled().values() else path.parent
     env = top.variables("env")
     full_launches, quick_launches = top.count("launches", 20), top.count("quick_launches", 3)
-    benchmarks = [_read_benchmark(table, quick) for table in top.tables("benchmark")]
+    benchmarks = [one for table in top.tables("benchmark") for one in _read_benchmark(table, quick)]
     commands = [_read_command(table, home) for table in top.tables("command")]
     study = Study(
         path=path,
@@ -191,7 +193,7 @@ def load_study(name: str, quick: bool, settings: Mapping[str, str], launches: in
         timeout=top.seconds("timeout", 600),
         variants=[_read_variant(table, env, home) for table in top.tables("variant")]
         or [Variant(env=env)],
-        benchmarks=[benchmark for benchmark in benchmarks if benchmark],
+        benchmarks=benchmarks,
         commands=[command for command in commands if command.words[0]],
         notices=[
             f"leaving out {command.name}, whose program has not been named with --set"

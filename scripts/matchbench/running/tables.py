@@ -71,6 +71,17 @@ class Table:
             raise self.error(f"'{key}' must be a whole number of at least {least}")
         return int(value)
 
+    def counts(self, key: str, default: list[int]) -> list[int]:
+        """One count, or a list of them."""
+        values = self._take(key, (int, str, list), "a whole number, or a list of them", default)
+        if key not in self._data:
+            return default
+        if values == []:
+            raise self.error(f"'{key}' is an empty list")
+        each = values if isinstance(values, list) else [values]
+        tables = (Table(self._path, self._place, {key: one}, self._parameters) for one in each)
+        return [table.count(key, 0) for table in tables]
+
     def seconds(self, key: str, default: float) -> float:
         value = float(self._take(key, (int, float), "a number of seconds", default))
         if not 0 < value < math.inf:
