@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pytest
 
-from driving import read_launches
+from driving import QUICK_PROBES, read_launches
 from support import BUILD, ROOT, run
 
 
@@ -22,7 +22,8 @@ def sources(tmp_path_factory):
     """A git repository of the work tree as it stands, and the archives built from that."""
     home = tmp_path_factory.mktemp("package")
     repository = home / "repository"
-    shutil.copytree(ROOT, repository, ignore=shutil.ignore_patterns("build", ".git", ".*_cache"))
+    generated = shutil.ignore_patterns("build", ".git", ".*_cache", ".hypothesis", "__pycache__")
+    shutil.copytree(ROOT, repository, ignore=generated)
     git = ["git", "-C", repository, "-c", "user.name=test", "-c", "user.email=test@localhost"]
     for words in (["init"], ["add", "."], ["commit", "-m", "test"]):
         succeed([*git, *words])
@@ -39,7 +40,8 @@ def test_an_installed_driver_builds_the_suite_and_runs_the_halo_study(sources, t
     (packages / "borrowed.pth").write_text(site.getsitepackages()[0])
     succeed([tmp_path / "venv/bin/python", "-m", "pip", "install", sources[kind]])
     driver = [tmp_path / "venv/bin/matchbench", "run", "halo", "--quick", "--launches", 1]
-    env = {"MATCHBENCH_CACHE": str(tmp_path / "cache"), "PYTHONPATH": ""}
+    env = {"MATCHBENCH_CACHE": str(tmp_path / "cache"), "PYTHONPATH": ""} | QUICK_PROBES
+    env["CMAKE_BUILD_TYPE"] = "Debug"  # test_run.py covers the driver's optimised build
     succeed([*driver, "--out", "results"], env=env, cwd=tmp_path)
     cases = [case for _, case, _ in read_launches(tmp_path / "results")]
     assert len(cases) == 7 and all("items_searched" in case["metrics"] for case in cases)
