@@ -3,7 +3,7 @@
 import sys
 import tarfile
 
-from support import BUILD, run
+from support import BUILD, locked, run
 
 MPI4PY = "mpi4py-4.1.0"
 SELECTION = ["p2p", "test_request", "test_status", "threads", "test_cco"]
@@ -37,7 +37,8 @@ def fetch_mpi4py():
 
 
 def assert_mpi4py_passes(stack, engine):
-    main, site = fetch_mpi4py()
+    with locked(BUILD / "mpi4py.lock"):
+        main, site = fetch_mpi4py()
     stack = stack.on_engine(engine).using(PYTHONPATH=str(site), OMPI_MCA_pml_ob1_match_probe="time")
     # An engine that the library does not know stops it, which shows that the plugin is in the way.
     hello = [sys.executable, "-c", "import mpi4py.MPI"]

@@ -1,9 +1,11 @@
 """Runs the programs that scripts/test has built, under real launchers and with time limits."""
 
+import fcntl
 import json
 import os
 import signal
 import subprocess
+from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
@@ -12,22 +14,33 @@ BUILD = ROOT / "build"
 PROBE_ENV = BUILD / "ci/probe/env.sh"
 ENGINES = ["stock", "list", "hash", "four", "bins", "auto"]
 OPEN_MPI_FLAGS = ("--oversubscribe", "--bind-to", "none")
+LAUNCH_SETTINGS = {
+    "OMP_WAIT_POLICY": "passive",
+    "OMP_STACKSIZE": "256K",
+    "OMPI_MCA_btl": "self,vader",
+    "OMPI_MCA_btl_tcp_if_include": "lo",
+    # Loading the PSM libraries takes a quarter of a second, even without their hardware.
+    "OMPI_MCA_mtl": "^ofi,psm,psm2",
+    "OMPI_MCA_odls_base_sigkill_timeout": "0",
+    "UCX_TLS": "sm,self",
+}
 
 
 def clean_environment():
     steering = ("OMPI_", "OMP_", "UCX_", "MPIR_", "MATCHBENCH_PROBE", "MATCHBENCH_UCX", "SLURM_")
     env = {name: value for name, value in os.environ.items() if not name.startswith(steering)}
-    env |= {
-        "OMP_WAIT_POLICY": "passive",
-        "OMP_STACKSIZE": "256K",
-        "OMPI_MCA_btl": "self,vader",
-        "OMPI_MCA_btl_tcp_if_include": "lo",
-        "OMPI_MCA_odls_base_sigkill_timeout": "0",
-        "UCX_TLS": "sm,self",
-    }
+    env |= LAUNCH_SETTINGS
     if os.geteuid() == 0:
         env |= {"OMPI_ALLOW_RUN_AS_ROOT": "1", "OMPI_ALLOW_RUN_AS_ROOT_CONFIRM": "1"}
     return env
+
+
+@contextmanager
+def locked(path):
+    """Keeps the tests of other workers out."""
+    with path.open("w") as file:
+        fcntl.flock(file, fcntl.LOCK_EX)
+        yield
 
 
 @dataclass

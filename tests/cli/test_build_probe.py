@@ -30,6 +30,7 @@ int main(int argc, char **argv) {
 }
 """
 Result = subprocess.CompletedProcess[str]
+pytestmark = pytest.mark.xdist_group("built-probe")
 
 
 def environment(**extra: str) -> dict[str, str]:
@@ -99,8 +100,9 @@ def built(tmp_path_factory: pytest.TempPathFactory) -> Built:
 
 @pytest.fixture
 def project(tmp_path: Path) -> Path:
+    bytecode = shutil.ignore_patterns("__pycache__")  # another test may be writing it
     for name in ("scripts", "patches", "include", "src"):
-        shutil.copytree(ROOT / name, tmp_path / "project" / name)
+        shutil.copytree(ROOT / name, tmp_path / "project" / name, ignore=bytecode)
     return tmp_path / "project"
 
 

@@ -8,6 +8,7 @@ from pathlib import Path
 import pytest
 
 ROOT = Path(__file__).resolve().parents[2]
+BYTECODE = shutil.ignore_patterns("__pycache__")  # another test may be writing it
 
 
 class Sandbox:
@@ -17,7 +18,7 @@ class Sandbox:
         self.project = folder / "a project"
         self.bin = folder / "bin"
         self.log = folder / "calls"
-        shutil.copytree(ROOT / "scripts", self.project / "scripts")
+        shutil.copytree(ROOT / "scripts", self.project / "scripts", ignore=BYTECODE)
         self.bin.mkdir()
         self.log.touch()
         for place in filter(os.path.isdir, os.environ["PATH"].split(":")):

@@ -10,6 +10,8 @@ import pytest
 from driving import QUICK_PROBES, read_launches
 from support import BUILD, ROOT, run
 
+pytestmark = pytest.mark.xdist_group("packages")
+
 
 def succeed(command, **options):
     result = run(command, limit=600, **options)

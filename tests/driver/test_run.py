@@ -61,6 +61,7 @@ def test_variants_are_interleaved_in_a_seeded_order(tmp_path):
     assert [group[0].point for group in groups[:5]] != [group[0].point for group in groups[5:10]]
 
 
+@pytest.mark.exclusive
 def test_a_stack_does_not_regress_against_itself_and_launches_can_be_added(tmp_path):
     assert run_study(tmp_path, "launches = 3\n" + TWO_VARIANTS + QUICK_POINT).code == 0
     first = {path: path.stat().st_mtime_ns for path in (tmp_path / "out").glob("?/*.jsonl")}
@@ -75,6 +76,7 @@ def test_a_stack_does_not_regress_against_itself_and_launches_can_be_added(tmp_p
     )
 
 
+@pytest.mark.exclusive
 def test_going_from_auto_to_list_on_a_deep_queue_is_a_regression(tmp_path):
     text = "launches = 7\n" + "".join(
         f'[[variant]]\nname = "{engine}"\nprobe = "ob1"\noptions.engine = "{engine}"\n'
@@ -182,6 +184,7 @@ def test_a_setup_script_that_fails_stops_the_study(tmp_path):
     assert result.code == 2 and "setting up variant 'a' failed" in result.err
 
 
+@pytest.mark.exclusive
 def test_open_mpi_is_compared_with_mpich(tmp_path):
     words = ["--set", "old=mpicc.openmpi", "--set", "new=mpicc.mpich", "--launches", 1]
     assert matchbench("run", "upgrade", "--quick", "--out", tmp_path, *words).code == 0
@@ -202,6 +205,7 @@ EXPECTED = {
 
 
 @pytest.mark.parametrize("name", sorted(list_bundled().keys() - {"upgrade"}))
+@pytest.mark.exclusive
 def test_every_bundled_study_runs_in_its_quick_form(tmp_path, name):
     result = matchbench("run", name, "--quick", "--launches", 1, "--out", tmp_path)
     assert result.code == 0 and "without a probe" not in result.err, result.err

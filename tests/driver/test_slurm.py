@@ -13,6 +13,7 @@ import pytest
 from driving import HOSTILE, QUICK_POINT, matchbench, read_launches, write_study
 from support import run
 
+pytestmark = pytest.mark.xdist_group("slurm")
 needs_root = pytest.mark.skipif(os.geteuid() != 0, reason="the test's slurmd runs as root")
 CONFIGURATION = """ClusterName=test
 SlurmctldHost={host}(127.0.0.1)
@@ -101,7 +102,10 @@ def test_a_job_that_hits_its_time_limit_is_resumed(slurm, tmp_path):
     )
     job = submit(study, out, slurm).out.split()[-1]
     wait_for(["squeue", "-h", "-j", job, "-o", "%t"], slurm, "R")
-    time.sleep(3)
+    deadline = time.monotonic() + 120
+    while len(list(out.glob("?/*.jsonl"))) < 4:
+        assert time.monotonic() < deadline
+        time.sleep(0.1)
     assert run(["scontrol", "update", f"job={job}", "TimeLimit=-15"], slurm).code == 0
     wait_for(["squeue", "-h", "-t", "all", "-j", job, "-o", "%T"], slurm, "TIMEOUT")
     first = read_launches(out)

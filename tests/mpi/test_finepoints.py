@@ -25,7 +25,12 @@ def play(stack, program, scenario):
 
 @pytest.mark.parametrize("name", STACKS)
 @pytest.mark.parametrize(
-    ("program", "scenario"), [(p, s) for p, names in SCENARIOS.items() for s in names.split()]
+    ("program", "scenario"),
+    [
+        pytest.param(p, s, marks=[pytest.mark.exclusive] if s == "stress" else [])
+        for p, names in SCENARIOS.items()
+        for s in names.split()
+    ],
 )
 def test_scenario(name, program, scenario):
     result = play(STACKS[name], program, scenario)

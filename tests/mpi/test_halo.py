@@ -52,6 +52,7 @@ def test_the_seed_fixes_the_shuffle():
     assert items(1) == items(1) != items(2)
 
 
+@pytest.mark.exclusive
 def test_every_shape_in_the_papers_table_runs():
     shapes = defaultdict(dict)
     with (ROOT / "tests/data/halo-counts.csv").open() as table:
@@ -66,6 +67,7 @@ def test_every_shape_in_the_papers_table_runs():
 @pytest.mark.parametrize(
     ("ranks", "cases"), [(9, "5,9 --threads 3x4"), (27, "7,27 --threads 1x2x3")]
 )
+@pytest.mark.exclusive
 def test_realworld_measures_the_centre(ranks, cases):
     arguments = f"--stencil {cases} --engine list,stock --comm shared,per-thread --trials 2"
     result = PROBED.measure("halo_realworld", arguments, ranks=ranks)
@@ -85,6 +87,7 @@ def test_every_size_communicator_and_overtaking_verifies_under_the_sanitizers():
             assert max(samples(case, "max_depth")) <= 5  # a corner thread's messages
 
 
+@pytest.mark.exclusive
 def test_a_case_of_more_than_4_gib_does_not_overflow():
     (case,) = STOCK.measure(
         "halo_lowcost", "--threads 1x1x1 --size 160M --trials 1 --warmup 0"
@@ -125,6 +128,7 @@ def test_without_counting_there_are_times_and_a_reason(stack, arguments, why):
     assert not case["histograms"]
 
 
+@pytest.mark.exclusive
 def test_realworld_runs_on_mpich():
     (case,) = MPICH.measure("halo_realworld", "--stencil 9 --trials 1 --warmup 0", ranks=9).cases
     assert case["params"]["engine"] == "stock"

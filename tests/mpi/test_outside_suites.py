@@ -12,6 +12,7 @@ HPL_VALUES = "HPL.out 8 1 400 1 40 0 1 1 2 16.0 1 2 1 4 1 2 1 1 1 1 1 1 2 64 0 0
 
 
 @pytest.mark.parametrize("engine", ENGINES)
+@pytest.mark.exclusive
 def test_mpi4py(engine):
     assert_mpi4py_passes(PROBED, engine)
 

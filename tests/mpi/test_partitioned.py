@@ -13,6 +13,7 @@ def by_mode(result):
     return {case["params"]["mode"]: case for case in result.cases}
 
 
+@pytest.mark.exclusive
 def test_early_bytes_are_all_but_the_stragglers():
     arguments = "--mode single,multi,finepoints,ipsend --size 1M --noise 500 --compute-ms 20"
     cases = by_mode(SANITIZED.measure(NAME, f"{arguments} --trials 3 --warmup 1"))
@@ -38,6 +39,7 @@ def test_matches_grow_with_the_partitions_only_for_multi():
         assert min(samples(case, "items_searched")) >= expected
 
 
+@pytest.mark.exclusive
 def test_aggregation_makes_fewer_transfers():
     arguments = (
         f"--mode finepoints --threads 1 --partitions 256 --size 1M --aggregate 0,256K {BRIEF}"
@@ -93,6 +95,7 @@ def test_finepoints_passes_every_check():
     assert "native is not checked" in result.out
 
 
+@pytest.mark.exclusive
 def test_mpichs_own_calls_get_a_row_for_each_check():
     result = MPICH.bench(NAME, "--conformance --limit 3")
     assert results_of(result.out, "finepoints") == ["pass"] * CHECKS
@@ -102,6 +105,7 @@ def test_mpichs_own_calls_get_a_row_for_each_check():
 @pytest.mark.parametrize(
     ("fault", "cause"), [("corrupt", "wrong data"), ("drop", "within the limit")]
 )
+@pytest.mark.exclusive
 def test_a_check_that_fails_or_hangs_costs_only_itself(fault, cause):
     arguments = "--conformance --transport sends --check several-peers,early-ready --limit 2"
     result = STOCK.bench(NAME, arguments, fault=fault)

@@ -55,6 +55,7 @@ def test_the_engine_variable_steers_the_benchmarks_unless_a_flag_does():
         assert case["params"]["engine"] == engine
 
 
+@pytest.mark.exclusive
 def test_out_of_sequence_arrivals_are_counted():
     """With few send buffers, a send that had to wait for one is overtaken by later ones."""
     stack = PROBED.using(

@@ -92,6 +92,7 @@ def test_a_failed_case_costs_only_itself():
 
 
 @pytest.mark.parametrize("stack", [STOCK, MPICH], ids=["openmpi", "mpich"])
+@pytest.mark.exclusive
 def test_a_stall_is_named_and_finished_cases_are_kept(stack):
     arguments = "--size 1,2,4 --trials 2 --timeout 2 --json -"
     result = stack.bench(LOWCOST, arguments, fault="drop", fault_size=2, limit=30)

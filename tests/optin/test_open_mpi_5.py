@@ -10,7 +10,7 @@ from pathlib import Path
 import pytest
 
 from outside_suites import assert_mpi4py_passes
-from support import BUILD, ENGINES, OPEN_MPI_FLAGS, ROOT, Stack, run, samples
+from support import BUILD, ENGINES, OPEN_MPI_FLAGS, ROOT, Stack, locked, run, samples
 
 PREFIX = os.environ.get("MATCHBENCH_TEST_FULL")
 pytestmark = pytest.mark.skipif(not PREFIX, reason="set MATCHBENCH_TEST_FULL to a --full prefix")
@@ -21,7 +21,8 @@ def stack():
     env_script = Path(PREFIX) / "env.sh"
     build = BUILD / "full"
     script = '. "$0" && cmake -S "$1" -B "$2" -DMATCHBENCH_TESTS=ON && cmake --build "$2" -j2'
-    result = run(["sh", "-c", script, env_script, ROOT, build], limit=600)
+    with locked(BUILD / "full.lock"):
+        result = run(["sh", "-c", script, env_script, ROOT, build], limit=600)
     assert result.code == 0, result.err
     return Stack(build, ("mpirun", *OPEN_MPI_FLAGS), env_script, {"OMPI_MCA_btl": "self,sm"})
 
@@ -57,6 +58,7 @@ def test_matches_agree_with_a_naive_model(stack, engine):
 
 
 @pytest.mark.parametrize("engine", ENGINES)
+@pytest.mark.exclusive
 def test_mpi4py(stack, engine):
     assert_mpi4py_passes(stack, engine)
 
