@@ -113,6 +113,7 @@ def test_less_than_full_threading_is_obeyed_and_labelled(model, fault, label):
     assert label in case["warnings"][0]
 
 
+@pytest.mark.exclusive
 def test_calls_overlap_under_full_threading():
     result = STOCK.bench("rma_latency", "--threads 4 --size 64 --iterations 50", fault="no_overlap")
     assert result.code == 99
