@@ -33,8 +33,21 @@ endif()
 
 add_subdirectory(finepoints)
 
+mb_add_library(mb_trace profiler/files.c trace/reader.c trace/replay.c trace/writer.c
+  LIBRARIES mb_core mb_match Threads::Threads)
+
+# matchbench profile preloads this where the probe cannot be used.
+add_library(matchbench_pmpi MODULE profiler/files.c profiler/pmpi_counts.c
+  profiler/pmpi_wrappers.c profiler/store.c)
+target_link_libraries(matchbench_pmpi PRIVATE mb_match MPI::MPI_C Threads::Threads ${CMAKE_DL_LIBS})
+set_target_properties(matchbench_pmpi mb_match PROPERTIES
+  POSITION_INDEPENDENT_CODE ON C_VISIBILITY_PRESET hidden)
+set_target_properties(matchbench_pmpi PROPERTIES LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/lib)
+install(TARGETS matchbench_pmpi DESTINATION ${CMAKE_INSTALL_LIBDIR})
+
 mb_add_library(mb_sim sim/simulation.c sim/workload.c LIBRARIES mb_match mb_stencil)
-mb_add_benchmark(match_sim sim/match_sim.c sim/report.c LIBRARIES mb_sim)
+mb_add_benchmark(match_sim sim/match_sim.c sim/replaying.c sim/report.c
+  LIBRARIES mb_sim mb_trace)
 if(UTHASH_INCLUDE_DIR)
   target_sources(match_sim PRIVATE sim/uthash_baseline.c)
   target_include_directories(match_sim SYSTEM PRIVATE ${UTHASH_INCLUDE_DIR})

@@ -2,9 +2,9 @@
 
 #include <math.h>
 #include <stdlib.h>
-#include <sys/resource.h>
 
 #include "harness/output.h"
+#include "harness/resources.h"
 
 const mb_metric_t mb_app_metrics[] = {
     [MB_APP_RUN_TIME] = {"run_time_s", "s", "the whole computation, on the slowest rank",
@@ -48,9 +48,7 @@ void mb_app_stop(mb_case_t *c, const mb_clock_t *clock) {
     for (int metric = 0; metric <= MB_APP_SEARCH_TIME; metric++) {
         mb_case_sample(c, metric, sums[metric]);
     }
-    struct rusage usage;
-    getrusage(RUSAGE_SELF, &usage);
-    mb_app_observe(c, "peak_memory_bytes", mb_app_max(1024 * (double)usage.ru_maxrss));
+    mb_app_observe(c, "peak_memory_bytes", mb_app_max((double)mb_resources_find_peak_memory()));
 }
 
 void mb_app_sum(mb_clock_t *clock, double *values, int count) {

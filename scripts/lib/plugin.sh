@@ -42,7 +42,8 @@ compile_plugin() {
     done
     mapfile -t flags <"$stage/ob1.flags"
     mkdir -p "$lib" &&
-        compile_all "$objects/probe" "$stage/probe.flags" "$root"/src/probe/*.c &&
+        compile_all "$objects/probe" "$stage/probe.flags" "$root"/src/probe/*.c \
+            "$root"/src/profiler/{files,store}.c "$root"/src/trace/writer.c &&
         compile_all "$objects/match" "$stage/probe.flags" "$root"/src/match/*.c &&
         compile_all "$objects/guard" "$stage/probe.flags" "$root"/src/guard/*.c &&
         compile_all "$objects/ob1" "$stage/ob1.flags" "${sources[@]}" &&

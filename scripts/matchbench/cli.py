@@ -3,6 +3,7 @@
 import argparse
 import math
 import os
+import re
 import signal
 import sys
 from collections.abc import Sequence
@@ -11,6 +12,7 @@ from typing import NoReturn
 
 from matchbench import __version__, commands
 from matchbench.errors import DriverError, InputError, say
+from matchbench.profiling import commands as profile_commands
 from matchbench.running.study import list_bundled
 
 
@@ -28,6 +30,14 @@ def _percent(text: str) -> float:
     if not 0 < value < math.inf:
         raise argparse.ArgumentTypeError(f"'{text}' is not a percentage above 0")
     return value
+
+
+def _size(text: str) -> int:
+    found = re.fullmatch(r"([0-9]{1,12})(?:([kmg])(?:ib)?|b)?", text.lower())
+    size = int(found[1]) << 10 * " kmg".index(found[2] or " ") if found else 0
+    if not 64 << 10 <= size <= 4 << 30:
+        raise argparse.ArgumentTypeError(f"'{text}' is not a size from 64K to 4G")
+    return size
 
 
 def _assignment(text: str) -> tuple[str, str]:
@@ -64,6 +74,39 @@ def _add_slurm_arguments(parser: argparse.ArgumentParser) -> None:
     meaning = "another #SBATCH line, as in --sbatch=--qos=debug"
     add("--sbatch", action="append", default=[], metavar="OPTION", help=meaning)
     add("--wait", action="store_true", help="return when the job ends, with its status")
+
+
+def _add_profile_arguments(parser: argparse.ArgumentParser) -> None:
+    add = parser.add_argument
+    add(
+        "--out", type=Path, required=True, metavar="DIR", help="every rank must be able to write it"
+    )
+    add("--trace", action="store_true", help="also record the events, for a replay")
+    add("--trace-cap", type=_size, metavar="SIZE", help="of each rank's trace (default 64M)")
+    add("--engine", type=str.lower, metavar="NAME", help="to match with (default stock)")
+    add("--pmpi", action="store_true", help="preload the PMPI library, and leave the MPI as it is")
+    add("--mpicc", metavar="PATH", help="default: the one beside the command's launcher")
+    add("words", nargs=argparse.REMAINDER, metavar="-- COMMAND", help="as you would type it")
+
+
+def _add_advise_arguments(parser: argparse.ArgumentParser) -> None:
+    add = parser.add_argument
+    add("results", type=Path, metavar="DIR")
+    meaning = "run the command again in pairs; exit 1 if they disagree, 3 if inconclusive"
+    add("--verify", action="store_true", help=meaning)
+    add("--pairs", type=_count, default=20, metavar="N", help="for --verify (default 20)")
+    add("--model", type=Path, metavar="FILE", help="from matchbench train")
+    add("--json", type=Path, metavar="FILE")
+
+
+def _add_train_arguments(parser: argparse.ArgumentParser) -> None:
+    add = parser.add_argument
+    add("--out", type=Path, required=True, metavar="DIR", help="the same folder again resumes")
+    add("--quick", action="store_true", help="four workloads, to try the command")
+    add("--pairs", type=_count, default=15, metavar="N", help="the most for a label (default 15)")
+    add("--launch", metavar="COMMAND", help="starts 2 ranks (default: mpirun -np 2 --bind-to none)")
+    add("--mpicc", metavar="PATH")
+    add("--runs", type=Path, metavar="FILE", help="fit to this runs.jsonl, and measure nothing")
 
 
 def _make_parser() -> argparse.ArgumentParser:
@@ -108,13 +151,18 @@ def _make_parser() -> argparse.ArgumentParser:
     export = add("export", "write one row of CSV for each sample")
     export.add_argument("results", type=Path, metavar="DIR")
     export.add_argument("--csv", type=Path, required=True, metavar="FILE")
+
+    _add_profile_arguments(add("profile", "profile the matching of an unmodified program"))
+    _add_advise_arguments(add("advise", "say which engine suits a profile, and why"))
+    _add_train_arguments(add("train", "measure training runs here, and fit the advice to them"))
     return parser
 
 
 def execute(words: Sequence[str] | None = None) -> int:
     arguments = _make_parser().parse_args(words)
     try:
-        return int(getattr(commands, arguments.command)(arguments))
+        home = commands if hasattr(commands, arguments.command) else profile_commands
+        return int(getattr(home, arguments.command)(arguments))
     except DriverError as error:
         say(str(error))
         return error.status

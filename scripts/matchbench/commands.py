@@ -9,6 +9,8 @@ from matchbench.analysis import comparison as comparing
 from matchbench.analysis.offload import judge_offload
 from matchbench.errors import InputError, UnsupportedError, say
 from matchbench.files import locked
+from matchbench.profiling.folder import holds_profile, load_profile
+from matchbench.profiling.model import Profile
 from matchbench.reading.folders import Results, load_results
 from matchbench.reading.model import Launch
 from matchbench.reporting import verdicts
@@ -47,14 +49,20 @@ def _prepare(arguments: Namespace) -> tuple[Study, list[Arm]]:
 
 
 def _conclude(
-    results: Results, folder: Path, tolerance: float, most_plots: int | None = None
+    results: Results,
+    folder: Path,
+    tolerance: float,
+    most_plots: int | None = None,
+    profile: Profile | None = None,
 ) -> None:
     # Importing matplotlib takes a while, and only a report needs it.
     from matchbench.reporting import page
 
     comparisons = comparing.compare_variants(results.variants, tolerance / 100)
     offload = judge_offload(results.variants, comparisons)
-    path = page.write_report(results, comparisons, offload, folder, most_plots or page.MOST_PLOTS)
+    path = page.write_report(
+        results, comparisons, offload, folder, most_plots or page.MOST_PLOTS, profile
+    )
     lines = [f"warning: {warning}" for warning in page.list_warnings(results)]
     lines += page.describe_shutdowns(results)
     lines += offload or [verdicts.format_table(c, ROWS_AFTER_RUN) + "\n" for c in comparisons]
@@ -135,11 +143,16 @@ def compare(arguments: Namespace) -> int:
 
 
 def report(arguments: Namespace) -> int:
-    results = load_results(arguments.results)
+    profile = load_profile(arguments.results) if holds_profile(arguments.results) else None
+    results = (
+        load_results(arguments.results)
+        if profile is None or any(arguments.results.rglob("*.jsonl"))
+        else Results(arguments.results.resolve().name, "", {}, [])
+    )
     beside = arguments.results if arguments.results.is_dir() else arguments.results.parent
     folder = arguments.out or beside
     folder.mkdir(parents=True, exist_ok=True)
-    _conclude(results, folder, arguments.tolerance, arguments.plots)
+    _conclude(results, folder, arguments.tolerance, arguments.plots, profile)
     return 0
 
 

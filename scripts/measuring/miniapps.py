@@ -59,6 +59,7 @@ def compare_engines(launches: int) -> None:
     work = [
         "mini_cholesky",
         "mini_cholesky --matrix 1024 --tile 8",
+        "mini_cholesky --matrix 400 --tile 2",
         "mini_particles --threads 4",
     ]
     rows = []

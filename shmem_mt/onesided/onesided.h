@@ -108,7 +108,8 @@ enum { MB_STREAM_FIGURE, MB_STREAM_BARE };
 
 mb_status_t mb_stream_validate(mb_case_t *c);
 
-/* `convert` turns the seconds of one epoch into the program's figure. */
-void mb_stream_trial(mb_case_t *c, double (*convert)(const mb_smb_config_t *, double seconds));
+/* Turns the seconds of one epoch into the program's figure. */
+typedef double (*mb_convert_t)(const mb_smb_config_t *config, double seconds);
+void mb_stream_trial(mb_case_t *c, mb_convert_t convert);
 
 #endif

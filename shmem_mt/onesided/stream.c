@@ -37,17 +37,25 @@ mb_status_t mb_stream_validate(mb_case_t *c) {
     return mb_onesided_validate(c);
 }
 
-void mb_stream_trial(mb_case_t *c, double (*convert)(const mb_smb_config_t *, double seconds)) {
+static void sample_bare_loop(mb_case_t *c, mb_convert_t convert) {
     mb_onesided_t *onesided = c->state;
-    const mb_onesided_config_t *config = onesided->config;
-    const mb_smb_config_t *smb = &config->smb;
-    if (config->bare) {
-        mb_window_meet();
-        if (c->rank == 0) {
-            double seconds = mb_window_run_bare(&onesided->window, config->op == MB_OP_PUT,
-                                                smb->size, smb->messages, smb->iterations);
-            mb_case_sample(c, MB_STREAM_BARE, convert(smb, seconds / (double)smb->iterations));
-        }
+    const mb_smb_config_t *smb = &onesided->config->smb;
+    mb_window_meet();
+    if (c->rank == 0) {
+        double seconds = mb_window_run_bare(&onesided->window, onesided->config->op == MB_OP_PUT,
+                                            smb->size, smb->messages, smb->iterations);
+        mb_case_sample(c, MB_STREAM_BARE, convert(smb, seconds / (double)smb->iterations));
+    }
+}
+
+/* The second of two runs finds warmer caches. An untimed first one makes both of these seconds. */
+void mb_stream_trial(mb_case_t *c, mb_convert_t convert) {
+    mb_onesided_t *onesided = c->state;
+    const mb_smb_config_t *smb = &onesided->config->smb;
+    if (onesided->config->bare) {
+        mb_onesided_run(onesided);
+        mb_onesided_prepare(c);
+        sample_bare_loop(c, convert);
         mb_onesided_prepare(c); /* or the bare loop's data would pass the check */
     } else {
         mb_case_set_unavailable(c, MB_STREAM_BARE, "it runs only with --bare");

@@ -89,6 +89,11 @@ mb_status_t mb_resources_check_memory(uint64_t bytes, mb_error_t *error) {
     return MB_OK;
 }
 
+/* Not getrusage, whose figure includes the launcher that this process was forked from. */
+uint64_t mb_resources_find_peak_memory(void) {
+    return mb_saturating_multiply(read_number("/proc/self/status", "VmHWM:"), 1024);
+}
+
 mb_status_t mb_resources_check_tag(uint64_t largest_tag, mb_error_t *error) {
     int *bound = NULL;
     int found = 0;

@@ -38,6 +38,7 @@ void mb_ob1_switch_engine(mb_ob1_probe_t *probe, const mb_match_engine_t *engine
     bool valid_bins = mb_ob1_params.bins >= 1 && mb_ob1_params.bins <= MB_MATCH_MAX_BINS;
     mb_match_config_t config = {valid_bins ? (uint32_t)mb_ob1_params.bins : MB_MATCH_DEFAULT_BINS};
     probe->engine = engine;
+    mb_ob1_profile_name_engine(&probe->profile, engine->name);
     probe->matcher = engine->create(&config);
     if (probe->matcher == NULL) {
         mb_ob1_out_of_memory();
@@ -54,7 +55,8 @@ void mb_ob1_attach(ompi_communicator_t *comm) {
     if (mb_ob1_params.level == MB_PROBE_TIME) {
         mb_clock_calibrate();
     }
-    probe->level = (uint8_t)mb_ob1_params.level;
+    bool is_profiled = mb_ob1_profile_attach(&probe->profile, comm);
+    probe->level = (uint8_t)(mb_ob1_params.level | (is_profiled ? MB_LEVEL_PROFILED : 0));
     if (mb_ob1_params.engine == 0) {
         return;
     }
@@ -72,6 +74,7 @@ void mb_ob1_detach(mb_ob1_probe_t *probe) {
         probe->engine->destroy(probe->matcher);
     }
     free(probe->counts);
+    mb_ob1_profile_detach(&probe->profile);
 }
 
 typedef struct {
@@ -133,6 +136,9 @@ void mb_ob1_drop_revoked(ompi_communicator_t *comm,
                          opal_list_t *dropped) {
     mb_ob1_probe_t *probe = &comm->c_pml_comm->probe;
     revocation_t revocation = {comm, is_revoked, dropped};
+    if (probe->profile.stream != NULL) {
+        mb_stream_stop(probe->profile.stream, MB_TRACE_REVOKED);
+    }
     if (probe->engine != NULL) {
         probe->engine->foreach(probe->matcher, MB_QUEUE_UNEXPECTED, drop_if_revoked, &revocation);
     }

@@ -20,6 +20,9 @@ typedef struct {
     int engine; /* 0 for stock, else 1 + the position in mb_match_engines */
     int level;
     int bins;
+    char *profile; /* a folder */
+    bool profile_counts;
+    unsigned long long trace_bytes;
 } mb_ob1_params_t;
 
 extern mb_ob1_params_t mb_ob1_params;

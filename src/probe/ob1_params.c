@@ -28,6 +28,15 @@ static bool register_int(const char *name, const char *help, mca_base_var_enum_t
                MCA_BASE_VAR_FLAG_SETTABLE, OPAL_INFO_LVL_1, MCA_BASE_VAR_SCOPE_LOCAL, storage) >= 0;
 }
 
+static void register_profile(const char *name, const char *help, mca_base_var_type_t type,
+                             void *storage) {
+    if (mca_base_component_var_register(&mca_pml_ob1_component.pmlm_version, name, help, type, NULL,
+                                        0, 0, OPAL_INFO_LVL_1, MCA_BASE_VAR_SCOPE_READONLY,
+                                        storage) < 0) {
+        refuse(name, "of its type; see ompi_info");
+    }
+}
+
 /* The caller releases the result. */
 static mca_base_var_enum_t *register_choice(const char *name, const char *help,
                                             const mca_base_var_enum_value_t *values, int *storage) {
@@ -54,7 +63,7 @@ void mb_ob1_register(void) {
         engine_values[i + 1] = (mca_base_var_enum_value_t){i + 1, mb_match_engines[i]->name};
     }
 
-    mb_ob1_params = (mb_ob1_params_t){0, MB_PROBE_OFF, MB_MATCH_DEFAULT_BINS};
+    mb_ob1_params = (mb_ob1_params_t){0, MB_PROBE_OFF, MB_MATCH_DEFAULT_BINS, NULL, true, 0};
     mca_base_var_enum_t *engines =
         register_choice("match_engine", "matchbench: matching engine of new communicators",
                         engine_values, &mb_ob1_params.engine);
@@ -66,6 +75,12 @@ void mb_ob1_register(void) {
         mb_ob1_params.bins < 1 || mb_ob1_params.bins > MB_MATCH_MAX_BINS) {
         refuse("match_bins", "from 1 to 16777216");
     }
+    register_profile("match_profile", "matchbench: an existing folder for each process's profile",
+                     MCA_BASE_VAR_TYPE_STRING, &mb_ob1_params.profile);
+    register_profile("match_profile_counts", "matchbench: false profiles only the run time",
+                     MCA_BASE_VAR_TYPE_BOOL, &mb_ob1_params.profile_counts);
+    register_profile("match_trace_bytes", "matchbench: the cap of a trace beside it; 0 for none",
+                     MCA_BASE_VAR_TYPE_UNSIGNED_LONG_LONG, &mb_ob1_params.trace_bytes);
     mb_ob1_register_pvars(engines);
     OBJ_RELEASE(engines);
     OBJ_RELEASE(levels);

@@ -16,6 +16,7 @@ typedef struct {
     int points;
     mb_shape_t shape;
     int engine;
+    const char *trace;
     mb_stencil_t stencil;
 } config_t;
 
@@ -28,7 +29,7 @@ typedef struct {
 static const char *const pattern_names[] = {"four-path", "burst", "shuffle",
                                             "reverse",   "halo",  NULL};
 static const char *const stencil_names[] = {"5", "7", "9", "27", NULL};
-static const char *engine_names[MAX_ENGINES + 2];
+const char *mb_sim_engine_names[MAX_ENGINES + 2];
 
 #ifdef MB_HAVE_UTHASH
 #define DEFAULT_ENGINES "list,hash,four,bins,auto,uthash"
@@ -58,9 +59,11 @@ static const mb_option_t options[] = {
     {"threads", MB_OPT_SHAPE, FIELD(shape, "threads"), .fallback = "4x4x4",
      .help = "halo: thread decomposition"},
     {"engine", MB_OPT_CHOICE, FIELD(engine, "engine"), .fallback = DEFAULT_ENGINES,
-     .choices = engine_names, .help = "matching engine, or the uthash baseline"},
+     .choices = mb_sim_engine_names, .help = "matching engine, or the uthash baseline"},
     {"bins", MB_OPT_COUNT, FIELD(bins, "bins"), .fallback = "1021", .min = 1,
      .max = MB_MATCH_MAX_BINS, .help = "buckets of the bins engine"},
+    {"trace", MB_OPT_TEXT, offsetof(config_t, trace),
+     .help = "replay this trace of a real program instead; add --help for its options"},
     {0},
 };
 
@@ -78,7 +81,7 @@ static const mb_metric_t metrics[] = {
 };
 
 static const mb_match_engine_t *find_engine(const config_t *config) {
-    const mb_match_engine_t *engine = mb_match_find_engine(engine_names[config->engine]);
+    const mb_match_engine_t *engine = mb_match_find_engine(mb_sim_engine_names[config->engine]);
     return engine != NULL ? engine : UTHASH;
 }
 
@@ -88,10 +91,11 @@ static void drop_unused_params(mb_case_t *c) {
     const struct {
         const char *name;
         bool used;
-    } params[] = {{"messages", !halo}, {"communicators", random},
-                  {"tags", random},    {"sources", random},
-                  {"stencil", halo},   {"stride", !random && !halo},
-                  {"threads", halo},   {"bins", strcmp(engine_names[config->engine], "bins") == 0}};
+    } params[] = {
+        {"messages", !halo}, {"communicators", random},
+        {"tags", random},    {"sources", random},
+        {"stencil", halo},   {"stride", !random && !halo},
+        {"threads", halo},   {"bins", strcmp(mb_sim_engine_names[config->engine], "bins") == 0}};
     for (size_t i = 0; i < sizeof params / sizeof *params; i++) {
         if (!params[i].used) {
             json_object_set_new(c->params, params[i].name, json_null());
@@ -122,7 +126,7 @@ static mb_status_t validate(mb_case_t *c) {
 
 static void state_needs(const mb_case_t *c, mb_needs_t *needs) {
     const config_t *config = c->config;
-    bool has_bins = strcmp(engine_names[config->engine], "bins") == 0;
+    bool has_bins = strcmp(mb_sim_engine_names[config->engine], "bins") == 0;
     uint64_t for_each_comm =
         16384 + (has_bins ? MB_QUEUE_COUNT * sizeof(mb_link_t) * config->bins : 0);
     needs->bytes = config->messages * BYTES_FOR_EACH_KEY + config->comms * for_each_comm;
@@ -219,8 +223,12 @@ static const mb_benchmark_t match_sim = {
 int main(int argc, char **argv) {
     int count = 0;
     for (; count < MAX_ENGINES && mb_match_engines[count] != NULL; count++) {
-        engine_names[count] = mb_match_engines[count]->name;
+        mb_sim_engine_names[count] = mb_match_engines[count]->name;
     }
-    engine_names[count] = "uthash";
-    return mb_run(&match_sim, argc, argv);
+    mb_sim_engine_names[count] = "uthash";
+    bool replays = false;
+    for (int i = 1; i < argc; i++) {
+        replays |= strcmp(argv[i], "--trace") == 0 || strncmp(argv[i], "--trace=", 8) == 0;
+    }
+    return mb_run(replays ? &mb_sim_replay : &match_sim, argc, argv);
 }

@@ -8,6 +8,8 @@
 /* The first metrics are the times of the four paths, by mb_outcome_t. */
 enum { MB_SIM_TIME = MB_OUTCOME_COUNT, MB_SIM_ITEMS, MB_SIM_BYTES };
 
+extern const char *mb_sim_engine_names[]; /* every engine, "uthash", and NULL */
+extern const mb_benchmark_t mb_sim_replay;
 extern const mb_match_engine_t mb_sim_uthash;
 extern const mb_reporter_t mb_sim_reporter;
 

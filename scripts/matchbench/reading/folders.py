@@ -16,7 +16,18 @@ FORMAT = 1
 MANIFEST = "study.json"
 MAX_FILE_BYTES = 1 << 30
 MOST_NOTES_SHOWN = 10
-NOT_RESULTS = {".html", ".png", ".svg", ".csv", ".xml", ".toml", ".sbatch", ".md"}
+NOT_RESULTS = {
+    ".html",
+    ".png",
+    ".svg",
+    ".csv",
+    ".xml",
+    ".toml",
+    ".sbatch",
+    ".md",
+    ".counts",
+    ".trace",
+}
 
 
 @dataclass(frozen=True)
@@ -55,7 +66,7 @@ def _list_files(path: Path, is_study: bool) -> list[Path]:
         file
         for file in sorted(path.glob("*/*.jsonl") if is_study else path.rglob("*"))
         if file.is_file()
-        and file.name != MANIFEST
+        and file.name not in (MANIFEST, "profile.json")
         and file.suffix.lower() not in NOT_RESULTS
         and not any(part.startswith(".") for part in file.relative_to(path).parts)
     ]

@@ -13,11 +13,13 @@ from matchbench import __version__
 from matchbench.analysis.comparison import Comparison, summarise_environment
 from matchbench.analysis.intervals import has_two_humps
 from matchbench.files import PACKAGE, write_atomically
+from matchbench.profiling.model import Profile
 from matchbench.reading.folders import Results
 from matchbench.reading.model import SHUTDOWN_WARNING, Point, group_points
 from matchbench.reporting import verdicts
 from matchbench.reporting.charts import Chart, list_charts
 from matchbench.reporting.plots import draw
+from matchbench.reporting.profile_section import make_section
 
 MOST_PLOTS = 24
 MOST_CAUSES = 3
@@ -91,10 +93,14 @@ def write_report(
     offload: list[str],
     folder: Path,
     most_plots: int = MOST_PLOTS,
+    profile: Profile | None = None,
 ) -> Path:
     points = {name: group_points(launches) for name, launches in results.variants.items()}
     kinds = list_charts(points, comparisons)
     charts = _choose_charts(kinds, most_plots)
+    section = make_section(profile) if profile else None
+    profile_charts = section.charts if section else []
+    plots = list(_write_plots(profile_charts + charts, folder / "plots"))
     environments = {name: summarise_environment(group) for name, group in results.variants.items()}
     templates = jinja2.Environment(
         loader=jinja2.FileSystemLoader(PACKAGE / "templates"),
@@ -110,7 +116,9 @@ def write_report(
         offload=offload,
         warnings=list_warnings(results) + results.notes,
         shutdowns=describe_shutdowns(results),
-        plots=list(_write_plots(charts, folder / "plots")),
+        profile=section,
+        profile_plots=plots[: len(profile_charts)],
+        plots=plots[len(profile_charts) :],
         plots_left_out=sum(map(len, kinds)) - len(charts),
         figures=[row for v, group in points.items() for p in group for row in _list_figures(v, p)],
         unavailable=_list_unavailable(points),

@@ -1,0 +1,1 @@
+"""Says whether another engine would help a profiled run, and learns to."""

@@ -1,0 +1,1 @@
+"""Profiles the matching of an unmodified program."""

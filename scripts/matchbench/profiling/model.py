@@ -1,0 +1,128 @@
+"""A profile: what each process counted for each of its communicators."""
+
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+
+OUTCOMES = ["posted_hit", "posted_miss", "unexpected_hit", "unexpected_miss"]
+HITS = ["posted_hit", "unexpected_hit"]
+BINS = 33
+
+
+def add_histograms(histograms: Iterable[list[int]]) -> list[int]:
+    return [sum(counts) for counts in zip([0] * BINS, *histograms, strict=True)]
+
+
+@dataclass(frozen=True)
+class Searches:
+    items: int
+    max_depth: int
+    time_ns: int  # from a sample of the searches
+    depths: list[int]  # bin 0 holds 0, and bin k holds 2^(k-1) to 2^k - 1
+
+    @property
+    def count(self) -> int:
+        return sum(self.depths)
+
+
+@dataclass(frozen=True)
+class Communicator:
+    """On one process. What PMPI cannot see is None or empty."""
+
+    id: int
+    size: int
+    name: str
+    origin: str
+    engine: str
+    communicators: int  # that were made there one after another, and share this row
+    receives: int
+    probes: int
+    cancels: int | None
+    any_source: int
+    any_tag: int
+    longest_posted: int | None
+    longest_unexpected: int | None
+    most_open_receives: int | None
+    bytes: int
+    sizes: list[int]
+    searches: dict[str, Searches]
+
+    @property
+    def label(self) -> str:
+        """The same on every rank of the communicator."""
+        where = f" from {self.origin}" if self.origin else ""
+        return self.name or f"#{self.id}{where}"
+
+
+@dataclass(frozen=True)
+class Process:
+    rank: int
+    ranks: int
+    host: str
+    seconds: float
+    finished: bool
+    trace: str  # a path inside the profile's folder, or ""
+    trace_state: str
+    communicators_left_out: int
+    communicators: list[Communicator]
+
+    @property
+    def share(self) -> float:
+        """Of the run, spent searching."""
+        return add_searches(self.communicators).time_ns / 1e9 / self.seconds if self.seconds else 0
+
+
+def add_searches(rows: Iterable[Communicator], outcomes: Iterable[str] = OUTCOMES) -> Searches:
+    parts = [row.searches[name] for row in rows if row.searches for name in outcomes]
+    return Searches(
+        items=sum(part.items for part in parts),
+        max_depth=max((part.max_depth for part in parts), default=0),
+        time_ns=sum(part.time_ns for part in parts),
+        depths=add_histograms(part.depths for part in parts),
+    )
+
+
+@dataclass(frozen=True)
+class Profile:
+    command: list[str]
+    directory: str
+    mpicc: str
+    library: str
+    source: str  # "probe" or "pmpi"
+    why_no_probe: str
+    engine: str
+    status: int | None  # the command's; None where the profiler itself was killed
+    processes: list[Process]
+
+    @property
+    def rows(self) -> list[Communicator]:
+        return [row for process in self.processes for row in process.communicators]
+
+    @property
+    def worst(self) -> Process:
+        return max(self.processes, key=lambda process: process.share)
+
+    @property
+    def engine_in_effect(self) -> str:
+        """Where it mattered most. A program can choose its own."""
+        busiest = max(self.rows, key=lambda row: add_searches([row]).items, default=None)
+        return busiest.engine if busiest else self.engine
+
+    def group_communicators(self) -> dict[str, list[Communicator]]:
+        groups: dict[str, list[Communicator]] = {}
+        for row in self.rows:
+            if row.receives or row.probes or sum(row.sizes):
+                groups.setdefault(row.label, []).append(row)
+        return groups
+
+    def _list_gaps(self) -> Iterator[str]:
+        ranks = max(process.ranks for process in self.processes)
+        if missing := ranks - len({process.rank for process in self.processes}):
+            yield f"{missing} of {ranks} ranks left nothing; all must be able to write the folder"
+        if unfinished := sum(not process.finished for process in self.processes):
+            yield f"{unfinished} of {len(self.processes)} processes did not finalise MPI"
+        if left_out := sum(process.communicators_left_out for process in self.processes):
+            yield f"{left_out} communicators found no room in the profile"
+
+    @property
+    def why_partial(self) -> str:
+        return "; ".join(self._list_gaps())

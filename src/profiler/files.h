@@ -1,0 +1,18 @@
+/* Files that a profiled process maps, so that what it has counted outlives an abort or a kill. */
+#ifndef MB_PROFILER_FILES_H
+#define MB_PROFILER_FILES_H
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+/* Creates FOLDER/rank-RANK.HOST.PID.SUFFIX, or returns -1. */
+int mb_file_create(const char *folder, int rank, const char *suffix);
+
+/* Claims disk space first: a store to a mapped page that has none would kill the program. */
+bool mb_file_reserve(int file, uint64_t offset, size_t size);
+
+/* NULL on failure. */
+void *mb_file_map(int file, uint64_t offset, size_t size);
+
+#endif
