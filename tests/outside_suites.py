@@ -7,9 +7,20 @@ from support import BUILD, locked, run
 
 MPI4PY = "mpi4py-4.1.0"
 SELECTION = ["p2p", "test_request", "test_status", "threads", "test_cco"]
+# HPL's input format: the first word of each line counts, after two lines of title.
+HPL_VALUES = "HPL.out 8 1 400 1 40 0 1 1 2 16.0 1 2 1 4 1 2 1 1 1 1 1 1 2 64 0 0 1 8 # 0 100 0 40"
+
+
+def write_hpcc_input(folder):
+    (folder / "hpccinf.txt").write_text("\n".join(["matchbench", "test", *HPL_VALUES.split(), ""]))
 
 
 def fetch_mpi4py():
+    with locked(BUILD / "mpi4py.lock"):
+        return _fetch_mpi4py()
+
+
+def _fetch_mpi4py():
     """Its wheel, which works with any Open MPI, and the tests from its source archive."""
     home = BUILD / "mpi4py"
     main = home / MPI4PY / "test/main.py"
@@ -37,8 +48,7 @@ def fetch_mpi4py():
 
 
 def assert_mpi4py_passes(stack, engine):
-    with locked(BUILD / "mpi4py.lock"):
-        main, site = fetch_mpi4py()
+    main, site = fetch_mpi4py()
     stack = stack.on_engine(engine).using(PYTHONPATH=str(site), OMPI_MCA_pml_ob1_match_probe="time")
     # An engine that the library does not know stops it, which shows that the plugin is in the way.
     hello = [sys.executable, "-c", "import mpi4py.MPI"]

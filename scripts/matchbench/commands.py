@@ -58,8 +58,9 @@ def _conclude(
     # Importing matplotlib takes a while, and only a report needs it.
     from matchbench.reporting import page
 
-    comparisons = comparing.compare_variants(results.variants, tolerance / 100)
-    offload = judge_offload(results.variants, comparisons)
+    variants = results.variants  # a profile's folder may have none
+    comparisons = comparing.compare_variants(variants, tolerance / 100) if variants else []
+    offload = judge_offload(variants, comparisons) if variants else []
     path = page.write_report(
         results, comparisons, offload, folder, most_plots or page.MOST_PLOTS, profile
     )

@@ -3,7 +3,17 @@
 import argparse
 import sys
 
-from measuring import driver, engines, halo, miniapps, onesided, partitioned, probe, tagmatch
+from measuring import (
+    driver,
+    engines,
+    halo,
+    miniapps,
+    onesided,
+    partitioned,
+    probe,
+    profiler,
+    tagmatch,
+)
 from measuring.launching import MeasurementError
 
 SECTIONS = {
@@ -22,6 +32,8 @@ SECTIONS = {
     "app-hints": miniapps.compare_engines,
     "app-weak-scaling": miniapps.scale_weakly,
     "app-growth": miniapps.grow_tenfold,
+    "profile-cost": profiler.measure_cost,
+    "profile-memory": profiler.measure_memory,
     "calibration": driver.simulate_verdicts,
     "driver-speed": driver.measure_speed,
 }

@@ -39,8 +39,10 @@ def measure_cost(launches: int) -> None:
     print_table(["Work", "Unpatched, us", *(f"`{level}` over that" for level in LEVELS)], rows)
 
 
-def count_for_each_message(stack: Stack, program: Path, engine: str, level: str) -> float:
-    words = [*stack.launcher.split(), "-np", "1", "env"]
+def count_for_each_message(
+    stack: Stack, program: Path, engine: str, level: str, *settings: str
+) -> float:
+    words = [*stack.launcher.split(), "-np", "1", "env", *settings]
     words += [f"OMPI_MCA_pml_ob1_match_engine={engine}", f"OMPI_MCA_pml_ob1_match_probe={level}"]
     words += ["valgrind", "--tool=callgrind", "--toggle-collect=exchange"]
     words += ["--callgrind-out-file=/dev/null", str(program), str(SELF_MESSAGES)]
@@ -61,4 +63,9 @@ def count_instructions(_launches: int) -> None:
         for engine, level in [*(("stock", level) for level in LEVELS), ("auto", "off")]:
             count = count_for_each_message(PROBED, program, engine, level)
             rows.append([f"`{engine}`, `{level}`", f"{count:.0f}", f"{count / unpatched:.3f}"])
+        profiled = f"OMPI_MCA_pml_ob1_match_profile={folder}"
+        traced = "OMPI_MCA_pml_ob1_match_trace_bytes=1000000"
+        for name, settings in [("profile", [profiled]), ("profile --trace", [profiled, traced])]:
+            count = count_for_each_message(PROBED, program, "stock", "off", *settings)
+            rows.append([f"`{name}`", f"{count:.0f}", f"{count / unpatched:.3f}"])
     print_table(["Library", "Instructions for each message", "Over unpatched"], rows)

@@ -36,22 +36,50 @@ static _Thread_local __attribute__((tls_model("initial-exec"))) bool is_inside;
 #define WRAP(call, parameters, arguments, note)                                                    \
     WRAP_AROUND(call, parameters, arguments, (void)0, code == MPI_SUCCESS ? (note) : (void)0)
 
-#define WRAP_SEND(call)                                                                            \
-    WRAP(call, (const void *buf, int count, MPI_Datatype datatype, int dest, int tag,              \
-                MPI_Comm comm),                                                                    \
-         (buf, count, datatype, dest, tag, comm), mb_pmpi_note_send(comm, dest, count, datatype))
+#define MESSAGE(buffer_t, count_t, prefix)                                                         \
+    buffer_t prefix##_buffer, count_t prefix##_count, MPI_Datatype prefix##_type,                  \
+    int prefix##_peer, int prefix##_tag
+#define PASS(prefix) prefix##_buffer, prefix##_count, prefix##_type, prefix##_peer, prefix##_tag
+#define NOTE_SEND mb_pmpi_note_send(comm, out_peer, out_count, out_type)
+#define NOTE_RECEIVE(request) mb_pmpi_note_receive(comm, in_peer, in_tag, request)
 
-#define WRAP_ISEND(call)                                                                           \
-    WRAP(call, (const void *buf, int count, MPI_Datatype datatype, int dest, int tag,              \
-                MPI_Comm comm, MPI_Request *request),                                              \
-         (buf, count, datatype, dest, tag, comm, request),                                         \
-         mb_pmpi_note_send(comm, dest, count, datatype))
+#define WRAP_SEND(call, count_t)                                                                   \
+    WRAP(call, (MESSAGE(const void *, count_t, out), MPI_Comm comm), (PASS(out), comm), NOTE_SEND)
 
-#define WRAP_IRECV(call)                                                                           \
-    WRAP(call, (void *buf, int count, MPI_Datatype datatype, int source, int tag, MPI_Comm comm,   \
-                MPI_Request *request),                                                             \
-         (buf, count, datatype, source, tag, comm, request),                                       \
-         mb_pmpi_note_receive(comm, source, tag, request))
+#define WRAP_ISEND(call, count_t)                                                                  \
+    WRAP(call, (MESSAGE(const void *, count_t, out), MPI_Comm comm, MPI_Request *last),            \
+         (PASS(out), comm, last), NOTE_SEND)
+
+/* The last parameter of these three is a status or a request. `request` names it, or is NULL. */
+#define WRAP_RECV(call, count_t, last_t, request)                                                  \
+    WRAP(call, (MESSAGE(void *, count_t, in), MPI_Comm comm, last_t last), (PASS(in), comm, last), \
+         NOTE_RECEIVE(request))
+
+#define WRAP_SENDRECV(call, count_t, last_t, request)                                              \
+    WRAP(call, (MESSAGE(const void *, count_t, out), MESSAGE(void *, count_t, in), MPI_Comm comm,  \
+                last_t last),                                                                      \
+         (PASS(out), PASS(in), comm, last), (NOTE_SEND, NOTE_RECEIVE(request)))
+
+#define WRAP_REPLACE(call, count_t, last_t, request)                                               \
+    WRAP(call, (MESSAGE(void *, count_t, out), int in_peer, int in_tag, MPI_Comm comm,             \
+                last_t last),                                                                      \
+         (PASS(out), in_peer, in_tag, comm, last), (NOTE_SEND, NOTE_RECEIVE(request)))
+
+#define WRAP_TRANSFERS(suffix, count_t)                                                            \
+    WRAP_SEND(Send##suffix, count_t)                                                               \
+    WRAP_SEND(Bsend##suffix, count_t)                                                              \
+    WRAP_SEND(Rsend##suffix, count_t)                                                              \
+    WRAP_SEND(Ssend##suffix, count_t)                                                              \
+    WRAP_ISEND(Isend##suffix, count_t)                                                             \
+    WRAP_ISEND(Ibsend##suffix, count_t)                                                            \
+    WRAP_ISEND(Irsend##suffix, count_t)                                                            \
+    WRAP_ISEND(Issend##suffix, count_t)                                                            \
+    WRAP_ISEND(Send_init##suffix, count_t)                                                         \
+    WRAP_RECV(Recv##suffix, count_t, MPI_Status *, NULL)                                           \
+    WRAP_RECV(Irecv##suffix, count_t, MPI_Request *, last)                                         \
+    WRAP_RECV(Recv_init##suffix, count_t, MPI_Request *, last)                                     \
+    WRAP_SENDRECV(Sendrecv##suffix, count_t, MPI_Status *, NULL)                                   \
+    WRAP_REPLACE(Sendrecv_replace##suffix, count_t, MPI_Status *, NULL)
 
 #define WRAP_COMPLETION(call, parameters, arguments, requests, count)                              \
     WRAP_AROUND(call, parameters, arguments,                                                       \
@@ -64,32 +92,17 @@ WRAP(Init_thread, (int *argc, char ***argv, int required, int *provided),
      (argc, argv, required, provided), mb_pmpi_start())
 WRAP(Finalize, (void), (), mb_profile_finish())
 
-WRAP_SEND(Send)
-WRAP_SEND(Bsend)
-WRAP_SEND(Rsend)
-WRAP_SEND(Ssend)
-WRAP_ISEND(Isend)
-WRAP_ISEND(Ibsend)
-WRAP_ISEND(Irsend)
-WRAP_ISEND(Issend)
-WRAP_ISEND(Send_init)
-WRAP_IRECV(Irecv)
-WRAP_IRECV(Recv_init)
-
-WRAP(Recv, (void *buf, int count, MPI_Datatype datatype, int source, int tag, MPI_Comm comm,
-            MPI_Status *status),
-     (buf, count, datatype, source, tag, comm, status),
-     mb_pmpi_note_receive(comm, source, tag, NULL))
-WRAP(Sendrecv, (const void *out, int out_count, MPI_Datatype out_type, int dest, int out_tag,
-                void *in, int in_count, MPI_Datatype in_type, int source, int tag, MPI_Comm comm,
-                MPI_Status *status),
-     (out, out_count, out_type, dest, out_tag, in, in_count, in_type, source, tag, comm, status),
-     (mb_pmpi_note_send(comm, dest, out_count, out_type),
-      mb_pmpi_note_receive(comm, source, tag, NULL)))
-WRAP(Sendrecv_replace, (void *buf, int count, MPI_Datatype datatype, int dest, int out_tag,
-                        int source, int tag, MPI_Comm comm, MPI_Status *status),
-     (buf, count, datatype, dest, out_tag, source, tag, comm, status),
-     (mb_pmpi_note_send(comm, dest, count, datatype), mb_pmpi_note_receive(comm, source, tag, NULL)))
+WRAP_TRANSFERS(, int)
+#if MPI_VERSION >= 4 || OMPI_MAJOR_VERSION >= 5
+WRAP_SENDRECV(Isendrecv, int, MPI_Request *, last)
+WRAP_REPLACE(Isendrecv_replace, int, MPI_Request *, last)
+#endif
+/* The large-count calls, which mpi4py prefers where they exist. */
+#if MPI_VERSION >= 4
+WRAP_TRANSFERS(_c, MPI_Count)
+WRAP_SENDRECV(Isendrecv_c, MPI_Count, MPI_Request *, last)
+WRAP_REPLACE(Isendrecv_replace_c, MPI_Count, MPI_Request *, last)
+#endif
 
 WRAP(Probe, (int source, int tag, MPI_Comm comm, MPI_Status *status), (source, tag, comm, status),
      mb_pmpi_note_probe(comm, source, tag))
@@ -119,38 +132,5 @@ WRAP_COMPLETION(Waitsome, (int count, MPI_Request all[], int *done, int indices[
 WRAP_COMPLETION(Testsome, (int count, MPI_Request all[], int *done, int indices[],
                            MPI_Status statuses[]),
                 (count, all, done, indices, statuses), all, count)
-
-/* MPI-4's large-count calls, which mpi4py prefers where they exist. */
-#if MPI_VERSION >= 4 && defined(MPICH_VERSION)
-WRAP(Send_c, (const void *buf, MPI_Count count, MPI_Datatype datatype, int dest, int tag,
-              MPI_Comm comm),
-     (buf, count, datatype, dest, tag, comm), mb_pmpi_note_send(comm, dest, count, datatype))
-WRAP(Isend_c, (const void *buf, MPI_Count count, MPI_Datatype datatype, int dest, int tag,
-               MPI_Comm comm, MPI_Request *request),
-     (buf, count, datatype, dest, tag, comm, request),
-     mb_pmpi_note_send(comm, dest, count, datatype))
-WRAP(Recv_c, (void *buf, MPI_Count count, MPI_Datatype datatype, int source, int tag,
-              MPI_Comm comm, MPI_Status *status),
-     (buf, count, datatype, source, tag, comm, status),
-     mb_pmpi_note_receive(comm, source, tag, NULL))
-WRAP(Irecv_c, (void *buf, MPI_Count count, MPI_Datatype datatype, int source, int tag,
-               MPI_Comm comm, MPI_Request *request),
-     (buf, count, datatype, source, tag, comm, request),
-     mb_pmpi_note_receive(comm, source, tag, request))
-WRAP(Recv_init_c, (void *buf, MPI_Count count, MPI_Datatype datatype, int source, int tag,
-                   MPI_Comm comm, MPI_Request *request),
-     (buf, count, datatype, source, tag, comm, request),
-     mb_pmpi_note_receive(comm, source, tag, request))
-WRAP(Sendrecv_c, (const void *out, MPI_Count out_count, MPI_Datatype out_type, int dest,
-                  int out_tag, void *in, MPI_Count in_count, MPI_Datatype in_type, int source,
-                  int tag, MPI_Comm comm, MPI_Status *status),
-     (out, out_count, out_type, dest, out_tag, in, in_count, in_type, source, tag, comm, status),
-     (mb_pmpi_note_send(comm, dest, out_count, out_type),
-      mb_pmpi_note_receive(comm, source, tag, NULL)))
-WRAP(Sendrecv_replace_c, (void *buf, MPI_Count count, MPI_Datatype datatype, int dest, int out_tag,
-                          int source, int tag, MPI_Comm comm, MPI_Status *status),
-     (buf, count, datatype, dest, out_tag, source, tag, comm, status),
-     (mb_pmpi_note_send(comm, dest, count, datatype), mb_pmpi_note_receive(comm, source, tag, NULL)))
-#endif
 /* NOLINTEND(readability-inconsistent-declaration-parameter-name) */
 /* clang-format on */

@@ -4,11 +4,8 @@ import re
 
 import pytest
 
-from outside_suites import assert_mpi4py_passes
+from outside_suites import assert_mpi4py_passes, write_hpcc_input
 from support import ENGINES, PROBED
-
-# HPL's input format: the first word of each line counts, after two lines of title.
-HPL_VALUES = "HPL.out 8 1 400 1 40 0 1 1 2 16.0 1 2 1 4 1 2 1 1 1 1 1 1 2 64 0 0 1 8 # 0 100 0 40"
 
 
 @pytest.mark.parametrize("engine", ENGINES)
@@ -19,9 +16,7 @@ def test_mpi4py(engine):
 
 @pytest.mark.parametrize("engine", ENGINES)
 def test_hpcc(engine, tmp_path):
-    (tmp_path / "hpccinf.txt").write_text(
-        "\n".join(["matchbench", "test", *HPL_VALUES.split(), ""])
-    )
+    write_hpcc_input(tmp_path)
     result = PROBED.on_engine(engine).launch(2, "hpcc", cwd=tmp_path, limit=300)
     assert result.code == 0, result.err
     report = (tmp_path / "hpccoutf.txt").read_text()

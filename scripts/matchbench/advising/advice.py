@@ -8,7 +8,7 @@ from matchbench.advising import estimates
 from matchbench.advising.features import find_features
 from matchbench.advising.model import LEARNED, Model
 from matchbench.profiling.instrument import ENGINE_VARIABLE
-from matchbench.profiling.model import HITS, Profile, add_searches
+from matchbench.profiling.model import HITS, Communicator, Profile, add_searches
 
 SWITCH, NO_GAIN, ABSTAIN = "switch", "no gain", "abstain"
 LINEAR_ENGINES = ["stock", "list"]
@@ -58,11 +58,32 @@ def _ask_classifiers(profile: Profile, model: Model) -> dict[str, Vote]:
     return {name: Vote(SWITCH if said[name] else NO_GAIN) for name in LEARNED}
 
 
+def _sort_by_wildcards(profile: Profile) -> tuple[list[str], list[str]]:
+    """Ranks can reach one communicator from different lines, and so know it by different labels."""
+
+    def describe(row: Communicator) -> tuple[int, int]:
+        return row.size, row.id if profile.source == "probe" else 0  # PMPI's ids are local
+
+    # Each process's labels, and those of its communicators that saw a wildcard.
+    views = [
+        (
+            {row.label for row in process.communicators},
+            [row for row in process.communicators if row.any_source or row.any_tag],
+        )
+        for process in profile.processes
+    ]
+    wild = {row.label for _, rows in views for row in rows}
+    tame = []
+    for label, members in profile.group_communicators().items():
+        aliases = {describe(row) for known, rows in views if label not in known for row in rows}
+        receives = any(row.receives or row.probes for row in members)
+        if receives and label not in wild and not aliases & set(map(describe, members)):
+            tame.append(label)
+    return tame, sorted(wild)
+
+
 def advise(profile: Profile, model: Model, replay_gains: dict[str, float]) -> Advice:
-    groups = profile.group_communicators()
-    receiving = [name for name, rows in groups.items() if any(r.receives or r.probes for r in rows)]
-    wild = [name for name in receiving if any(r.any_source or r.any_tag for r in groups[name])]
-    tame = [name for name in receiving if name not in wild]
+    tame, wild = _sort_by_wildcards(profile)
     engine = estimates.choose_engine(replay_gains)
     if profile.source != "probe":
         return Advice(ABSTAIN, "", engine, None, {}, tame, wild)
@@ -134,5 +155,5 @@ def explain(profile: Profile, model: Model, advice: Advice, probe_script: str) -
     if advice.hint_candidates:
         yield "\nThese used no wildcard in this run. Other inputs may, so check the source:"
         yield from _list_names(advice.hint_candidates)
-        yield "They are candidates for the hints, which the hash engine needs:"
+        yield f"They are candidates for the hints, which {ENGINE_VARIABLE}=hash needs:"
         yield from (f"  {line}" for line in HINT_LINES)

@@ -5,7 +5,7 @@ import subprocess
 from pathlib import Path
 
 from matchbench.errors import DriverError, InputError
-from matchbench.profiling.model import Profile, add_searches
+from matchbench.profiling.model import OUTCOMES, Process, Profile, add_searches
 
 WORTHWHILE = 0.05
 USUAL_ENGINE = "auto"
@@ -16,12 +16,15 @@ ITEMS_OF_A_LOOKUP = 2
 CLEARLY_BETTER = 0.01
 
 
+def _find_share_spared(process: Process, items: float) -> float:
+    """Of the run, if its searches had examined only that many entries."""
+    examined = add_searches(process.communicators).items
+    return min(process.share * max(1 - items / examined, 0), 1) if examined else 0
+
+
 def estimate_from_search_time(profile: Profile) -> float:
-    """The share of the worst rank's run that went on entries which a table would not examine."""
     worst = profile.worst
-    searches = add_searches(worst.communicators)
-    spared = 1 - ITEMS_OF_A_LOOKUP * searches.count / searches.items if searches.items else 0
-    return min(worst.share * max(spared, 0), 1)
+    return _find_share_spared(worst, ITEMS_OF_A_LOOKUP * add_searches(worst.communicators).count)
 
 
 def estimate_from_replay(profile: Profile, folder: Path, simulator: Path) -> dict[str, float]:
@@ -33,12 +36,16 @@ def estimate_from_replay(profile: Profile, folder: Path, simulator: Path) -> dic
     if done.returncode != 0:
         error = InputError if done.returncode == InputError.status else DriverError
         raise error(done.stderr.strip())
-    gains = {}
+    measured, gains = add_searches(worst.communicators), {}
     for case in map(json.loads, done.stdout.splitlines()[1:-1]):
-        seconds, replayed = (case["metrics"][n]["median"] for n in ("replay_time_s", "searches"))
-        if replayed and worst.seconds:  # a trace that stopped early stands for the whole run
-            seconds *= add_searches(worst.communicators).count / replayed
-            gains[case["params"]["engine"]] = min(worst.share - seconds / worst.seconds, 1)
+        medians = {name: metric["median"] for name, metric in case["metrics"].items()}
+        if medians["searches"] and worst.seconds:
+            # A trace that stopped early stands for the whole run.
+            scale = measured.count / medians["searches"]
+            items = scale * sum(medians[f"{outcome}_items"] for outcome in OUTCOMES)
+            saved = worst.share - scale * medians["replay_time_s"] / worst.seconds
+            # A replay runs on warm caches, so it also beats searches that no engine could shorten.
+            gains[case["params"]["engine"]] = min(saved, _find_share_spared(worst, items))
     return gains
 
 

@@ -21,7 +21,12 @@ from matchbench.errors import InputError, UnsupportedError, say
 from matchbench.files import locked
 from matchbench.profiling import recording, summary
 from matchbench.profiling.folder import explain_emptiness, load_profile
-from matchbench.profiling.instrument import ENGINE_VARIABLE, choose_instrument, find_stack
+from matchbench.profiling.instrument import (
+    ENGINE_VARIABLE,
+    check_engine,
+    choose_instrument,
+    find_stack,
+)
 from matchbench.profiling.model import Profile
 from matchbench.reporting.verdicts import printable
 from matchbench.running import building
@@ -58,6 +63,8 @@ def profile(arguments: Namespace) -> int:
     instrument = choose_instrument(words, stack, False if needs_probe else arguments.pmpi or None)
     if not instrument.why_no_probe:
         _warn_of_infiniband()
+    if arguments.engine:
+        check_engine(instrument, arguments.engine)
     engine = arguments.engine or os.environ.get(ENGINE_VARIABLE, "stock")
     found = recording.record(words, instrument, arguments.out, engine, trace_bytes)
     if found.processes:

@@ -57,8 +57,10 @@ def find_stack(words: Sequence[str], mpicc: str | None) -> Stack:
     if mpicc is None and launcher is not None:
         path = Path(launcher)
         suffix = ".mpich" if path.suffix == ".hydra" else path.suffix
-        beside = (path.with_name(name) for name in (f"mpicc{suffix}", "mpicc"))
-        mpicc = next((str(compiler) for compiler in beside if compiler.exists()), None)
+        plain, named = path.with_name("mpicc"), path.with_name(f"mpicc{suffix}")
+        # Under one name where both are the same program, so that one build serves both.
+        is_other = named.exists() and named.resolve() != plain.resolve()
+        mpicc = str(named) if is_other else str(plain) if plain.exists() else None
     return resolve_stack(Variant(name="profile", mpicc=mpicc or "mpicc"))
 
 
@@ -66,6 +68,18 @@ def _find_chosen_pml(words: Sequence[str], stack: Stack) -> str:
     chosen = [value for key, value in pairwise(words) if key == "pml"]
     chosen += [word.partition("=")[2] for word in words if word.startswith("OMPI_MCA_pml=")]
     return chosen[-1] if chosen else stack.env.get("OMPI_MCA_pml", "ob1")
+
+
+def _list_parameters(stack: Stack, env: dict[str, str]) -> str:
+    words = [str(Path(stack.mpicc).with_name("ompi_info")), "--param", "pml", "ob1", "--parsable"]
+    return ask(words, env) if stack.family == "openmpi" else ""
+
+
+def check_engine(instrument: Instrument, engine: str) -> None:
+    listing = _list_parameters(instrument.stack, instrument.env)
+    engines = re.findall(r"match_engine:enumerator:value:\d+:(\w+)", listing)
+    if engine not in engines:
+        raise InputError(f"--engine: '{engine}' is not an engine; they are {', '.join(engines)}")
 
 
 def _load_probe(words: Sequence[str], stack: Stack) -> dict[str, str]:
@@ -76,10 +90,10 @@ def _load_probe(words: Sequence[str], stack: Stack) -> dict[str, str]:
         )
     # One that the user has sourced needs no download, but may be older than the profiler.
     sourced = stack.env | os.environ
-    if stack.family == "openmpi" and "MATCHBENCH_PROBE_BUILT_FOR" in sourced:
-        listing = [str(Path(stack.mpicc).with_name("ompi_info")), "--param", "pml", "ob1"]
-        if "match_profile" in ask(listing, sourced):
-            return sourced
+    if "MATCHBENCH_PROBE_BUILT_FOR" in sourced and "match_profile" in _list_parameters(
+        stack, sourced
+    ):
+        return sourced
     return building.load_probe(stack, "ob1")
 
 

@@ -38,6 +38,9 @@ def _check_tools(env: dict[str, str]) -> Iterator[Finding]:
         version = ask(["pkg-config", "--modversion", library], env).strip()
         advice = _install(f"lib{library}-dev", f"{library}-devel", library)
         yield Finding(library, bool(version), version or advice, essential=True)
+    version = ask(["pkg-config", "--modversion", "lapack"], env).strip()
+    advice = _install("libopenblas-dev", "openblas-devel", "openblas")
+    yield Finding("LAPACK", bool(version), version or f"only mini_cholesky needs it; {advice}")
 
 
 def _check_open_mpi(stack: Stack) -> Iterator[Finding]:

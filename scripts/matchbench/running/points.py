@@ -15,8 +15,9 @@ from matchbench.running.tables import Options
 OWN_OPTIONS = {"json", "plan", "help", "version", "describe"}
 DEFAULT_RANKS = 2
 LEVELS = ["off", "depth", "time"]
-# Built only where the stack has OpenSHMEM. Elsewhere these names are not mistakes.
-OPENSHMEM_PROGRAMS = ["shmem_bw", "shmem_latency", "shmem_msgrate"]
+# Built only where that library is found. Elsewhere these names are not mistakes.
+OPTIONAL_PROGRAMS = dict.fromkeys(["shmem_bw", "shmem_latency", "shmem_msgrate"], "OpenSHMEM")
+OPTIONAL_PROGRAMS["mini_cholesky"] = "LAPACK"
 
 
 @dataclass(frozen=True)
@@ -41,7 +42,7 @@ class Suite:
     stack: Stack
 
     def lacks(self, name: str) -> bool:
-        return name in OPENSHMEM_PROGRAMS and not (self.folder / name).exists()
+        return name in OPTIONAL_PROGRAMS and not (self.folder / name).exists()
 
 
 class Program:
@@ -49,7 +50,7 @@ class Program:
 
     def __init__(self, study: Study, name: str, suite: Suite) -> None:
         folder, env = suite.folder, suite.stack.env
-        known = sorted({path.name for path in folder.iterdir()} | {*OPENSHMEM_PROGRAMS})
+        known = sorted({path.name for path in folder.iterdir()} | {*OPTIONAL_PROGRAMS})
         if name not in known:
             raise InputError(f"{study.path}: unknown benchmark '{name}'{suggest(name, known)}")
         self._study, self._name, self._path, self._env = study, name, folder / name, env
@@ -162,8 +163,8 @@ def _list_unsupported(
 ) -> list[Point]:
     """Another variant's program spans the grid, so that points match. Else one stands for all."""
     reason = (
-        f"{benchmark.name} is not built, because no OpenSHMEM was found with "
-        f"{suite.stack.version}; matchbench doctor says how to get it"
+        f"{benchmark.name} is not built, because no {OPTIONAL_PROGRAMS[benchmark.name]} was found "
+        f"with {suite.stack.version}; matchbench doctor says how to get it"
     )
     lender = next((other for other in others if not other.lacks(benchmark.name)), None)
     if lender is None:
