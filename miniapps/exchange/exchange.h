@@ -53,7 +53,7 @@ typedef struct {
 extern const char *const mb_exchange_names[];
 
 #ifdef MB_HAVE_OPENSHMEM
-extern const mb_runtime_t mb_openshmem;
+#include "openshmem/runtime.h"
 #define MB_EXCHANGE_RUNTIME (&mb_openshmem)
 #else
 #define MB_EXCHANGE_RUNTIME NULL

@@ -123,7 +123,7 @@ def test_hpcc_and_netpipe_pass_their_own_checks(tmp_path):
 
 
 @pytest.mark.parametrize(
-    ("engine", "arguments"), [("list", "1 1 wild"), ("list", "2 3 plain"), ("stock", "3 1 wild")]
+    ("engine", "arguments"), [("list", "1 1 wild"), ("list", "4 3 hinted"), ("stock", "3 1 wild")]
 )
 def test_a_replay_follows_the_library(tmp_path, engine, arguments):
     """With threads, wildcards, cancels and every kind of probe."""
@@ -131,7 +131,8 @@ def test_a_replay_follows_the_library(tmp_path, engine, arguments):
     result, found = profile(tmp_path, script, "--trace", "--engine", engine)
     assert result.code == 0, result.err
     rows = found["processes"][0]["communicators"]
-    assert all(sum(row[name] for row in rows) > 0 for name in ("cancels", "probes", "any_source"))
+    used = ["cancels", "probes", *["any_source", "any_tag"] * ("wild" in arguments)]
+    assert all(sum(row[name] for row in rows) > 0 for name in used)
     for process in found["processes"]:
         cases = {case["params"]["engine"]: case for case in replay(tmp_path, process)}
         assert list(cases) == ["list", "hash", "four", "bins", "auto"]

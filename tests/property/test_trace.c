@@ -21,7 +21,7 @@ static mb_error_t error;
 static uint64_t seed;
 
 static uint32_t draw(uint32_t bound) {
-    return (uint32_t)(mb_mix64(++seed) % bound);
+    return (uint32_t)((mb_mix64(++seed) >> 32) * bound >> 32);
 }
 
 /* Traffic whose hits and misses come from a real engine, as the probe's do. */

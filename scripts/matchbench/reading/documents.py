@@ -2,7 +2,6 @@
 
 import functools
 import json
-import math
 import types
 import typing
 from dataclasses import is_dataclass
@@ -13,6 +12,7 @@ from matchbench.errors import InputError
 from matchbench.files import read_text
 
 MAX_BYTES = 1 << 30
+LARGEST = 1 << 64
 Built = TypeVar("Built")
 _list_fields = functools.cache(typing.get_type_hints)
 
@@ -33,8 +33,8 @@ def read_document(path: Path, kind: str, newest_format: int) -> dict[str, Any]:
         raise InputError(f"{path} {problem}") from None
     if not isinstance(document, dict) or document.get("kind") != kind:
         raise InputError(f"{path} is not a {kind}")
-    if document.get("format") not in range(1, newest_format + 1):
-        raise InputError(f"{path}: format {document.get('format')} is newer than this matchbench")
+    if (number := build(int, document.get("format"), path, "format")) > newest_format:
+        raise InputError(f"{path}: format {number} is newer than this matchbench")
     return document
 
 
@@ -46,9 +46,11 @@ def _convert(wanted: Any, value: Any, name: str) -> Any:
         return [_convert(parts[0], item, name) for item in value]
     if origin is dict and isinstance(value, dict):
         return {key: _convert(parts[1], item, key) for key, item in value.items()}
-    if wanted is float and type(value) in (int, float) and abs(value) < math.inf:
+    if wanted is float and type(value) in (int, float) and abs(value) < LARGEST:
         return value
-    if type(value) is wanted and wanted is not float and not (wanted is int and value < 0):
+    if wanted is int and type(value) is int and 0 <= value < LARGEST:
+        return value
+    if wanted in (str, bool) and type(value) is wanted:
         return value
     if isinstance(wanted, type) and is_dataclass(wanted) and isinstance(value, dict):
         fields = _list_fields(wanted).items()
@@ -56,8 +58,8 @@ def _convert(wanted: Any, value: Any, name: str) -> Any:
     raise _MisfitError(name)
 
 
-def build(wanted: type[Built], document: Any, where: object) -> Built:
+def build(wanted: type[Built], document: Any, where: object, name: str = "record") -> Built:
     try:
-        return typing.cast(Built, _convert(wanted, document, "record"))
+        return typing.cast(Built, _convert(wanted, document, name))
     except _MisfitError as misfit:
         raise InputError(f"{where} is damaged: '{misfit}' is missing or wrong") from None
