@@ -26,7 +26,7 @@ mb_add_test(property/test_trace.c mb_trace)
 # pytest runs these under mpirun.
 add_library(faults MODULE mpi/faults.c mpi/faults_onesided.c)
 target_include_directories(faults PRIVATE ${PROJECT_SOURCE_DIR}/include)
-target_link_libraries(faults PRIVATE MPI::MPI_C ${CMAKE_DL_LIBS})
+target_link_libraries(faults PRIVATE MPI::MPI_C m ${CMAKE_DL_LIBS})
 if(TARGET OpenSHMEM::OpenSHMEM)
   target_compile_definitions(faults PRIVATE MB_HAVE_OPENSHMEM)
 endif()

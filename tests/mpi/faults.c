@@ -3,6 +3,7 @@
  * messages of MPI_BYTE, which the harness never sends, and of FAULT_SIZE bytes where that is set.
  */
 #include <dlfcn.h>
+#include <math.h>
 #include <mpi.h>
 #include <stdatomic.h>
 #include <stdbool.h>
@@ -88,6 +89,20 @@ int MPI_Put(const void *origin_addr, int origin_count, MPI_Datatype origin_datat
     int count = send.count == 0 ? 0 : (int)plant_in_transfer((size_t)target_count);
     return PMPI_Put(send.buffer, count, origin_datatype, target_rank, target_disp, count,
                     target_datatype, win);
+}
+
+/* Wrong physics: neutrons from nowhere in mini_moc's six totals, and too few collisions. */
+int MPI_Allreduce(const void *sendbuf, void *recvbuf, int count, MPI_Datatype datatype, MPI_Op op,
+                  MPI_Comm comm) {
+    int code = PMPI_Allreduce(sendbuf, recvbuf, count, datatype, op, comm);
+    if (datatype == MPI_DOUBLE && count == 6 && is_planted("extra_births")) {
+        *(double *)recvbuf *= 1 + 1e-6;
+    }
+    return code;
+}
+
+double log(double x) {
+    return log2(x) * M_LN2 * (is_planted("long_flights") ? 2 : 1);
 }
 
 #if MPI_VERSION >= 4

@@ -78,6 +78,19 @@ def test_a_lost_message_fails_the_check(app, exchange):
     assert result.cases[0]["metrics"] == {}
 
 
+@pytest.mark.parametrize(
+    ("app", "fault", "phrase"),
+    [
+        ("mini_moc", "extra_births", "miss the births"),
+        ("mini_particles", "long_flights", "attenuation"),
+    ],
+)
+def test_wrong_physics_fails_the_check(app, fault, phrase):
+    arguments = f"{ONCE} --grid 8x8x8"
+    assert_refused(STOCK.bench(app, arguments, fault=fault), app, 1, phrase)
+
+
+@pytest.mark.exclusive
 def test_a_message_that_never_comes_ends_in_a_timeout():
     arguments = f"{ONCE} {SMALL['mini_particles']} --timeout 1"
     assert_refused(STOCK.bench("mini_particles", arguments, fault="drop"), "mini_particles", 124)
