@@ -92,8 +92,6 @@ def scale_weakly(launches: int) -> None:
 
 
 def grow_tenfold(launches: int) -> None:
-    tiny = [Arm(UNPATCHED, "mini_cg --grid 2x2x2").launch()]
-    library_memory = _observe(tiny, "peak_memory_bytes")
     rows = []
     for app, tenfold in TENFOLD.items():
         sizes = {"default": "", "tenfold": tenfold}
@@ -102,8 +100,8 @@ def grow_tenfold(launches: int) -> None:
             for name, size in sizes.items()
         }
         small, large = interleave(arms, launches).values()
-        memory = [_observe(runs, "peak_memory_bytes") - library_memory for runs in (small, large)]
+        memory = [f"{_observe(runs, 'peak_memory_bytes') / 2**20:.0f}" for runs in (small, large)]
         steps = _observe(large, "iterations") / _observe(small, "iterations")
         time = ratio(medians(large, "run_time_s"), medians(small, "run_time_s"))
-        rows.append([f"`{app} {tenfold}`", f"{memory[1] / memory[0]:.1f}", time, f"{steps:.2f}"])
-    print_table(["Ten times the default", "Memory", "Run time", "Iterations"], rows)
+        rows.append([f"`{app} {tenfold}`", " to ".join(memory), time, f"{steps:.2f}"])
+    print_table(["Ten times the default", "Peak memory, MiB", "Run time", "Iterations"], rows)

@@ -15,6 +15,7 @@
 
 struct ompi_communicator_t;
 struct mca_pml_ob1_recv_frag_t;
+struct mca_pml_ob1_recv_request_t;
 struct opal_list_t;
 
 enum { MB_CACHE_LINE = 64 };
@@ -36,7 +37,6 @@ typedef struct {
 typedef struct {
     uint64_t started;
     uint32_t depth;
-    bool is_sample; /* of the profile */
 } mb_ob1_search_t;
 
 /* Registers the MCA parameters and the MPI_T variables. */
@@ -66,36 +66,59 @@ static inline mb_match_counts_t *mb_ob1_counts(mb_ob1_probe_t *probe) {
     return probe->counts;
 }
 
+/* A profile's work stays out of line, so that it costs the other levels no registers. */
+void mb_ob1_profile_arrival(mb_ob1_probe_t *probe, mb_ob1_search_t search, const void *header,
+                            const void *segments, size_t segment_count,
+                            const struct mca_pml_ob1_recv_request_t *match);
+void mb_ob1_profile_receive(mb_ob1_probe_t *probe, mb_ob1_search_t search,
+                            const struct mca_pml_ob1_recv_request_t *request,
+                            const struct mca_pml_ob1_recv_frag_t *match);
+
+/* These two do nothing without a profile. */
+void mb_ob1_profile_early_arrival(mb_ob1_probe_t *probe,
+                                  const struct mca_pml_ob1_recv_frag_t *frag);
+void mb_ob1_profile_cancel(mb_ob1_probe_t *probe, const struct mca_pml_ob1_recv_request_t *request);
+
 static inline mb_ob1_search_t mb_ob1_search_begin(mb_ob1_probe_t *probe, mb_queue_id_t queue) {
-    if (probe->level < MB_PROBE_TIME) {
-        return (mb_ob1_search_t){0, 0, false};
-    }
-    bool is_sample =
-        (probe->level & MB_LEVEL_PROFILED) && mb_ob1_profile_wants_time(&probe->profile, queue);
-    bool is_timed = is_sample || (probe->level & MB_PROBE_TIME);
-    return (mb_ob1_search_t){is_timed ? mb_clock_read() : 0, 0, is_sample};
+    bool is_timed = probe->level >= MB_PROBE_TIME &&
+                    (probe->level == MB_PROBE_TIME || mb_ob1_profile_draw(&probe->profile, queue) ||
+                     (probe->level & MB_PROBE_TIME));
+    return (mb_ob1_search_t){is_timed ? mb_clock_read() : 0, 0};
 }
 
-static inline void mb_ob1_search_end(mb_ob1_probe_t *probe, mb_ob1_search_t search,
-                                     mb_outcome_t outcome) {
-    unsigned level = probe->level;
-    if (level == MB_PROBE_OFF) {
+static inline void mb_ob1_count_search(mb_ob1_probe_t *probe, mb_ob1_search_t search,
+                                       mb_outcome_t outcome) {
+    if (probe->level & MB_PROBE_TIME) {
+        uint64_t time_ns = mb_clock_ns_since(search.started);
+        mb_search_counts_add_time(&mb_ob1_counts(probe)->searches[outcome], time_ns);
+    }
+    mb_search_counts_add_depth(&mb_ob1_counts(probe)->searches[outcome], search.depth);
+}
+
+static inline void mb_ob1_arrival_searched(mb_ob1_probe_t *probe, mb_ob1_search_t search,
+                                           const void *header, const void *segments,
+                                           size_t segment_count,
+                                           const struct mca_pml_ob1_recv_request_t *match) {
+    if (probe->level == MB_PROBE_OFF) {
         return;
     }
-    if (search.started != 0) {
-        uint64_t time_ns = mb_clock_ns_since(search.started);
-        if (level & MB_PROBE_TIME) {
-            mb_search_counts_add_time(&mb_ob1_counts(probe)->searches[outcome], time_ns);
-        }
-        if (search.is_sample) {
-            mb_ob1_profile_add_time(&probe->profile, outcome, search.depth, time_ns);
-        }
+    if (probe->level < MB_LEVEL_PROFILED) {
+        mb_ob1_count_search(probe, search, match != NULL ? MB_POSTED_HIT : MB_POSTED_MISS);
+    } else {
+        mb_ob1_profile_arrival(probe, search, header, segments, segment_count, match);
     }
-    if (level & MB_LEVEL_PROFILED) {
-        mb_ob1_profile_add_depth(&probe->profile, outcome, search.depth);
+}
+
+static inline void mb_ob1_receive_searched(mb_ob1_probe_t *probe, mb_ob1_search_t search,
+                                           const struct mca_pml_ob1_recv_request_t *request,
+                                           const struct mca_pml_ob1_recv_frag_t *match) {
+    if (probe->level == MB_PROBE_OFF) {
+        return;
     }
-    if (level != MB_LEVEL_PROFILED) {
-        mb_search_counts_add_depth(&mb_ob1_counts(probe)->searches[outcome], search.depth);
+    if (probe->level < MB_LEVEL_PROFILED) {
+        mb_ob1_count_search(probe, search, match != NULL ? MB_UNEXPECTED_HIT : MB_UNEXPECTED_MISS);
+    } else {
+        mb_ob1_profile_receive(probe, search, request, match);
     }
 }
 
@@ -104,56 +127,6 @@ static inline void mb_ob1_count_out_of_sequence(mb_ob1_probe_t *probe) {
         mb_ob1_counts(probe)->out_of_sequence++;
     }
 }
-
-/* These are macros because ob1's types are not complete where this header is read. */
-#define MB_OB1_PROFILE_MESSAGE(probe, event_kind, header, segments, count, was_hit, met_probe)     \
-    do {                                                                                           \
-        if (__builtin_expect((probe)->level & MB_LEVEL_PROFILED, 0)) {                             \
-            uint64_t bytes =                                                                       \
-                (header)->hdr_common.hdr_type == MCA_PML_OB1_HDR_TYPE_MATCH                        \
-                    ? mca_pml_ob1_compute_segment_length_base(segments, count,                     \
-                                                              OMPI_PML_OB1_MATCH_HDR_LEN)          \
-                    : ((const mca_pml_ob1_rendezvous_hdr_t *)(header))->hdr_msg_length;            \
-            mb_event_t event = {event_kind, was_hit, {(header)->hdr_src, (header)->hdr_tag}, 0};   \
-            mb_ob1_profile_arrival(&(probe)->profile, event, bytes, met_probe);                    \
-        }                                                                                          \
-    } while (0)
-
-#define MB_OB1_PROFILE_ARRIVAL(probe, header, segments, count, match)                              \
-    MB_OB1_PROFILE_MESSAGE(probe, MB_EVENT_ARRIVAL, header, segments, count, (match) != NULL,      \
-                           (match) != NULL &&                                                      \
-                               (match)->req_recv.req_base.req_type == MCA_PML_REQUEST_PROBE)
-
-#define MB_OB1_PROFILE_EARLY_ARRIVAL(probe, frag)                                                  \
-    MB_OB1_PROFILE_MESSAGE(probe, MB_EVENT_EARLY_ARRIVAL, &(frag)->hdr.hdr_match,                  \
-                           (frag)->segments, (frag)->num_segments, false, false)
-
-#define MB_OB1_PROFILE_RECEIVE(probe, request, frag)                                               \
-    do {                                                                                           \
-        if (__builtin_expect((probe)->level & MB_LEVEL_PROFILED, 0)) {                             \
-            const mca_pml_base_request_t *base = &(request)->req_recv.req_base;                    \
-            mb_event_t event = {base->req_type == MCA_PML_REQUEST_RECV     ? MB_EVENT_RECEIVE      \
-                                : base->req_type == MCA_PML_REQUEST_PROBE  ? MB_EVENT_PROBE        \
-                                : base->req_type == MCA_PML_REQUEST_IPROBE ? MB_EVENT_POLL         \
-                                : base->req_type == MCA_PML_REQUEST_IMPROBE                        \
-                                    ? MB_EVENT_MATCHED_POLL                                        \
-                                    : MB_EVENT_RECEIVE,                                            \
-                                (frag) != NULL,                                                    \
-                                {base->req_peer, base->req_tag},                                   \
-                                (frag) != NULL ? (uint32_t)(frag)->hdr.hdr_match.hdr_src : 0};     \
-            mb_ob1_profile_receive(&(probe)->profile, event);                                      \
-        }                                                                                          \
-    } while (0)
-
-#define MB_OB1_PROFILE_CANCEL(ob1, request)                                                        \
-    do {                                                                                           \
-        if (((ob1)->probe.level & MB_LEVEL_PROFILED) &&                                            \
-            ((ob1)->probe.engine == NULL || (request)->req_match_entry != NULL)) {                 \
-            mb_ob1_profile_cancel(&(ob1)->probe.profile,                                           \
-                                  (ob1)->recv_sequence -                                           \
-                                      (uint32_t)(request)->req_recv.req_base.req_sequence);        \
-        }                                                                                          \
-    } while (0)
 
 /* Negative tags are the library's own, and its collectives may use wildcards with them. */
 static inline bool mb_ob1_breaks_source_hint(const mb_ob1_probe_t *probe, int source, int tag) {

@@ -1,4 +1,4 @@
-/* The start and end of a profile, and what it does only now and then. */
+/* The start and end of a profile. */
 #include "probe/ob1_internal.h"
 
 #include <pthread.h>
@@ -6,15 +6,12 @@
 
 #include "ompi/proc/proc.h"
 
-/* A sample that took longer was interrupted, and must not stand for its neighbours. */
-enum { MOST_NS = 1000, MOST_NS_FOR_EACH_ITEM = 100 };
-
-static uint64_t clock_floor_ns;
+uint64_t mb_ob1_clock_floor_ns;
 
 static void open_files(void) {
     int rank = (int)OMPI_PROC_MY_NAME->vpid;
     if (mb_ob1_params.profile_counts) {
-        clock_floor_ns = mb_clock_measure_floor();
+        mb_ob1_clock_floor_ns = mb_clock_measure_floor();
     }
     if (mb_profile_open(mb_ob1_params.profile, "probe", rank, (int)ompi_process_info.num_procs) &&
         mb_ob1_params.trace_bytes > 0) {
@@ -47,9 +44,11 @@ bool mb_ob1_profile_attach(mb_ob1_profile_t *profile, ompi_communicator_t *comm)
         return false;
     }
     profile->comm = comm;
+    profile->winning_below[MB_QUEUE_POSTED] = MB_USUAL_ODDS;
+    profile->winning_below[MB_QUEUE_UNEXPECTED] = MB_USUAL_ODDS;
     profile->stream = mb_trace_find_stream(mb_profile_number_row(profile->row));
-    if (profile->row->communicators > 1) {
-        mb_ob1_profile_trace(profile, (mb_event_t){.kind = MB_EVENT_NEW_COMMUNICATOR});
+    if (profile->stream != NULL && profile->row->communicators > 1) {
+        mb_stream_add(profile->stream, (mb_event_t){.kind = MB_EVENT_NEW_COMMUNICATOR});
     }
     mb_ob1_profile_name_engine(profile, "stock");
     copy_name(profile);
@@ -72,14 +71,4 @@ void mb_ob1_profile_name_engine(mb_ob1_profile_t *profile, const char *name) {
     if (profile->row != NULL) {
         snprintf(profile->row->engine, sizeof profile->row->engine, "%s", name);
     }
-}
-
-void mb_ob1_profile_add_time(mb_ob1_profile_t *profile, mb_outcome_t outcome, uint32_t depth,
-                             uint64_t time_ns) {
-    uint64_t most_ns = MOST_NS + (uint64_t)depth * MOST_NS_FOR_EACH_ITEM;
-    time_ns = time_ns > clock_floor_ns ? time_ns - clock_floor_ns : 0;
-    time_ns = time_ns < most_ns ? time_ns : most_ns;
-    profile->row->searches[outcome].time_ns +=
-        profile->was_very_deep[mb_queue_of(outcome)] ? time_ns : time_ns * MB_SAMPLING_PERIOD;
-    mb_profile_note_time();
 }
