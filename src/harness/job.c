@@ -8,7 +8,7 @@
 
 #include "harness/output.h"
 
-enum { ABORT_SECONDS = 3 };
+enum { ABORT_SECONDS = 3, FORWARDING_MICROSECONDS = 300000 };
 
 mb_job_t mb_job = {.ranks = 1};
 
@@ -131,6 +131,7 @@ void mb_job_abort(mb_status_t status) {
         /* A library that is stuck may be stuck in MPI_Abort too. */
         signal(SIGALRM, exit_now);
         alarm(ABORT_SECONDS);
+        usleep(FORWARDING_MICROSECONDS); /* MPICH's launcher drops output that it has not read */
         MPI_Abort(MPI_COMM_WORLD, (int)status);
     }
     _exit((int)status);
