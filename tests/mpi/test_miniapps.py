@@ -72,8 +72,8 @@ def test_native_partitioned_calls_give_the_same_answer(app):
 )
 def test_a_lost_message_fails_the_check(app, exchange):
     arguments = f"{ONCE} {SMALL[app]} --json -" + (f" --exchange {exchange}" if exchange else "")
-    # Left to choose, finepoints sends on a busy machine, and this fault is planted in its puts.
-    stack = MPICH if exchange == "native" else OPEN_MPI.using(FINEPOINTS_TRANSPORT="rma")
+    # Left to choose, finepoints picks its transport by the load on the machine.
+    stack = MPICH if exchange == "native" else OPEN_MPI.using(FINEPOINTS_TRANSPORT="sends")
     result = stack.bench(app, arguments, fault="lose_message")
     assert_refused(result, app, 1, "wrong answer")
     assert result.cases[0]["metrics"] == {}
