@@ -40,7 +40,7 @@ bool loses_message(MPI_Datatype type) {
 
 static send_t damage(send_t send, MPI_Datatype type) {
     static atomic_int sends_seen;
-    send.count = loses_message(type) ? 0 : send.count;
+    send.count = send.count > 0 && loses_message(type) ? 0 : send.count;
     const char *size = getenv("FAULT_SIZE");
     if (!is_bytes(type) || (size != NULL && strtol(size, NULL, 10) != send.count)) {
         return send;
