@@ -1,4 +1,4 @@
-# scripts/build-probe builds src/probe, src/probe_ucx and src/guard into Open MPI and UCX.
+# scripts/build-probe builds the probes of src/probe into Open MPI and UCX.
 
 mb_add_library(mb_core
   core/option_values.c core/options.c core/payload.c core/statistics.c core/status.c core/values.c
@@ -33,12 +33,12 @@ endif()
 
 add_subdirectory(finepoints)
 
-mb_add_library(mb_trace profiler/files.c trace/reader.c trace/replay.c trace/writer.c
+mb_add_library(mb_trace trace/files.c trace/reader.c trace/replay.c trace/writer.c
   LIBRARIES mb_core mb_match Threads::Threads)
 
 # matchbench profile preloads this where the probe cannot be used.
-add_library(matchbench_pmpi MODULE profiler/files.c profiler/pmpi_counts.c
-  profiler/pmpi_wrappers.c profiler/store.c)
+add_library(matchbench_pmpi MODULE trace/files.c probe/pmpi/counts.c
+  probe/pmpi/wrappers.c probe/store.c)
 target_link_libraries(matchbench_pmpi PRIVATE mb_match MPI::MPI_C Threads::Threads ${CMAKE_DL_LIBS})
 set_target_properties(matchbench_pmpi mb_match PROPERTIES
   POSITION_INDEPENDENT_CODE ON C_VISIBILITY_PRESET hidden)

@@ -9,7 +9,7 @@ from support import BUILD, ROOT, run
 DRIVER = [sys.executable, "-m", "matchbench"]
 # The tests in tests/mpi run the optimised probes, which take much longer to compile.
 QUICK_PROBES = {"MATCHBENCH_PROBE_CFLAGS": "-O0"}
-DRIVER_ENV = {"PYTHONPATH": str(ROOT / "scripts"), "MATCHBENCH_CACHE": str(BUILD / "cache")}
+DRIVER_ENV = {"PYTHONPATH": str(ROOT / "driver"), "MATCHBENCH_CACHE": str(BUILD / "cache")}
 DRIVER_ENV |= QUICK_PROBES
 HOSTILE = """=a b'"$(touch pwned)`touch pwned`<script>alert(1)</script>$x$"""
 QUICK_POINT = '[[benchmark]]\nname = "tagmatch_latency"\noptions = { size = 8, iterations = 50 }\n'

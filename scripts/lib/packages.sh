@@ -1,48 +1,6 @@
 # shellcheck shell=bash
 # Gets missing system packages on Debian and Ubuntu, and names them elsewhere.
 
-# Each need is tested by what it does, so a copy from a module or from Spack counts.
-# need | test | apt | dnf | Spack
-package_table() {
-    cat <<'END'
-cc           | has_header stdio.h               | gcc libc6-dev              | gcc                   | gcc
-c++          | have "${CXX:-c++}"               | g++                        | gcc-c++               | gcc
-cmake        | have cmake                       | cmake                      | cmake                 | cmake
-make         | have make                        | make                       | make                  | gmake
-pkg-config   | have pkg-config                  | pkg-config                 | pkgconf-pkg-config    | pkgconf
-patch        | have patch                       | patch                      | patch                 | patch
-xz           | have xz                          | xz-utils                   | xz                    | xz
-bzip2        | have bzip2                       | bzip2                      | bzip2                 | bzip2
-downloader   | have_any curl wget               | curl ca-certificates       | curl                  | curl
-perl         | have perl                        | perl                       | perl                  | perl
-mpi          | has_mpi "$(default_mpicc)"       | openmpi-bin libopenmpi-dev | openmpi-devel         | openmpi
-openmpi      | has_open_mpi                     | openmpi-bin libopenmpi-dev | openmpi-devel         | openmpi
-mpich        | has_mpi mpicc.mpich              | mpich libmpich-dev         | mpich-devel           | mpich
-hwloc        | has_library hwloc                | libhwloc-dev               | hwloc-devel           | hwloc
-jansson      | has_library jansson              | libjansson-dev             | jansson-devel         | jansson
-zlib         | has_header zlib.h                | zlib1g-dev                 | zlib-devel            | zlib
-libevent     | has_header event2/event.h        | libevent-dev               | libevent-devel        | libevent
-ucx          | has_header ucp/api/ucp.h         | libucx-dev                 | ucx-devel             | ucx
-ucx-tools    | have ucx_info                    | ucx-utils                  | ucx                   | ucx
-hpcc         | have hpcc                        | hpcc                       |                       | hpcc
-lapack       | has_library lapack               | libopenblas-dev            | openblas-devel        | openblas
-netpipe      | have NPopenmpi                   | netpipe-openmpi            |                       |
-fortran      | have gfortran                    | gfortran                   | gcc-gfortran          | gcc
-cmocka       | has_library cmocka               | libcmocka-dev              | libcmocka-devel       | cmocka
-uthash       | has_header uthash.h              | uthash-dev                 | uthash-devel          | uthash
-clang-format | have clang-format                | clang-format               | clang-tools-extra     | llvm
-clang-tidy   | have clang-tidy                  | clang-tidy                 | clang-tools-extra     | llvm
-clang-openmp | clang_tidy_finds omp.h           | libomp-dev                 | libomp-devel          | llvm
-shellcheck   | have shellcheck                  | shellcheck                 | ShellCheck            |
-python-venv  | python3 -c 'import ensurepip'    | python3-venv               | python3               | python
-git          | have git                         | git                        | git                   | git
-modules      | has_modules                      | environment-modules        | environment-modules   | environment-modules
-ip           | have ip                          | iproute2                   | iproute               |
-slurm        | have slurmctld && have sbatch    | slurmctld slurmd slurm-client munge | slurm-slurmctld slurm-slurmd munge | slurm
-python-dev   | has_python_headers               | python3-dev                | python3-devel         | python
-END
-}
-
 # What the suite and the plugin need, apart from an MPI.
 # shellcheck disable=SC2034
 readonly SUITE_NEEDS=(cc cmake make pkg-config patch xz hwloc jansson)
@@ -80,8 +38,8 @@ has_python_headers() {
 missing_rows() {
     local need row check
     for need; do
-        row=$(package_table | awk -v need="$need" '$1 == need')
-        [[ -n $row ]] || die "$FAILED" "scripts/lib/packages.sh has no row for '$need'"
+        row=$(awk -v need="$need" '$1 == need' "$root/data/packages.txt")
+        [[ -n $row ]] || die "$FAILED" "data/packages.txt has no row for '$need'"
         IFS='|' read -r _ check _ <<<"$row"
         eval "$check" >/dev/null 2>&1 </dev/null || printf '%s\n' "$row"
     done

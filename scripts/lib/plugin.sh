@@ -42,10 +42,10 @@ compile_plugin() {
     done
     mapfile -t flags <"$stage/ob1.flags"
     mkdir -p "$lib" &&
-        compile_all "$objects/probe" "$stage/probe.flags" "$root"/src/probe/*.c \
-            "$root"/src/profiler/{files,store}.c "$root"/src/trace/writer.c &&
+        compile_all "$objects/probe" "$stage/probe.flags" "$root"/src/probe/{,ob1/}*.c \
+            "$root"/src/trace/{files,writer}.c &&
         compile_all "$objects/match" "$stage/probe.flags" "$root"/src/match/*.c &&
-        compile_all "$objects/guard" "$stage/probe.flags" "$root"/src/guard/*.c &&
+        compile_all "$objects/guard" "$stage/probe.flags" "$root"/src/probe/guard/*.c &&
         compile_all "$objects/ob1" "$stage/ob1.flags" "${sources[@]}" &&
         "$mpicc" "${flags[@]}" -shared -o "$lib/mca_pml_ob1.so" "$objects/guard/guard.o" \
             "$objects"/{ob1,probe,match}/*.o -ldl -lm &&

@@ -60,7 +60,7 @@ compile_ucx() {
     [[ ${MATCHBENCH_WERROR:-0} != 1 ]] || warnings+=(-Werror)
     printf '%s\n' "${flags[@]}" "-I$dir" "-I$dir/src" ${extra[@]+"${extra[@]}"} >"$dir/ucx.flags"
     printf '%s\n' "${flags[@]}" "${warnings[@]}" -fvisibility=hidden >"$dir/probe.flags"
-    compile_all "$dir/objects/probe" "$dir/probe.flags" "$root"/src/probe_ucx/*.c \
+    compile_all "$dir/objects/probe" "$dir/probe.flags" "$root"/src/probe/ucx/*.c \
         "$root/src/probe/clock.c" || return
     # One folder of objects for each of UCX's, because file names repeat between them.
     for sources in "$dir"/src/ucp/{*,*/*}/; do

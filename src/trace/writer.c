@@ -8,7 +8,7 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
-#include "profiler/files.h"
+#include "trace/files.h"
 
 enum { LARGEST_CHUNK = 256 << 10 };
 

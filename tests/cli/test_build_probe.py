@@ -266,7 +266,7 @@ def test_failed_build_keeps_the_earlier_one(
     built: Built, project: Path, source: Path, fault: str, code: int, words: str
 ) -> None:
     before = sorted(built.prefix.rglob("*"))
-    (project / "src/probe/a_planted.c").write_text(fault + "\n")
+    (project / "src/probe/ob1/a_planted.c").write_text(fault + "\n")
     result = build(project, "--source", source, "--prefix", built.prefix, MATCHBENCH_WERROR="1")
     assert_refused(result, code, words)
     assert sorted(built.prefix.rglob("*")) == before

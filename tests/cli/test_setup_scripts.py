@@ -19,6 +19,7 @@ class Sandbox:
         self.bin = folder / "bin"
         self.log = folder / "calls"
         shutil.copytree(ROOT / "scripts", self.project / "scripts", ignore=BYTECODE)
+        shutil.copytree(ROOT / "data", self.project / "data")
         self.bin.mkdir()
         self.log.touch()
         for place in filter(os.path.isdir, os.environ["PATH"].split(":")):
@@ -150,7 +151,7 @@ def test_a_failing_step_fails_the_tests(box: Sandbox, failing: str) -> None:
     [
         ("src/core/a.h", "int   x ;\n", "c_format"),
         ("src/core/a.c", "int f(void) { return *(int *)0; }\n", "c_tidy_suite"),
-        ("src/probe/a.c", "int f(void) { return *(int *)ADDRESS; }\n", "c_tidy_plugin"),
+        ("src/probe/ob1/a.c", "int f(void) { return *(int *)ADDRESS; }\n", "c_tidy_plugin"),
         (".ci/run", "#!/bin/sh\nrm $1\n", "shell_scripts"),
     ],
 )

@@ -1,5 +1,5 @@
 /* The probe's MCA parameters. */
-#include "probe/ob1_internal.h"
+#include "probe/ob1/internal.h"
 
 #include <stdio.h>
 #include <stdlib.h>

@@ -1,4 +1,4 @@
-#include "probe_ucx/ucx_hooks.h"
+#include "probe/ucx/hooks.h"
 
 mb_ucx_probe_t mb_ucx_state = {
     .version = MB_UCX_PROBE_VERSION,

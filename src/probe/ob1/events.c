@@ -1,5 +1,5 @@
 /* What a profile records of each search. All of this runs under the matching lock. */
-#include "probe/ob1_internal.h"
+#include "probe/ob1/internal.h"
 
 /* A sample that took longer was interrupted, and must not stand for its neighbours. */
 enum { MOST_NS = 1000, MOST_NS_FOR_EACH_ITEM = 100 };

@@ -1,6 +1,6 @@
 /* What the preloaded library's wrappers report. It sees calls, and nothing of the queues. */
-#ifndef MB_PROFILER_PMPI_H
-#define MB_PROFILER_PMPI_H
+#ifndef MB_PROBE_PMPI_H
+#define MB_PROBE_PMPI_H
 
 #include <mpi.h>
 #include <stdbool.h>

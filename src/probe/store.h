@@ -4,8 +4,8 @@
  *
  * These calls are thread-safe. The caller serialises its updates of one row.
  */
-#ifndef MB_PROFILER_STORE_H
-#define MB_PROFILER_STORE_H
+#ifndef MB_PROBE_STORE_H
+#define MB_PROBE_STORE_H
 
 #include <stdbool.h>
 

@@ -4,8 +4,8 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "profiler/pmpi.h"
-#include "profiler/store.h"
+#include "probe/pmpi/pmpi.h"
+#include "probe/store.h"
 
 enum { CALLS_BETWEEN_CLOCK_READS = 256 };
 

@@ -4,8 +4,8 @@
  */
 #include <dlfcn.h>
 
-#include "profiler/pmpi.h"
-#include "profiler/store.h"
+#include "probe/pmpi/pmpi.h"
+#include "probe/store.h"
 
 /* A call that another tool or the library makes from inside one of these is not counted again. */
 static _Thread_local __attribute__((tls_model("initial-exec"))) bool is_inside;

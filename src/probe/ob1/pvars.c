@@ -1,5 +1,5 @@
 /* Publishes the probe through MPI_T. docs/probe.md lists the variables. */
-#include "probe/ob1_internal.h"
+#include "probe/ob1/internal.h"
 
 #include <stdio.h>
 

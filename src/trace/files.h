@@ -1,6 +1,6 @@
 /* Files that a profiled process maps, so that what it has counted outlives an abort or a kill. */
-#ifndef MB_PROFILER_FILES_H
-#define MB_PROFILER_FILES_H
+#ifndef MB_TRACE_FILES_H
+#define MB_TRACE_FILES_H
 
 #include <stdbool.h>
 #include <stddef.h>

@@ -11,7 +11,7 @@
 #include "matchbench/counters.h"
 #include "matchbench/match.h"
 #include "probe/clock.h"
-#include "probe/ob1_profile.h"
+#include "probe/ob1/profile.h"
 
 struct ompi_communicator_t;
 struct mca_pml_ob1_recv_frag_t;

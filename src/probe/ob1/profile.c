@@ -1,5 +1,5 @@
 /* The start and end of a profile. */
-#include "probe/ob1_internal.h"
+#include "probe/ob1/internal.h"
 
 #include <pthread.h>
 #include <stdio.h>

@@ -1,5 +1,5 @@
 /* The life of one communicator's probe, and the rare ways into its queues. */
-#include "probe/ob1_internal.h"
+#include "probe/ob1/internal.h"
 
 #include <stdio.h>
 #include <stdlib.h>

@@ -2,7 +2,7 @@
 #ifndef MB_PROBE_OB1_PROFILE_H
 #define MB_PROBE_OB1_PROFILE_H
 
-#include "profiler/store.h"
+#include "probe/store.h"
 #include "trace/writer.h"
 
 struct ompi_communicator_t;

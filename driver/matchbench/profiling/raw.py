@@ -1,4 +1,4 @@
-"""Reads the files that profiled processes map. src/profiler/store.h has their layout."""
+"""Reads the files that profiled processes map. src/probe/store.h has their layout."""
 
 import struct
 from pathlib import Path

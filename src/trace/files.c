@@ -1,7 +1,7 @@
 #ifndef _GNU_SOURCE
 #define _GNU_SOURCE
 #endif
-#include "profiler/files.h"
+#include "trace/files.h"
 
 #include <errno.h>
 #include <fcntl.h>

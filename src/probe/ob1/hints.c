@@ -1,5 +1,5 @@
 /* Runs an engine that needs the wildcard hints while both are set, and the list otherwise. */
-#include "probe/ob1_internal.h"
+#include "probe/ob1/internal.h"
 
 #include "match/engines.h"
 #include "opal/util/info_subscriber.h"

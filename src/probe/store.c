@@ -1,7 +1,7 @@
 #ifndef _GNU_SOURCE
 #define _GNU_SOURCE
 #endif
-#include "profiler/store.h"
+#include "probe/store.h"
 
 #include <dlfcn.h>
 #include <execinfo.h>
@@ -11,7 +11,7 @@
 #include <time.h>
 #include <unistd.h>
 
-#include "profiler/files.h"
+#include "trace/files.h"
 
 enum { MOST_FRAMES = 24 };
 
