@@ -1,18 +1,17 @@
 """Other people's tests of MPI, fetched when the tests run."""
 
+import shutil
 import sys
 import tarfile
 
-from support import BUILD, locked, run
+from support import BUILD, ROOT, locked, run
 
 MPI4PY = "mpi4py-4.1.0"
 SELECTION = ["p2p", "test_request", "test_status", "threads", "test_cco"]
-# HPL's input format: the first word of each line counts, after two lines of title.
-HPL_VALUES = "HPL.out 8 1 400 1 40 0 1 1 2 16.0 1 2 1 4 1 2 1 1 1 1 1 1 2 64 0 0 1 8 # 0 100 0 40"
 
 
 def write_hpcc_input(folder):
-    (folder / "hpccinf.txt").write_text("\n".join(["matchbench", "test", *HPL_VALUES.split(), ""]))
+    shutil.copy(ROOT / "tests/data/hpccinf.txt", folder)
 
 
 def fetch_mpi4py():
