@@ -2,12 +2,6 @@
 # Finds an installed Open MPI and learns what the plugin needs to know about it.
 # shellcheck disable=SC2034
 
-# Drops the settings of an earlier env.sh, whose plugin may be stale.
-forget_probe() {
-    [[ ${MATCHBENCH_PROBE_BUILT_FOR:-} != 5.* ]] || unset PMIX_MCA_mca_base_component_path
-    unset OMPI_MCA_mca_base_component_path OMPI_MCA_pml MATCHBENCH_PROBE_BUILT_FOR
-}
-
 # Prints the Open MPI version behind a compiler wrapper, or nothing for another MPI.
 ompi_version_of() {
     { "$1" --showme:version 2>&1 </dev/null || true; } |
@@ -41,10 +35,15 @@ tool_beside() {
     return 1
 }
 
+# component_folder OMPI_INFO
+component_folder() {
+    "$1" --path pkglibdir --parsable | sed -n 's/^path:pkglibdir://p'
+}
+
 # inspect_ompi MPICC: sets $version, $ompi_info, $include_dirs and $internal_headers, or exits
 # with the reason why this MPI cannot take the plugin.
 inspect_ompi() {
-    local mpicc=$1 advice='Use --full to build a private Open MPI.' dir components
+    local mpicc=$1 advice='Use --full to build a private Open MPI.' dir
     [[ -n $mpicc ]] || die "$UNSUPPORTED" "found no mpicc. Name one with --mpicc. Or: $advice"
     version=$(ompi_version_of "$mpicc")
     [[ -n $version ]] ||
@@ -63,7 +62,6 @@ inspect_ompi() {
     [[ -n $internal_headers ]] || die "$UNSUPPORTED" \
         "Open MPI $version was installed without its internal headers (--with-devel-headers). $advice"
 
-    components=$("$ompi_info" --path pkglibdir --parsable | sed -n 's/^path:pkglibdir://p')
-    [[ -f $components/mca_pml_ob1.so ]] || die "$UNSUPPORTED" \
+    [[ -f $(component_folder "$ompi_info")/mca_pml_ob1.so ]] || die "$UNSUPPORTED" \
         "Open MPI $version has ob1 linked statically, so no plugin can replace it. $advice"
 }

@@ -1,5 +1,6 @@
 # shellcheck shell=bash
 # Gets missing system packages on Debian and Ubuntu, and names them elsewhere.
+# shellcheck disable=SC2154
 
 # What the suite and the plugin need, apart from an MPI.
 # shellcheck disable=SC2034

@@ -204,6 +204,8 @@ def test_upgrade_under_a_set_environment_says_so_once(
     [
         (["--fast"], "unknown argument"),
         (["--prefix"], "needs a value"),
+        (["--kind", "cm"], "the kinds are: ob1 ucx"),
+        (["--full", "--check"], "cannot take --full"),
         (["--prefix", "a:b"], "cannot hold ':'"),
         (["--mpicc", "absent/mpicc"], "not a program"),
         (["--source", "absent.tar.gz"], "cannot read"),

@@ -1,11 +1,17 @@
 # shellcheck shell=bash
 # The UCX probe: a patched libucp on top of the installed UCX's own transports. "ucx_info -b" prints
 # that installation's config.h, so no configure run is needed and the structures agree.
-# shellcheck disable=SC2154
+# probe-kinds.sh says what a kind defines.
+# shellcheck disable=SC2034,SC2154
+
+probe_preference["ucx"]=2
+probe_pml["ucx"]=ucx
+probe_folder["ucx"]=ucx
+probe_variables["ucx"]=MATCHBENCH_UCX_ONE_BUCKET
 
 # Sets $version, and $ucx_libraries to the folder of the installed libuct.
 inspect_ucx() {
-    have ucx_info || die "$UNSUPPORTED" "--ucx needs the ucx_info of your MPI's UCX on PATH"
+    have ucx_info || die "$UNSUPPORTED" "the UCX probe needs the ucx_info of your MPI's UCX on PATH"
     version=$(ucx_info -v | sed -nE 's/^# (UCT |Library )?[Vv]ersion[:=]? ?([0-9]+\.[0-9]+\.[0-9]+).*/\2/p' |
         head -n 1)
     [[ -n $version ]] || die "$UNSUPPORTED" "ucx_info -v names no version"
@@ -14,6 +20,21 @@ inspect_ucx() {
     [[ -f $ucx_patch ]] || ucx_patch=$(printf '%s\n' "$root"/patches/ucx-*.patch | sort -V | tail -n 1)
     ucx_libraries=$(ldd "$(command -v ucx_info)" | sed -n 's|.*libuct\.so\.0 => \(.*\)/libuct\.so\.0 .*|\1|p')
     [[ -n $ucx_libraries ]] || die "$UNSUPPORTED" "ucx_info does not use a shared libuct"
+}
+
+# The build needs only UCX, but the probe is of use only under an Open MPI with pml ucx.
+ucx_fits() {
+    local ompi_info
+    [[ -n $mpicc ]] || die "$UNSUPPORTED" "found no mpicc. Name one with --mpicc."
+    [[ -n $(ompi_version_of "$mpicc") ]] ||
+        die "$UNSUPPORTED" "$mpicc is not Open MPI's, and the probe needs Open MPI"
+    ompi_info=$(tool_beside "$mpicc" ompi_info) || die "$UNSUPPORTED" "there is no ompi_info beside $mpicc"
+    # The variable overrides a site's file that excludes pml ucx, as Debian's does.
+    [[ -f $(component_folder "$ompi_info")/mca_pml_ucx.so ||
+        $(OMPI_MCA_pml=ucx "$ompi_info" --parsable 2>/dev/null) == *mca:pml:ucx:* ]] ||
+        die "$UNSUPPORTED" "the Open MPI of $mpicc was built without UCX"
+    inspect_ucx
+    echo "UCX $version in $ucx_libraries, checksum $(cksum <"$ucx_libraries/libuct.so.0")"
 }
 
 # prepare_ucx_source DIR
@@ -73,24 +94,7 @@ compile_ucx() {
             -Xlinker -rpath -Xlinker "$ucx_libraries" -ldl -lm
 }
 
-write_ucx_env() {
-    local stage=$1 library=$ucx_libraries/libuct.so.0
-    {
-        cat <<END
-# Written by scripts/build-probe --ucx. Source it, and pml ucx runs on the probe.
-if [ "\$(cksum 2>/dev/null <$(quote "$library"))" != '$(cksum <"$library")' ]; then
-    echo "matchbench: the UCX probe is stale: UCX has changed since it was built for $version." \\
-        "Rerun scripts/build-probe --ucx." >&2
-    return $UNSUPPORTED
-else
-    export OMPI_MCA_pml=ucx
-END
-        emit_prepend LD_LIBRARY_PATH "$prefix/ucx/lib"
-        echo 'fi'
-    } >"$stage/env.sh"
-}
-
-build_ucx_probe() {
+ucx_build() {
     local scratch stage status=0
     inspect_ucx
     scratch=$(mktemp -d)
@@ -108,7 +112,26 @@ build_ucx_probe() {
     LD_BIND_NOW=1 LD_PRELOAD=libucp.so.0 LD_LIBRARY_PATH=$stage/lib${LD_LIBRARY_PATH:+:$LD_LIBRARY_PATH} \
         UCX_TLS=self ucx_info -w -u t >"$scratch/log" 2>&1 ||
         die "$UNSUPPORTED" "UCX $version does not run on the probe, so nothing was installed."
-    write_ucx_env "$stage"
+    ucx_load >"$stage/env.sh"
     install_stage "$stage" ucx
     say "built the probe for UCX $version. To use it: . $(quote "$prefix/ucx/env.sh")"
+}
+
+ucx_load() {
+    local library=$ucx_libraries/libuct.so.0
+    cat <<END
+# Written by scripts/build-probe --ucx. Source it, and pml ucx runs on the probe.
+if [ "\$(cksum 2>/dev/null <$(quote "$library"))" != '$(cksum <"$library")' ]; then
+    echo "matchbench: the UCX probe is stale: UCX has changed since it was built for $version." \\
+        "Rerun scripts/build-probe --ucx." >&2
+    return $UNSUPPORTED
+else
+END
+    emit_selection ucx
+    emit_prepend LD_LIBRARY_PATH "$prefix/ucx/lib"
+    echo 'fi'
+}
+
+ucx_unload() {
+    remove_probe_library ucx LD_LIBRARY_PATH
 }

@@ -1,0 +1,39 @@
+# shellcheck shell=bash
+# Prints the parts that every probe's env.sh shares, as code for sh, bash and zsh.
+# unloading.sh undoes them.
+# shellcheck disable=SC2154
+
+# emit_prepend VARIABLE DIR [REST_IF_EMPTY]: puts DIR first in a list, unless it is first already.
+emit_prepend() {
+    local dir rest="\${$1:+:\$$1}"
+    dir=$(quote "$2")
+    [[ -z ${3:-} ]] || rest=":\${$1:-$3}"
+    cat <<END
+    case "\${$1:-}:" in
+    $dir:*) ;;
+    *) $1=$dir"$rest" ;;
+    esac
+    export $1
+END
+}
+
+# emit_selection KIND [OTHER_KIND...]: lists the probe as loaded and selects its PML, with a note of
+# the user's own choice. The other kinds are loaded too, where the prefix has them.
+emit_selection() {
+    local kind=$1 other script
+    cat <<'END'
+    [ "${OMPI_MCA_pml:-}" = "${MATCHBENCH_PROBE_PML:-}" ] ||
+        export MATCHBENCH_PROBE_USER_PML="${OMPI_MCA_pml:-}"
+END
+    for other in "${@:2}"; do
+        script=$(quote "$prefix/${probe_folder[$other]}/env.sh")
+        echo "    [ ! -e $script ] || . $script || true"
+    done
+    cat <<END
+    export OMPI_MCA_pml=${probe_pml[$kind]} MATCHBENCH_PROBE_PML=${probe_pml[$kind]}
+    case " \${MATCHBENCH_PROBES:-} " in
+    *" $kind "*) ;;
+    *) export MATCHBENCH_PROBES="\${MATCHBENCH_PROBES:+\$MATCHBENCH_PROBES }$kind" ;;
+    esac
+END
+}

@@ -1,0 +1,68 @@
+# shellcheck shell=bash
+# Undoes what env-script.sh writes. Each change is printed as shell code, for unload-probes.sh.
+# shellcheck disable=SC2154
+
+# assign VARIABLE [VALUE]: without a value, it unsets the variable.
+assign() {
+    if [[ -n ${2:-} ]]; then
+        export "$1=$2"
+        printf 'export %s=%q\n' "$1" "$2"
+    else
+        unset "$1"
+        printf 'unset %s\n' "$1"
+    fi
+}
+
+# An env.sh from before this list existed does not add itself to it.
+is_listed() {
+    [[ " ${MATCHBENCH_PROBES:-} " == *" $1 "* ]]
+}
+
+# is_probe_library KIND DIR: a user's own /opt/ucx/lib has the same shape as ours, so the env.sh
+# beside it decides. If the prefix has since been deleted, the list of loaded probes does.
+is_probe_library() {
+    local kind=$1 dir=$2 first_line
+    [[ $dir == */"${probe_folder[$kind]}/lib" ]] || return 1
+    if [[ -d $dir ]]; then
+        read -r first_line 2>/dev/null <"${dir%/lib}/env.sh" &&
+            [[ $first_line == '# Written by scripts/build-probe'* ]]
+    else
+        is_listed "$kind"
+    fi
+}
+
+# remove_probe_library KIND VARIABLE: takes that probe's folders out of a list of folders, and
+# returns 1 if it held none.
+remove_probe_library() {
+    local kind=$1 variable=$2 rest=${!2:-}: entry kept='' found=''
+    while [[ -n $rest ]]; do
+        entry=${rest%%:*}
+        rest=${rest#*:}
+        if is_probe_library "$kind" "$entry"; then
+            found=yes
+        else
+            kept+=$entry:
+        fi
+    done
+    [[ -n $found ]] || return 1
+    assign "$variable" "${kept%:}"
+}
+
+unload_all() {
+    local kind chosen_by_probe=("${MATCHBENCH_PROBE_PML:-}") pml
+    for kind in "${!probe_pml[@]}"; do
+        # An unlisted probe left no note of its choice, so its own PML is taken to be that.
+        if "${kind}_unload" && ! is_listed "$kind"; then
+            chosen_by_probe+=("${probe_pml[$kind]}")
+        fi
+    done
+    for pml in "${chosen_by_probe[@]}"; do
+        if [[ -n $pml && $pml == "${OMPI_MCA_pml:-}" ]]; then
+            assign OMPI_MCA_pml "${MATCHBENCH_PROBE_USER_PML:-}"
+            break
+        fi
+    done
+    assign MATCHBENCH_PROBES
+    assign MATCHBENCH_PROBE_PML
+    assign MATCHBENCH_PROBE_USER_PML
+}
