@@ -12,4 +12,12 @@ function(mb_add_benchmark name)
   add_executable(${name} ${arg_UNPARSED_ARGUMENTS})
   target_link_libraries(${name} PRIVATE mb_harness ${arg_LIBRARIES})
   install(TARGETS ${name} DESTINATION ${CMAKE_INSTALL_BINDIR})
+  set_property(GLOBAL APPEND PROPERTY MB_PROGRAMS ${name})
+endfunction()
+
+# mb_leave_out(<missing library> <programs>...), so that the driver can say why they are absent.
+function(mb_leave_out library)
+  foreach(name IN LISTS ARGN)
+    set_property(GLOBAL APPEND PROPERTY MB_LEFT_OUT "\"${name}\": \"${library}\"")
+  endforeach()
 endfunction()

@@ -8,6 +8,7 @@ static const char *const order_names[] = {"race", "ideal", "reverse", "shuffle",
 static const mb_option_t options[] = {
     MB_HALO_OPTIONS,
     {"order", MB_OPT_CHOICE, MB_HALO_FIELD(order), "race", .param = "order", .choices = order_names,
+     .traits = {.plain = "race", .alongside = true},
      .help = "threads run freely, or send in the order of posting, against it, or shuffled"},
     {0},
 };
@@ -44,6 +45,7 @@ static mb_status_t setup(mb_case_t *c) {
 static const mb_benchmark_t halo_lowcost = {
     .name = "halo_lowcost",
     .summary = "A threaded halo exchange, emulated on two ranks, with the depth of its searches.",
+    .family = "halo",
     .ranks = "2",
     .threaded = true,
     .across_hosts = true,

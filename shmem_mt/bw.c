@@ -1,17 +1,18 @@
 #include "onesided/onesided.h"
 
 static const mb_option_t options[] = {
-    {"window", MB_OPT_COUNT, MB_SMB_FIELD(messages), "64", .param = "window", .min = 1,
-     .max = MB_SMB_MAX_MESSAGES, .help = "messages in each epoch, each with its own buffers"},
+    {"window", MB_OPT_COUNT, MB_SMB_FIELD(messages), "64", .param = "window",
+     .traits = {.plain = "64"}, .min = 1, .max = MB_SMB_MAX_MESSAGES,
+     .help = "messages in each epoch, each with its own buffers"},
     MB_STREAM_OPTIONS("8:1M"),
     {0},
 };
 
 static const mb_metric_t metrics[] = {
     [MB_STREAM_FIGURE] = {"bandwidth_mb_s", "MB/s", "10^6 bytes completed in a second",
-                          .higher_is_better = true, .main = true},
+                          .higher_is_better = true, .main = true, .title = "bandwidth"},
     [MB_STREAM_BARE] = {"bare_bandwidth_mb_s", "MB/s", "the same in a bare loop",
-                        .higher_is_better = true},
+                        .higher_is_better = true, .title = "bandwidth of a bare loop"},
     {0},
 };
 
@@ -26,6 +27,7 @@ static void trial(mb_case_t *c) {
 static const mb_benchmark_t bw = {
     .name = MB_MODEL_PREFIX "_bw",
     .summary = MB_MODEL_TITLE " bandwidth of a window of messages that threads divide among them.",
+    .family = "one-sided bandwidth",
     .ranks = "2",
     .across_hosts = true,
     .options = options,

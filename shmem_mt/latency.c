@@ -4,8 +4,9 @@ static const mb_option_t options[] = {MB_STREAM_OPTIONS("8:4M"), {0}};
 
 static const mb_metric_t metrics[] = {
     [MB_STREAM_FIGURE] = {"latency_us", "us", "one message and its completion, at the origin",
-                          .main = true},
-    [MB_STREAM_BARE] = {"bare_latency_us", "us", "the same in a bare loop"},
+                          .main = true, .title = "latency"},
+    [MB_STREAM_BARE] = {"bare_latency_us", "us", "the same in a bare loop",
+                        .title = "latency of a bare loop"},
     {0},
 };
 
@@ -21,6 +22,7 @@ static void trial(mb_case_t *c) {
 static const mb_benchmark_t latency = {
     .name = MB_MODEL_PREFIX "_latency",
     .summary = MB_MODEL_TITLE " latency of one message that threads divide among them.",
+    .family = "one-sided latency",
     .ranks = "2",
     .across_hosts = true,
     .options = options,

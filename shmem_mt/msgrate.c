@@ -6,7 +6,7 @@ static const char *const pattern_names[] = {"single-direction", "halo", NULL};
 
 static const mb_option_t options[] = {
     MB_ONESIDED_OPTIONS(MB_MODEL_RATE_SYNC, 't', 'u', 'r'),
-    MB_SMB_OPTIONS(pattern_names, "single-direction,halo"),
+    MB_SMB_OPTIONS(pattern_names, "single-direction,halo", MB_ONESIDED_APART),
     {0},
 };
 
@@ -46,6 +46,7 @@ static void trial(mb_case_t *c) {
 static const mb_benchmark_t msgrate = {
     .name = MB_MODEL_PREFIX "_msgrate",
     .summary = MB_MODEL_TITLE " message rate with cold caches; threads divide the messages.",
+    .family = "one-sided message rate",
     .ranks = "2 or more",
     .options = options,
     .metrics = metrics,

@@ -22,14 +22,14 @@ static const char *const pattern_names[] = {"single-direction", "pair-based", "p
                                             "all-start", NULL};
 
 static const mb_option_t options[] = {
-    MB_SMB_OPTIONS(pattern_names, "single-direction,pair-based,pre-post,all-start"),
+    MB_SMB_OPTIONS(pattern_names, "single-direction,pair-based,pre-post,all-start", NULL),
     {0},
 };
 
 static const mb_metric_t metrics[] = {
     MB_SMB_RATE_METRICS,
     [ITEMS] = {"items_searched", "items", "posted-queue entries examined for each message",
-               .main = true, .needs_probe = MB_PROBE_DEPTH},
+               .main = true, .needs_probe = MB_PROBE_DEPTH, .title = "entries examined"},
     {0},
 };
 

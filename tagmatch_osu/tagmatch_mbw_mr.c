@@ -11,12 +11,15 @@ static const mb_option_t options[] = {
     {0},
 };
 
+static const mb_param_t added_params[] = {{"pairs"}, {0}};
+
 static const mb_benchmark_t tagmatch_mbw_mr = {
     .name = "tagmatch_mbw_mr",
     .summary = "Bandwidth and message rate of many pairs, as in osu_mbw_mr, behind a queue of "
                "known depth.",
     .ranks = "an even number; the first half sends to the second",
     .options = options,
+    .added_params = added_params,
     .metrics = mb_osu_bandwidth_metrics,
     .validate = mb_osu_validate_many_pairs,
     MB_OSU_STEPS,

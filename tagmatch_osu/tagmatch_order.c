@@ -32,25 +32,28 @@ static const char *const order_names[] = {"burst", "reverse", "shuffle", NULL};
 
 static const mb_option_t options[] = {
     {"order", MB_OPT_CHOICE, offsetof(config_t, order), "shuffle", .param = "order",
-     .choices = order_names, .help = "match in the order of the queue, against it, or at random"},
+     .traits = {.alongside = true}, .choices = order_names,
+     .help = "match in the order of the queue, against it, or at random"},
     {"messages", MB_OPT_COUNT, offsetof(config_t, messages), "1:8192", .param = "messages",
-     .min = 1, .max = MAX_MESSAGES, .help = "one-byte messages each way"},
+     .traits = {.axis = true}, .min = 1, .max = MAX_MESSAGES, .help = "one-byte messages each way"},
     {"unexpected", MB_OPT_FLAG, offsetof(config_t, unexpected), .param = "unexpected",
      .help = "send first, so that the receives search the unexpected queue"},
     {"window", MB_OPT_COUNT, offsetof(config_t, window), "64", .param = "window",
-     .max = MAX_MESSAGES,
+     .traits = {.plain = "64"}, .max = MAX_MESSAGES,
      .help = "sends to start before waiting for them; 0 starts all at once, as the paper does"},
     {0},
 };
 
 static const mb_metric_t metrics[] = {
     [TIME] = {"time_per_message_us", "us",
-              "half the round trip, posting included, for each message", .main = true},
+              "half the round trip, posting included, for each message", .main = true,
+              .title = "time per message"},
     [ITEMS] = {"items_searched", "items", "entries of the queue under test examined for each match",
-               .main = true, .needs_probe = MB_PROBE_DEPTH},
-    [MAX_DEPTH] = {"max_depth", "items", "its deepest search", .needs_probe = MB_PROBE_DEPTH},
+               .main = true, .needs_probe = MB_PROBE_DEPTH, .title = "entries examined"},
+    [MAX_DEPTH] = {"max_depth", "items", "its deepest search", .needs_probe = MB_PROBE_DEPTH,
+                   .title = "deepest search"},
     [SEARCH_TIME] = {"search_time_us", "us", "time spent searching it, for each match",
-                     .needs_probe = MB_PROBE_TIME},
+                     .needs_probe = MB_PROBE_TIME, .title = "search time"},
     {0},
 };
 

@@ -21,6 +21,14 @@
 
 #define MB_MAX_METRICS 32
 #define MB_MAX_THREADS 65536
+#define MB_CURVE_NAME_SIZE 128
+
+/* Whether a comparison gives a verdict on a metric. */
+typedef enum {
+    MB_GATE_USUAL, /* if it is main, unless its unit is "ratio": a ratio repeats another metric */
+    MB_GATE_ALWAYS,
+    MB_GATE_NEVER,
+} mb_gate_t;
 
 typedef struct {
     const char *name; /* NULL ends a table */
@@ -30,7 +38,17 @@ typedef struct {
     bool simulated;
     bool main; /* shown in a sweep's rows, and compared by default */
     mb_probe_level_t needs_probe;
+    const char *title; /* a few lower-case words without the unit; NULL for the name */
+    mb_gate_t gate;
+    bool plotted;           /* even without a verdict; gated metrics always are */
+    const char *ideal_fact; /* the fact that holds its best possible value, drawn as a reference */
 } mb_metric_t;
+
+/* A param that no option gives, because a step adds it to c->params. */
+typedef struct {
+    const char *name; /* NULL ends a table */
+    mb_param_traits_t traits;
+} mb_param_t;
 
 /* How the probe knows one peer's receives to be searched, so that a depth can be predicted. */
 typedef enum { MB_SEARCH_UNKNOWN, MB_SEARCH_ONE_LIST, MB_SEARCH_UCX_BUCKETS } mb_search_t;
@@ -66,7 +84,7 @@ typedef struct {
     void *config; /* the options' values; validate may complete them */
     void *state;  /* the benchmark's own, from setup to teardown */
     int rank;     /* rank 0 reports, so it must be the one that measures */
-    int ranks;    /* validate sees 0 here where no job is running */
+    int ranks;    /* validate sees 0 here where the number is not known yet */
     uint64_t seed;
     uint64_t round;           /* counts from 0, warm-up included */
     bool warming_up;          /* samples of this round are dropped */
@@ -83,6 +101,8 @@ typedef struct {
     json_t *observed;     /* for the later steps to fill: what this stack did */
     mb_error_t error;
     struct mb_measurement *measurement;
+    bool only_planned; /* no job is running, so nothing of the library has been observed */
+    char curve[MB_CURVE_NAME_SIZE]; /* set by mb_case_name_curve */
 } mb_case_t;
 
 /* Prints finished records for people. `swept` names the params that vary. */
@@ -122,6 +142,11 @@ typedef struct {
     /* Optional. A last check, after all rounds have passed theirs. */
     mb_status_t (*finish)(mb_case_t *c);
     void (*teardown)(mb_case_t *c);
+
+    const char *family; /* programs of one family share their figures; NULL to stand alone */
+    bool baseline;      /* the yardstick of its family, whose curves are dashed */
+    const mb_param_t *added_params; /* optional; the harness lists its own, and "ranks" */
+    int usual_ranks;                /* where neither the case nor the user says; 0 for 2 */
 } mb_benchmark_t;
 
 /* Returns the exit code. */
@@ -129,6 +154,10 @@ int mb_run(const mb_benchmark_t *benchmark, int argc, char **argv);
 
 /* For validate, where any number of ranks will do: makes that number one of the params. */
 void mb_case_name_ranks(mb_case_t *c);
+
+/* For validate, in a family whose programs have different options: labels the case's curve. */
+void mb_case_name_curve(mb_case_t *c, const char *format, ...)
+    __attribute__((format(printf, 2, 3)));
 
 /* Gives this round's value of the metric at that position in the table. */
 void mb_case_sample(mb_case_t *c, int metric, double value);

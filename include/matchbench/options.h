@@ -37,6 +37,24 @@ typedef struct {
     size_t count;
 } mb_values_t;
 
+/* How comparisons and reports treat one param. All zero is an ordinary part of the workload. */
+typedef struct {
+    /* What a comparison is about: cases that differ only in treatments are the same point. */
+    bool treatment;
+    const char *title; /* for figures; NULL for the param's own name */
+    /*
+     * The value, as it would be typed, at which labels and keys leave the param out. Give one to a
+     * param that you add later, and older results still match. A flag that is off is always plain.
+     */
+    const char *plain;
+    bool axis;          /* figures are drawn with it on the x axis */
+    bool alongside;     /* curves that differ in it belong in one figure */
+    bool in_curve_name; /* mb_case_name_curve already says it, so labels need not */
+    /* Curves that differ in it never share a figure with this param on its x axis; "*" for any. */
+    const char *apart_on;
+    const char *order_by; /* the fact that orders an axis whose values are not numbers */
+} mb_param_traits_t;
+
 typedef struct mb_option mb_option_t;
 
 struct mb_option {
@@ -57,6 +75,8 @@ struct mb_option {
     /* Replaces the type's own syntax. Calls mb_values_add for each value. */
     mb_status_t (*parse)(const mb_option_t *option, const char *text, mb_values_t *values,
                          mb_error_t *error);
+    mb_param_traits_t traits; /* of its param */
+    bool is_control;          /* steers the program, as --help does, so a study may not set it */
 };
 
 /* The options of one table, with what the command line gave for each. */

@@ -8,18 +8,19 @@
 
 const mb_metric_t mb_app_metrics[] = {
     [MB_APP_RUN_TIME] = {"run_time_s", "s", "the whole computation, on the slowest rank",
-                         .main = true},
+                         .main = true, .title = "run time"},
     [MB_APP_COMMUNICATION] = {"communication_time_s", "s",
                               "of that, in communication calls and waits; the mean of the ranks",
-                              .main = true},
-    [MB_APP_REDUCTION] = {"reduction_time_s", "s", "of that, in blocking reductions"},
+                              .main = true, .title = "communication time"},
+    [MB_APP_REDUCTION] = {"reduction_time_s", "s", "of that, in blocking reductions",
+                          .title = "reduction time"},
     [MB_APP_ITEMS] = {"items_searched", "items", "posted-queue entries that all ranks examined",
-                      .main = true, .needs_probe = MB_PROBE_DEPTH},
+                      .main = true, .needs_probe = MB_PROBE_DEPTH, .title = "entries examined"},
     [MB_APP_UNEXPECTED_ITEMS] = {"unexpected_items_searched", "items",
-                                 "the same for the unexpected queue",
-                                 .needs_probe = MB_PROBE_DEPTH},
+                                 "the same for the unexpected queue", .needs_probe = MB_PROBE_DEPTH,
+                                 .title = "unexpected entries examined"},
     [MB_APP_SEARCH_TIME] = {"search_time_s", "s", "in searches of both; the mean of the ranks",
-                            .needs_probe = MB_PROBE_TIME},
+                            .needs_probe = MB_PROBE_TIME, .title = "search time"},
     {0},
 };
 

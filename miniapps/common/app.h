@@ -18,6 +18,7 @@ extern const mb_metric_t mb_app_metrics[];
 /* clang-format off */
 #define MB_APP_THREADS_OPTION(config_type)                                                         \
     {"threads", MB_OPT_COUNT, offsetof(config_type, threads), "1", .param = "threads", .min = 1,   \
+     .traits = {.axis = true},                                                                     \
      .max = MB_MAX_THREADS, .help = "of each rank"}
 
 #define MB_APP_DESCRIPTION                                                                         \

@@ -44,6 +44,15 @@ static uint64_t count_busy_threads(const mb_onesided_config_t *config) {
     return pieces < config->threads ? pieces : config->threads;
 }
 
+/* The twins have different words for how they are used, so those words go in the curve's name. */
+static void name_curve(mb_case_t *c) {
+    const mb_onesided_config_t *config = c->config;
+    const char *lanes = config->contexts == MB_CONTEXTS_SHARED ? "shared " MB_MODEL_LANE
+                                                               : "per-thread " MB_MODEL_LANE "s";
+    mb_case_name_curve(c, MB_MODEL_TITLE ", %s, %s%s", mb_sync_names[config->sync], lanes,
+                       config->nonblocking ? ", non-blocking" : "");
+}
+
 mb_status_t mb_onesided_validate(mb_case_t *c) {
     const mb_onesided_config_t *config = c->config;
     const mb_runtime_t *runtime = MB_MODEL_RUNTIME;
@@ -64,7 +73,8 @@ mb_status_t mb_onesided_validate(mb_case_t *c) {
     if (runtime != NULL) {
         json_object_set_new(c->facts, "runtime", json_string(runtime->name));
     }
-    if (c->ranks != 0) {
+    name_curve(c);
+    if (!c->only_planned) {
         json_object_set_new(c->facts, "threading", json_string(mb_threading_names[c->threading]));
     }
     json_object_set_new(c->facts, "busy_threads",

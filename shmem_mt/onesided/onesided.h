@@ -44,9 +44,16 @@ extern const char *const mb_contexts_names[];
 
 #define MB_ONESIDED_FIELD(name) offsetof(mb_onesided_config_t, name)
 
+/* Each operation, pattern, size and thread count gets its own figures, with room for both twins. */
+#define MB_ONESIDED_APART "*"
+
 #if MB_MODEL_HAS_BLOCKING_CALLS
 #define MB_NONBLOCKING_OPTION                                                                      \
-    {"nonblocking", MB_OPT_FLAG, MB_ONESIDED_FIELD(nonblocking), .param = "nonblocking",           \
+    {"nonblocking",                                                                                \
+     MB_OPT_FLAG,                                                                                  \
+     MB_ONESIDED_FIELD(nonblocking),                                                               \
+     .param = "nonblocking",                                                                       \
+     .traits = {.in_curve_name = true},                                                            \
      .help = "put and get with the _nbi calls"},
 #else
 #define MB_NONBLOCKING_OPTION
@@ -56,14 +63,18 @@ extern const char *const mb_contexts_names[];
 /* clang-format off */
 #define MB_ONESIDED_OPTIONS(usual_sync, threads_letter, op_letter, sync_letter)                    \
     {"threads", MB_OPT_COUNT, MB_ONESIDED_FIELD(threads), "1", .param = "threads", .min = 1,       \
+     .traits = {.axis = true, .apart_on = MB_ONESIDED_APART},                                      \
      .max = MB_MAX_THREADS, .letter = (threads_letter), .help = "of each origin"},                 \
     {"op", MB_OPT_CHOICE, MB_ONESIDED_FIELD(op), "put", .param = "op", .choices = mb_op_names,     \
+     .traits = {.apart_on = MB_ONESIDED_APART},                                                    \
      .letter = (op_letter), .parse = mb_onesided_parse_numbered,                                   \
      .help = "the atomics make one call for each 8 bytes; SMB's 0 is get and 1 is put"},           \
     {"sync", MB_OPT_CHOICE, MB_ONESIDED_FIELD(sync), usual_sync, .param = "sync",                  \
+     .traits = {.in_curve_name = true},                                                            \
      .choices = mb_sync_names, .letter = (sync_letter), .parse = mb_onesided_parse_numbered,       \
      .help = "how each epoch completes; SMB's numbers work too"},                                  \
     {"contexts", MB_OPT_CHOICE, MB_ONESIDED_FIELD(contexts), "shared", .param = "contexts",        \
+     .traits = {.in_curve_name = true},                                                            \
      .choices = mb_contexts_names, .help = "OpenSHMEM contexts, or RMA windows"},                  \
     MB_NONBLOCKING_OPTION                                                                          \
     {"fork-join", MB_OPT_FLAG, MB_ONESIDED_FIELD(fork_join), .param = "fork_join",                 \
@@ -72,10 +83,11 @@ extern const char *const mb_contexts_names[];
 
 /* The steps that all three programs share, for their descriptors. */
 #define MB_ONESIDED_STEPS                                                                          \
-    .threaded = true, .serialises = true, .runtime = MB_MODEL_RUNTIME, .trials = "5",              \
-    .warmup = "1", .config_size = sizeof(mb_onesided_config_t),                                    \
-    .state_needs = mb_onesided_state_needs, .setup = mb_onesided_setup,                            \
-    .prepare = mb_onesided_prepare, .verify = mb_onesided_verify, .teardown = mb_onesided_teardown
+    .baseline = MB_MODEL_IS_BASELINE, .threaded = true, .serialises = true,                        \
+    .runtime = MB_MODEL_RUNTIME, .trials = "5", .warmup = "1",                                     \
+    .config_size = sizeof(mb_onesided_config_t), .state_needs = mb_onesided_state_needs,           \
+    .setup = mb_onesided_setup, .prepare = mb_onesided_prepare, .verify = mb_onesided_verify,      \
+    .teardown = mb_onesided_teardown
 
 /* cases.c */
 mb_status_t mb_onesided_parse_numbered(const mb_option_t *option, const char *text,
@@ -103,6 +115,7 @@ enum { MB_STREAM_FIGURE, MB_STREAM_BARE };
     {"bare", MB_OPT_FLAG, MB_ONESIDED_FIELD(bare),                                                 \
      .help = "also time a bare loop of the library's calls, in the same trials"},                  \
     {"size", MB_OPT_SIZE, MB_SMB_FIELD(size), usual_sizes, .param = "size", .min = 1,              \
+     .traits = {.axis = true, .apart_on = MB_ONESIDED_APART},                                      \
      .max = INT32_MAX, .help = "of one message, which the threads divide"}
 /* clang-format on */
 

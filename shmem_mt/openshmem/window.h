@@ -7,6 +7,8 @@
 
 #define MB_MODEL_PREFIX "shmem"
 #define MB_MODEL_TITLE "OpenSHMEM"
+#define MB_MODEL_LANE "context"
+#define MB_MODEL_IS_BASELINE false
 #define MB_MODEL_RUNTIME (&mb_openshmem)
 #define MB_MODEL_STREAM_SYNC "quiet"
 #define MB_MODEL_RATE_SYNC "barrier"

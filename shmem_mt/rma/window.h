@@ -6,6 +6,8 @@
 
 #define MB_MODEL_PREFIX "rma"
 #define MB_MODEL_TITLE "MPI RMA"
+#define MB_MODEL_LANE "window"
+#define MB_MODEL_IS_BASELINE true
 #define MB_MODEL_RUNTIME NULL
 #define MB_MODEL_STREAM_SYNC "lock-all"
 #define MB_MODEL_RATE_SYNC "fence"

@@ -13,17 +13,22 @@ typedef struct {
     int pattern; /* the first of every program's is single-direction */
 } mb_smb_config_t;
 
-/* For the table of a config whose first member is an mb_smb_config_t. The pattern goes last. */
+/*
+ * For the table of a config whose first member is an mb_smb_config_t. The pattern goes last.
+ * `apart` is the apart_on trait of the size and the pattern.
+ */
 #define MB_SMB_FIELD(name) offsetof(mb_smb_config_t, name)
 /* clang-format off */
-#define MB_SMB_OPTIONS(pattern_names, all_patterns)                                                \
+#define MB_SMB_OPTIONS(pattern_names, all_patterns, apart)                                         \
     {"peers", MB_OPT_COUNT, MB_SMB_FIELD(peers), .param = "peers", .letter = 'p', .min = 1,        \
      .max = MB_SMB_MAX_PEERS, .help = "of each rank (default 6, or all other nodes if fewer)"},    \
     {"iterations", MB_OPT_COUNT, MB_SMB_FIELD(iterations), "128", .param = "iterations",           \
      .letter = 'i', .min = 1, .max = INT32_MAX, .help = "exchanges in each trial"},                \
     {"messages", MB_OPT_COUNT, MB_SMB_FIELD(messages), "128", .param = "messages", .letter = 'm',  \
+     .traits = {.axis = true},                                                                     \
      .min = 1, .max = MB_SMB_MAX_MESSAGES, .help = "to each peer in each exchange"},               \
     {"size", MB_OPT_SIZE, MB_SMB_FIELD(size), "8", .param = "size", .letter = 's',                 \
+     .traits = {.axis = true, .apart_on = (apart)},                                                \
      .max = INT32_MAX, .help = "of one message"},                                                  \
     {"cache", MB_OPT_SIZE, MB_SMB_FIELD(cache), "8M", .param = "cache", .letter = 'c',             \
      .help = "memory written before each exchange, to clear the caches"},                          \
@@ -33,6 +38,7 @@ typedef struct {
     {"machine-readable", MB_OPT_FLAG, MB_SMB_FIELD(machine_readable), .letter = 'o',               \
      .help = "print SMB's one line of numbers in place of the table"},                             \
     {"pattern", MB_OPT_CHOICE, MB_SMB_FIELD(pattern), all_patterns, .param = "pattern",            \
+     .traits = {.apart_on = (apart)},                                                              \
      .choices = (pattern_names), .help = "who sends to whom, and in what order"}
 /* clang-format on */
 
@@ -41,9 +47,9 @@ enum { MB_SMB_SINGLE_DIRECTION };
 /* clang-format off */
 #define MB_SMB_RATE_METRICS                                                                        \
     {"message_rate", "1/s", "messages that one rank sends and receives in a second",               \
-     .higher_is_better = true, .main = true},                                                      \
+     .higher_is_better = true, .main = true, .title = "message rate"},                             \
     {"job_message_rate", "1/s", "messages of all ranks in a second, each counted once",            \
-     .higher_is_better = true}
+     .higher_is_better = true, .title = "message rate of the job"}
 /* clang-format on */
 
 enum { MB_SMB_RATE, MB_SMB_JOB_RATE, MB_SMB_METRICS };

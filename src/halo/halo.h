@@ -53,12 +53,16 @@ enum {
 /* clang-format off */
 #define MB_HALO_OPTIONS                                                                            \
     {"stencil", MB_OPT_CHOICE, MB_HALO_FIELD(points), "27", .param = "stencil",                    \
+     .traits = {.apart_on = "threads"},                                                            \
      .choices = mb_halo_stencil_names, .help = "points: 5 and 9 are 2D, 7 and 27 are 3D"},         \
     {"threads", MB_OPT_SHAPE, MB_HALO_FIELD(shape), .param = "threads",                            \
+     .traits = {.title = "decomposition", .axis = true, .order_by = "messages"},                   \
      .help = "how one process is divided among threads (default 2x2 or 2x2x2)"},                   \
     {"size", MB_OPT_SIZE, MB_HALO_FIELD(size), "8", .param = "size", .max = INT_MAX,               \
+     .traits = {.axis = true},                                                                     \
      .help = "bytes in each message"},                                                             \
     {"comm", MB_OPT_CHOICE, MB_HALO_FIELD(comm), "shared", .param = "comm",                        \
+     .traits = {.plain = "shared"},                                                                \
      .choices = mb_halo_comm_names, .help = "one communicator, or one for each receiving thread"}, \
     {"overtaking", MB_OPT_FLAG, MB_HALO_FIELD(overtaking), .param = "overtaking",                  \
      .help = "assert mpi_assert_allow_overtaking"}

@@ -1,4 +1,5 @@
 /* From a position in the grid to a validated case. */
+#include <stdarg.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -42,13 +43,14 @@ static void fill_params(const mb_benchmark_t *benchmark, mb_case_t *c) {
     c->params = params;
 }
 
-mb_status_t mb_case_load(const mb_run_t *run, uint64_t index, mb_case_t *c,
-                         mb_settings_t *settings) {
+mb_status_t mb_case_load_for_ranks(const mb_run_t *run, uint64_t index, int ranks, mb_case_t *c,
+                                   mb_settings_t *settings) {
     const mb_benchmark_t *benchmark = run->command.benchmark;
     *c = (mb_case_t){
         .config = calloc(1, benchmark->config_size),
         .rank = mb_job.rank,
-        .ranks = mb_job.started ? mb_job.ranks : 0,
+        .ranks = ranks,
+        .only_planned = !mb_job.started,
         .threading = mb_job.threading,
         .probe = run->probe_level,
         .pml = run->library.pml,
@@ -69,13 +71,34 @@ mb_status_t mb_case_load(const mb_run_t *run, uint64_t index, mb_case_t *c,
     MB_TRY(benchmark->validate(c));
     fill_params(benchmark, c);
 
-    const json_t *ranks = json_object_get(c->facts, "ranks");
-    if (ranks != NULL && c->ranks != 0 && json_integer_value(ranks) != c->ranks) {
+    int needed = mb_case_find_exact_ranks(c);
+    if (needed != 0 && ranks != 0 && needed != ranks) {
         return MB_FAIL(&c->error, MB_BAD_INPUT,
-                       "needs exactly %d ranks, but has %d; start it with mpirun -np %d",
-                       (int)json_integer_value(ranks), c->ranks, (int)json_integer_value(ranks));
+                       "needs exactly %d ranks, but has %d; start it with mpirun -np %d", needed,
+                       ranks, needed);
     }
     return MB_OK;
+}
+
+mb_status_t mb_case_load(const mb_run_t *run, uint64_t index, mb_case_t *c,
+                         mb_settings_t *settings) {
+    return mb_case_load_for_ranks(run, index, mb_job.started ? mb_job.ranks : 0, c, settings);
+}
+
+int mb_case_find_exact_ranks(const mb_case_t *c) {
+    return (int)json_integer_value(json_object_get(c->facts, "ranks"));
+}
+
+bool mb_case_needs_runtime(const mb_run_t *run, const mb_case_t *c) {
+    const mb_runtime_t *runtime = run->command.benchmark->runtime;
+    return runtime != NULL && strcmp(mb_json_get_text(c->facts, "runtime"), runtime->name) == 0;
+}
+
+void mb_case_name_curve(mb_case_t *c, const char *format, ...) {
+    va_list arguments;
+    va_start(arguments, format);
+    vsnprintf(c->curve, sizeof c->curve, format, arguments);
+    va_end(arguments);
 }
 
 void mb_case_name_ranks(mb_case_t *c) {

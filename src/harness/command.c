@@ -6,9 +6,13 @@
 
 #include "matchbench/match.h"
 
-enum { MAX_ENGINES = 32, MAX_ROUNDS = 1000000, MAX_TIMEOUT = 30 * 24 * 3600 };
+enum {
+    MAX_ENGINES = 32,
+    MAX_ROUNDS = 1000000,
+    MAX_PLANNED_RANKS = 1 << 20,
+    MAX_TIMEOUT = 30 * 24 * 3600
+};
 
-const char *const mb_probe_level_names[] = {"off", "depth", "time", NULL};
 const char *mb_engine_names[MAX_ENGINES + 2] = {"stock"};
 static const char *const placement_names[] = {"spread", "none", NULL};
 
@@ -16,10 +20,11 @@ static const char *const placement_names[] = {"spread", "none", NULL};
 
 static const mb_option_t matching_options[] = {
     {"engine", MB_OPT_CHOICE, SETTING(engine), .choices = mb_engine_names, .param = "engine",
+     .traits = {.treatment = true, .alongside = true},
      .help = "matching engine; all but stock need the probe"},
     {"bins", MB_OPT_COUNT, SETTING(bins), .min = 1, .max = MB_MATCH_MAX_BINS, .param = "bins",
-     .help = "buckets of the bins engine (default 1021)"},
-    {"hints", MB_OPT_FLAG, SETTING(hints), .param = "hints",
+     .traits = {.treatment = true}, .help = "buckets of the bins engine (default 1021)"},
+    {"hints", MB_OPT_FLAG, SETTING(hints), .param = "hints", .traits = {.treatment = true},
      .help = "assert no wildcards on the measured communicator"},
     {"probe", MB_OPT_CHOICE, SETTING(probe), .choices = mb_probe_level_names,
      .help = "what to count (default: depth where the probe is loaded, else off)"},
@@ -29,6 +34,7 @@ static const mb_option_t matching_options[] = {
 };
 
 enum { TRIALS_POSITION, WARMUP_POSITION };
+static const char plan_ranks_option[] = "plan-ranks";
 
 static const mb_option_t general_options[] = {
     {"trials", MB_OPT_COUNT, SETTING(trials), .min = 1, .max = MAX_ROUNDS,
@@ -38,14 +44,20 @@ static const mb_option_t general_options[] = {
     {"seed", MB_OPT_COUNT, SETTING(seed), "1", .help = "seed of every random order"},
     {"timeout", MB_OPT_REAL, SETTING(timeout), "300", .max = MAX_TIMEOUT,
      .help = "seconds without progress that end the job with status 124; 0 for no limit"},
-    {"json", MB_OPT_TEXT, SETTING(json),
+    {"json", MB_OPT_TEXT, SETTING(json), .is_control = true,
      .help = "append JSON Lines to this file; - prints them in place of the table"},
     {"details", MB_OPT_FLAG, SETTING(details),
      .help = "in a sweep, print every metric and histogram of every case"},
-    {"plan", MB_OPT_FLAG, SETTING(plan), .help = "show the cases and their facts; run nothing"},
-    {"describe", MB_OPT_FLAG, SETTING(describe), .help = "print options and metrics as JSON"},
-    {"version", MB_OPT_FLAG, SETTING(version), .help = "print the version"},
-    {"help", MB_OPT_FLAG, SETTING(help), .letter = 'h', .help = "print this help"},
+    {"plan", MB_OPT_FLAG, SETTING(plan), .is_control = true,
+     .help = "show the cases and their facts; run nothing"},
+    {plan_ranks_option, MB_OPT_COUNT, SETTING(plan_ranks), .max = MAX_PLANNED_RANKS,
+     .is_control = true,
+     .help = "with --plan: check the cases for a job of N ranks; 0 for as many as each needs"},
+    {"describe", MB_OPT_FLAG, SETTING(describe), .is_control = true,
+     .help = "print options and metrics as JSON"},
+    {"version", MB_OPT_FLAG, SETTING(version), .is_control = true, .help = "print the version"},
+    {"help", MB_OPT_FLAG, SETTING(help), .is_control = true, .letter = 'h',
+     .help = "print this help"},
     {0},
 };
 
@@ -87,13 +99,29 @@ static void store_settings(const mb_command_t *command, uint64_t index, mb_setti
     mb_options_store(&command->sets[MB_SET_GENERAL], 0, settings);
 }
 
+static bool was_given(const mb_option_set_t *set, const char *name) {
+    for (int i = 0; set->table[i].name != NULL; i++) {
+        if (strcmp(set->table[i].name, name) == 0) {
+            return set->given[i];
+        }
+    }
+    return false;
+}
+
 mb_status_t mb_command_parse(mb_command_t *command, const mb_benchmark_t *benchmark, int argc,
                              char **argv, mb_error_t *error) {
     *command = (mb_command_t){.benchmark = benchmark, .argc = argc, .argv = argv};
     prepare_tables(command);
+    MB_TRY(
+        mb_descriptor_build(benchmark, command->sets, MB_SET_COUNT, &command->descriptor, error));
     MB_TRY(mb_options_parse(command->sets, MB_SET_COUNT, argc, argv, error));
     MB_TRY(read_probe_variables(&command->sets[MB_SET_MATCHING], error));
     store_settings(command, 0, &command->settings);
+    command->plans_a_job = was_given(&command->sets[MB_SET_GENERAL], plan_ranks_option);
+    if (command->plans_a_job && !command->settings.plan) {
+        return MB_FAIL(error, MB_BAD_INPUT,
+                       "--plan-ranks needs --plan; a real job gets its ranks from the launcher");
+    }
     command->case_count =
         mb_saturating_multiply(mb_options_count_cases(&command->sets[MB_SET_OWN]),
                                mb_options_count_cases(&command->sets[MB_SET_MATCHING]));
@@ -108,6 +136,12 @@ void mb_command_release(mb_command_t *command) {
     for (int set = 0; set < MB_SET_COUNT; set++) {
         mb_options_release(&command->sets[set]);
     }
+    json_decref(command->descriptor);
+    command->descriptor = NULL;
+}
+
+bool mb_command_prints_records(const mb_command_t *command) {
+    return command->settings.json != NULL && strcmp(command->settings.json, "-") == 0;
 }
 
 /* Engines vary fastest, so that a sweep measures them side by side. */

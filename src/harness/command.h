@@ -2,7 +2,7 @@
 #ifndef MB_HARNESS_COMMAND_H
 #define MB_HARNESS_COMMAND_H
 
-#include "matchbench/benchmark.h"
+#include "harness/descriptor.h"
 
 #define MB_SCHEMA_VERSION 1
 #define MB_ENGINE_VARIABLE "OMPI_MCA_pml_ob1_match_engine"
@@ -17,6 +17,7 @@ typedef struct {
     double timeout;
     bool details;
     bool plan;
+    uint64_t plan_ranks; /* 0 for as many as each case needs */
     bool help;
     bool version;
     bool describe;
@@ -37,9 +38,9 @@ typedef struct {
     mb_option_t general_options[MB_MAX_OPTIONS]; /* with this benchmark's defaults */
     mb_settings_t settings;                      /* of the first case */
     uint64_t case_count;
+    bool plans_a_job; /* --plan-ranks was given */
+    json_t *descriptor;
 } mb_command_t;
-
-extern const char *const mb_probe_level_names[];
 
 /* "stock", then every engine, then NULL. Filled by mb_command_parse. */
 extern const char *mb_engine_names[];
@@ -52,6 +53,9 @@ void mb_command_release(mb_command_t *command);
 /* Stores the option values of one case. */
 void mb_command_select_case(const mb_command_t *command, uint64_t index, void *config,
                             mb_settings_t *settings);
+
+/* Whether --json names standard output. */
+bool mb_command_prints_records(const mb_command_t *command);
 
 /* The names of the params that have more than one value. */
 json_t *mb_command_list_swept(const mb_command_t *command);

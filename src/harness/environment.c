@@ -10,6 +10,7 @@
 #include "harness/output.h"
 #include "harness/run.h"
 #include "harness/text.h"
+#include "tuning_variables.h"
 
 static bool starts_with_any(const char *text, const char *const *prefixes) {
     for (; *prefixes != NULL; prefixes++) {
@@ -21,21 +22,8 @@ static bool starts_with_any(const char *text, const char *const *prefixes) {
 }
 
 static json_t *list_variables(void) {
-    static const char *const wanted[] = {
-        "OMP_",       "GOMP_",           "KMP_",   "OMPI_MCA_", "UCX_",
-        "MPIR_CVAR_", "MATCHBENCH_UCX_", "SHMEM_", "SMA_",      NULL};
-    /* Launchers' own notes differ for every rank and every launch, and one is a secret key. */
-    static const char *const bookkeeping[] = {"OMPI_MCA_orte_",
-                                              "OMPI_MCA_ess",
-                                              "OMPI_MCA_pmix=",
-                                              "OMPI_MCA_plm=",
-                                              "OMPI_MCA_routed=",
-                                              "OMPI_MCA_initial_wdir=",
-                                              "OMPI_MCA_num_procs=",
-                                              "OMPI_MCA_cpu_type=",
-                                              "OMPI_MCA_shmem_RUNTIME_QUERY_hint=",
-                                              "MPIR_CVAR_CH3_INTERFACE_HOSTNAME=",
-                                              NULL};
+    static const char *const wanted[] = {MB_TUNING_PREFIXES NULL};
+    static const char *const bookkeeping[] = {MB_TUNING_EXCEPTIONS NULL};
     json_t *variables = json_object();
     for (char **entry = environ; *entry != NULL; entry++) {
         const char *equals = strchr(*entry, '=');

@@ -57,10 +57,11 @@ void mb_print_help(const mb_command_t *command) {
 }
 
 static json_t *describe_option(const mb_option_t *option) {
-    json_t *description = json_pack("{ss ss ss? ss ss? sb sb}", "name", option->name, "type",
-                                    type_names[option->type], "default", option->fallback, "help",
-                                    option->help, "param", option->param, "own_syntax",
-                                    option->parse != NULL, "alias", option->is_alias);
+    json_t *description =
+        json_pack("{ss ss ss? ss ss? ss sb sb}", "name", option->name, "type",
+                  type_names[option->type], "default", option->fallback, "help", option->help,
+                  "param", option->param, "role", mb_descriptor_name_role(option), "own_syntax",
+                  option->parse != NULL, "alias", option->is_alias);
     if (option->letter != '\0') {
         json_object_set_new(description, "letter", json_stringn(&option->letter, 1));
     }
@@ -95,20 +96,20 @@ void mb_print_description(const mb_command_t *command) {
     }
     json_t *metrics = json_array();
     for (const mb_metric_t *metric = benchmark->metrics; metric->name != NULL; metric++) {
-        json_array_append_new(
-            metrics, json_pack("{ss ss ss ss sb ss ss}", "name", metric->name, "unit", metric->unit,
-                               "better", metric->higher_is_better ? "higher" : "lower", "source",
-                               metric->simulated ? "simulated" : "measured", "main", metric->main,
-                               "needs_probe", mb_probe_level_names[metric->needs_probe], "help",
-                               metric->help));
+        json_t *entry = json_pack("{ss ss}", "name", metric->name, "help", metric->help);
+        json_t *traits = mb_descriptor_describe_metric(metric);
+        json_object_update(entry, traits);
+        json_decref(traits);
+        json_array_append_new(metrics, entry);
     }
     json_t *description = json_pack(
-        "{si ss ss ss ss sb ss sb sb ss so so}", "schema", MB_SCHEMA_VERSION, "benchmark",
+        "{si ss ss ss ss si sb ss sb sb ss so so sO}", "schema", MB_SCHEMA_VERSION, "benchmark",
         benchmark->name, "version", MB_VERSION, "summary", benchmark->summary, "ranks",
-        benchmark->ranks, "uses_mpi", !benchmark->without_mpi, "runtime", name_runtime(benchmark),
-        "threaded", benchmark->threaded, "across_hosts", benchmark->across_hosts, "default_engine",
+        benchmark->ranks, "usual_ranks", mb_descriptor_find_usual_ranks(benchmark), "uses_mpi",
+        !benchmark->without_mpi, "runtime", name_runtime(benchmark), "threaded",
+        benchmark->threaded, "across_hosts", benchmark->across_hosts, "default_engine",
         benchmark->engine != NULL ? benchmark->engine : "stock", "options", options, "metrics",
-        metrics);
+        metrics, "descriptor", command->descriptor);
     json_dumpf(description, stdout, JSON_INDENT(2));
     printf("\n");
     json_decref(description);

@@ -15,7 +15,7 @@ mb_job_t mb_job = {.ranks = 1};
 const char *const mb_threading_names[] = {"multiple", "serialized", "funneled"};
 
 static volatile sig_atomic_t abort_status;
-static mb_error_t crash_notice;
+static char crash_notice[3 * MB_MESSAGE_SIZE];
 
 int mb_job_find_launcher_rank(void) {
     static const char *const variables[] = {"OMPI_COMM_WORLD_RANK", "PMIX_RANK", "PMI_RANK",
@@ -77,7 +77,7 @@ static void exit_now(int signal_number) {
 /* A launcher turns an exit without finalising into status 1, which would read as a failed check. */
 static void exit_after_crash(int signal_number) {
     if (mb_job.rank == 0) {
-        ssize_t ignored = write(STDERR_FILENO, crash_notice.message, strlen(crash_notice.message));
+        ssize_t ignored = write(STDERR_FILENO, crash_notice, strlen(crash_notice));
         (void)ignored;
     } else {
         sleep(1); /* the first death ends the job, so let rank 0 speak */
@@ -89,12 +89,28 @@ static void exit_after_crash(int signal_number) {
     raise(signal_number);
 }
 
-static void finish_runtime(const char *program, mb_status_t verdict) {
+/* Composed beforehand, because a signal handler may call neither printf nor malloc. */
+static void compose_crash_notice(const char *program, bool adds_record) {
+    mb_error_t reason;
+    mb_error_set(&reason,
+                 "the library crashed in its own shut-down, after all results were written; %s",
+                 mb_job.runtime->crash_advice);
+    snprintf(crash_notice, sizeof crash_notice, "%s: warning: %s\n", program, reason.message);
+    if (adds_record) {
+        json_t *record = json_pack("{ss ss ss}", "record", "shutdown", "status", "crashed",
+                                   "reason", reason.message);
+        char *line = json_dumps(record, JSON_COMPACT);
+        if (line != NULL) {
+            size_t used = strlen(crash_notice);
+            snprintf(crash_notice + used, sizeof crash_notice - used, "%s\n", line);
+        }
+        free(line);
+        json_decref(record);
+    }
+}
+
+static void finish_runtime(mb_status_t verdict) {
     static const int crashes[] = {SIGSEGV, SIGBUS, SIGILL, SIGABRT};
-    mb_error_set(&crash_notice,
-                 "%s: warning: the library crashed in its own shut-down, after all results were "
-                 "written; %s\n",
-                 program, mb_job.runtime->crash_advice);
     abort_status = (sig_atomic_t)verdict;
     for (size_t i = 0; i < sizeof crashes / sizeof *crashes; i++) {
         signal(crashes[i], exit_after_crash);
@@ -102,7 +118,7 @@ static void finish_runtime(const char *program, mb_status_t verdict) {
     mb_job.runtime->finish();
 }
 
-void mb_job_finish(const char *program, mb_status_t verdict) {
+void mb_job_finish(const char *program, mb_status_t verdict, bool adds_record) {
     if (!mb_job.started) {
         return;
     }
@@ -112,7 +128,8 @@ void mb_job_finish(const char *program, mb_status_t verdict) {
     MPI_Comm_free(&mb_job.control);
     mb_job.started = false;
     if (mb_job.runtime != NULL) {
-        finish_runtime(program, verdict);
+        compose_crash_notice(program, adds_record);
+        finish_runtime(verdict);
     }
     int finalized; /* Open MPI's OpenSHMEM takes MPI down with it */
     MPI_Finalized(&finalized);

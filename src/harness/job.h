@@ -26,8 +26,11 @@ int mb_job_find_launcher_rank(void);
 void mb_job_start(bool threaded);
 void mb_job_start_runtime(const mb_runtime_t *runtime, json_t *environment);
 
-/* Where the runtime crashes in here, this says so. A failed `verdict` stays the exit code. */
-void mb_job_finish(const char *program, mb_status_t verdict);
+/*
+ * Where the runtime crashes in here, this says so on standard error: in words, and with
+ * `adds_record` as a "shutdown" record too. A failed `verdict` stays the exit code.
+ */
+void mb_job_finish(const char *program, mb_status_t verdict, bool adds_record);
 
 /* Records that an MPI call failed, and ends the job. */
 void mb_job_fail_on(int mpi_code);

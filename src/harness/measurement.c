@@ -60,15 +60,17 @@ static json_t *summarise_metric(const mb_metric_t *metric, const mb_samples_t *s
         json_array_append_new(values, mb_json_number(samples->values[i]));
     }
     mb_sort_doubles(samples->values, samples->count);
-    json_t *quartiles[3];
-    for (int i = 0; i < 3; i++) {
-        quartiles[i] =
-            mb_json_number(mb_quantile_of_sorted(samples->values, samples->count, (i + 1) / 4.0));
+    json_t *summary = mb_descriptor_describe_metric(metric);
+    json_object_set_new(summary, "samples", values);
+    static const struct {
+        const char *name;
+        double share;
+    } quantiles[] = {{"median", 0.5}, {"q1", 0.25}, {"q3", 0.75}};
+    for (size_t i = 0; i < sizeof quantiles / sizeof *quantiles; i++) {
+        double value = mb_quantile_of_sorted(samples->values, samples->count, quantiles[i].share);
+        json_object_set_new(summary, quantiles[i].name, mb_json_number(value));
     }
-    return json_pack("{ss ss ss sb so so so so}", "unit", metric->unit, "better",
-                     metric->higher_is_better ? "higher" : "lower", "source",
-                     metric->simulated ? "simulated" : "measured", "main", metric->main, "samples",
-                     values, "median", quartiles[1], "q1", quartiles[0], "q3", quartiles[2]);
+    return summary;
 }
 
 static void add_histogram(json_t *histograms, const char *outcome, const char *quantity,

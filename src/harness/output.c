@@ -79,7 +79,7 @@ static bool ends_inside_line(const char *path, int appending) {
 
 mb_status_t mb_output_open(const mb_command_t *command, mb_error_t *error) {
     const char *path = command->settings.json;
-    bool to_stdout = path != NULL && strcmp(path, "-") == 0;
+    bool to_stdout = mb_command_prints_records(command);
     if (to_stdout) {
         output.json_file = STDOUT_FILENO;
     } else if (path != NULL) {
@@ -110,12 +110,13 @@ static json_t *new_run_record(const mb_command_t *command, json_t *environment, 
     struct tm utc;
     strftime(started, sizeof started, "%Y-%m-%dT%H:%M:%SZ", gmtime_r(&(time_t){time(NULL)}, &utc));
     const mb_settings_t *settings = &command->settings;
-    return json_pack("{ss si ss ss so ss s{sI sI sI sI sb} so so}", "record", "run", "schema",
+    return json_pack("{ss si ss ss so ss s{sI sI sI sI sb} sO so so}", "record", "run", "schema",
                      MB_SCHEMA_VERSION, "benchmark", command->benchmark->name, "version",
                      MB_VERSION, "command", words, "started", started, "settings", "cases",
                      (json_int_t)command->case_count, "trials", (json_int_t)settings->trials,
                      "warmup", (json_int_t)settings->warmup, "seed", (json_int_t)settings->seed,
-                     "plan", settings->plan, "environment", environment, "warnings", warnings);
+                     "plan", settings->plan, "descriptor", command->descriptor, "environment",
+                     environment, "warnings", warnings);
 }
 
 void mb_output_write_run(json_t *environment, json_t *warnings) {
@@ -138,8 +139,9 @@ void mb_output_write_run(json_t *environment, json_t *warnings) {
 
 json_t *mb_output_new_case_record(const mb_case_t *c, mb_status_t status, const char *reason) {
     return json_pack(
-        "{ss so so ss so* sb s{} s{}}", "record", "case", "params", json_deep_copy(c->params),
-        "facts", json_deep_copy(c->facts), "status", mb_status_name(status), "reason",
+        "{ss so so* so ss so* sb s{} s{}}", "record", "case", "params", json_deep_copy(c->params),
+        "curve", c->curve[0] == '\0' ? NULL : mb_json_text(c->curve), "facts",
+        json_deep_copy(c->facts), "status", mb_status_name(status), "reason",
         status == MB_OK ? NULL : mb_json_text(reason), "verified", false, "metrics", "histograms");
 }
 

@@ -4,20 +4,17 @@
 #include "harness/job.h"
 #include "harness/resources.h"
 #include "harness/run.h"
-#include "harness/text.h"
 #include "matchbench/statistics.h"
 #include "matchbench/ucx_probe.h"
 
 mb_status_t mb_preflight_check_input(mb_run_t *run, mb_error_t *error) {
-    const mb_runtime_t *runtime = run->command.benchmark->runtime;
     mb_status_t status = MB_OK;
     for (uint64_t index = 0; status == MB_OK && index < run->command.case_count; index++) {
         mb_case_t c;
         mb_settings_t settings;
         status = mb_case_load(run, index, &c, &settings);
         *error = c.error;
-        run->needs_runtime |=
-            runtime != NULL && strcmp(mb_json_get_text(c.facts, "runtime"), runtime->name) == 0;
+        run->needs_runtime |= mb_case_needs_runtime(run, &c);
         mb_case_release(&c);
     }
     return status;

@@ -7,28 +7,6 @@
 #include "harness/output.h"
 #include "harness/watchdog.h"
 
-static mb_status_t show_plan(const mb_run_t *run, mb_error_t *error) {
-    const mb_benchmark_t *benchmark = run->command.benchmark;
-    MB_TRY(mb_output_open(&run->command, error));
-    mb_output_write_run(json_object(), json_array());
-    for (uint64_t index = 0; index < run->command.case_count; index++) {
-        mb_case_t c;
-        mb_settings_t settings;
-        mb_status_t status = mb_case_load(run, index, &c, &settings);
-        if (settings.engine < 0 && !benchmark->without_mpi) {
-            json_object_del(c.params, "engine"); /* the default depends on the library */
-        }
-        json_t *record = mb_output_new_case_record(&c, status, c.error.message);
-        bool in_full = run->command.case_count == 1 || settings.details;
-        json_t *rows =
-            status == MB_OK && in_full && benchmark->plan != NULL ? benchmark->plan(&c) : NULL;
-        json_object_set_new(record, "plan", rows != NULL ? rows : json_array());
-        mb_output_write_case(record);
-        mb_case_release(&c);
-    }
-    return MB_OK;
-}
-
 /* The options that need no MPI. Under a launcher only its first rank answers them. */
 static mb_status_t answer_question(const mb_run_t *run, mb_error_t *error) {
     const mb_command_t *command = &run->command;
@@ -42,7 +20,7 @@ static mb_status_t answer_question(const mb_run_t *run, mb_error_t *error) {
     } else if (command->settings.describe) {
         mb_print_description(command);
     } else {
-        return show_plan(run, error);
+        return mb_plan_show(run, error);
     }
     return MB_OK;
 }
@@ -141,7 +119,7 @@ int mb_run(const mb_benchmark_t *benchmark, int argc, char **argv) {
     if (run.probe != NULL) {
         run.probe->disconnect();
     }
-    mb_job_finish(benchmark->name, status);
+    mb_job_finish(benchmark->name, status, mb_command_prints_records(&run.command));
     mb_watchdog_stop();
     json_decref(run.runtime_environment);
     mb_machine_release(&run.machine);

@@ -153,6 +153,7 @@ static void print_details(const json_t *record) {
     json_t *value;
     print_pairs("\n", json_object_get(record, "params"));
     print_pairs("", json_object_get(record, "facts"));
+    print_pairs("needs ", json_object_get(record, "needs"));
     mb_table_print_remarks(record);
     if (json_object_get(record, "plan") != NULL) {
         json_object_foreach (json_object_get(record, "facts"), name, value) {
@@ -243,6 +244,7 @@ static void print_case(const json_t *record, const json_t *swept, const mb_metri
     } else if (json_object_get(record, "plan") != NULL) {
         print_pairs("", json_object_get(record, "params"));
         print_pairs("    ", json_object_get(record, "facts"));
+        print_pairs("    needs ", json_object_get(record, "needs"));
     } else {
         if (!heading_printed) {
             print_sweep_heading(record, swept, metrics);

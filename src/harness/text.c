@@ -24,13 +24,14 @@ json_t *mb_json_number(double value) {
     return is_whole ? json_integer((json_int_t)value) : json_real(value);
 }
 
-static json_t *choice_to_json(const mb_option_t *option, int choice) {
-    if (choice < 0) {
-        return json_null();
-    }
+json_t *mb_json_word(const char *word) {
     char *end = NULL;
-    long number = strtol(option->choices[choice], &end, 10);
-    return *end == '\0' ? json_integer(number) : json_string(option->choices[choice]);
+    long number = strtol(word, &end, 10);
+    return end != word && *end == '\0' ? json_integer(number) : mb_json_text(word);
+}
+
+static json_t *choice_to_json(const mb_option_t *option, int choice) {
+    return choice < 0 ? json_null() : mb_json_word(option->choices[choice]);
 }
 
 json_t *mb_json_option_value(const mb_option_t *option, const void *target) {

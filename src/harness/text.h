@@ -12,6 +12,9 @@ json_t *mb_json_text(const char *text);
 /* An integer where the value is whole. */
 json_t *mb_json_number(double value);
 
+/* An integer for a word such as "27", and else a string. */
+json_t *mb_json_word(const char *word);
+
 /* The value of an option, given the structure that it was stored in. */
 json_t *mb_json_option_value(const mb_option_t *option, const void *target);
 

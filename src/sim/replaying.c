@@ -20,27 +20,36 @@ static const mb_option_t options[] = {
     {"trace", MB_OPT_TEXT, offsetof(config_t, trace), .param = "trace",
      .help = "one rank's file from matchbench profile --trace"},
     {"engine", MB_OPT_CHOICE, offsetof(config_t, engine), "list,hash,four,bins,auto",
-     .param = "engine", .choices = mb_sim_engine_names, .help = "matching engine"},
-    {"bins", MB_OPT_COUNT, offsetof(config_t, bins), "1021", .param = "bins", .min = 1,
-     .max = MB_MATCH_MAX_BINS, .help = "buckets of the bins engine"},
+     .param = "engine", .traits = {.treatment = true, .alongside = true},
+     .choices = mb_sim_engine_names, .help = "matching engine"},
+    {"bins", MB_OPT_COUNT, offsetof(config_t, bins), "1021", .param = "bins",
+     .traits = {.treatment = true}, .min = 1, .max = MB_MATCH_MAX_BINS,
+     .help = "buckets of the bins engine"},
     {0},
 };
 
-#define ITEMS_OF(name, help)                                                                       \
-    { name "_items", "items", "all entries examined by " help, .simulated = true }
+#define ITEMS_OF(name, searches, help)                                                             \
+    {                                                                                              \
+        name "_items", "items", "all entries examined by " help,                                   \
+            .simulated = true, .title = "entries examined in " searches                            \
+    }
 
 static const mb_metric_t metrics[] = {
-    [MB_POSTED_HIT] = ITEMS_OF("posted_hit", "arrivals that found their receive"),
-    [MB_POSTED_MISS] = ITEMS_OF("posted_miss", "arrivals that found none"),
-    [MB_UNEXPECTED_HIT] = ITEMS_OF("unexpected_hit", "receives and probes that found a message"),
-    [MB_UNEXPECTED_MISS] = ITEMS_OF("unexpected_miss", "receives and probes that found none"),
+    [MB_POSTED_HIT] = ITEMS_OF("posted_hit", "posted hits", "arrivals that found their receive"),
+    [MB_POSTED_MISS] = ITEMS_OF("posted_miss", "posted misses", "arrivals that found none"),
+    [MB_UNEXPECTED_HIT] =
+        ITEMS_OF("unexpected_hit", "unexpected hits", "receives and probes that found a message"),
+    [MB_UNEXPECTED_MISS] =
+        ITEMS_OF("unexpected_miss", "unexpected misses", "receives and probes that found none"),
     [TIME] = {"time_per_match_ns", "ns", "the replay's time for each match, outside MPI",
-              .main = true},
+              .main = true, .title = "time per match"},
     [ITEMS] = {"items_searched", "items", "entries of both queues examined for each match",
-               .main = true, .simulated = true},
-    [TOTAL_TIME] = {"replay_time_s", "s", "all searches and queueing, outside MPI"},
-    [MAX_DEPTH] = {"max_depth", "items", "the deepest search", .simulated = true},
-    [SEARCHES] = {"searches", "count", "in the trace", .simulated = true},
+               .main = true, .simulated = true, .title = "entries examined"},
+    [TOTAL_TIME] = {"replay_time_s", "s", "all searches and queueing, outside MPI",
+                    .title = "replay time"},
+    [MAX_DEPTH] = {"max_depth", "items", "the deepest search", .simulated = true,
+                   .title = "deepest search"},
+    [SEARCHES] = {"searches", "count", "in the trace", .simulated = true, .title = "searches"},
     {0},
 };
 

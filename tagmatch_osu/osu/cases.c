@@ -7,35 +7,44 @@
 enum { LARGE_MESSAGE = 8192, PAGE = 4096, BYTES_FOR_EACH_REQUEST = 1024 };
 
 #define PROBE_METRICS                                                                              \
-    [MB_OSU_ITEMS] = {"items_searched", "items", "posted-queue entries examined for each message", \
-                      .main = true, .needs_probe = MB_PROBE_DEPTH},                                \
+    [MB_OSU_ITEMS] = {"items_searched",                                                            \
+                      "items",                                                                     \
+                      "posted-queue entries examined for each message",                            \
+                      .main = true,                                                                \
+                      .needs_probe = MB_PROBE_DEPTH,                                               \
+                      .title = "entries examined"},                                                \
     [MB_OSU_SEARCH_TIME] = {"search_time_us", "us", "time spent searching them, for each message", \
-                            .needs_probe = MB_PROBE_TIME}
+                            .needs_probe = MB_PROBE_TIME, .title = "search time"}
 
 const mb_metric_t mb_osu_latency_metrics[] = {
-    [MB_OSU_FIGURE] = {"latency_us", "us", "half the mean round trip", .main = true},
-    [MB_OSU_P50] = {"latency_p50_us", "us", "with -z: the median iteration"},
-    [MB_OSU_P90] = {"latency_p90_us", "us", "with -z: the 90th percentile"},
-    [MB_OSU_P99] = {"latency_p99_us", "us", "with -z: the 99th percentile"},
-    [MB_OSU_BARE] = {"bare_latency_us", "us", "with --bare: the same from the simplest loop"},
+    [MB_OSU_FIGURE] = {"latency_us", "us", "half the mean round trip", .main = true,
+                       .title = "latency"},
+    [MB_OSU_P50] = {"latency_p50_us", "us", "with -z: the median iteration",
+                    .title = "median latency"},
+    [MB_OSU_P90] = {"latency_p90_us", "us", "with -z: the 90th percentile",
+                    .title = "90th percentile of latency"},
+    [MB_OSU_P99] = {"latency_p99_us", "us", "with -z: the 99th percentile",
+                    .title = "99th percentile of latency"},
+    [MB_OSU_BARE] = {"bare_latency_us", "us", "with --bare: the same from the simplest loop",
+                     .title = "latency of a bare loop"},
     PROBE_METRICS,
     {0},
 };
 
 const mb_metric_t mb_osu_bandwidth_metrics[] = {
     [MB_OSU_FIGURE] = {"bandwidth_mb_s", "MB/s", "of all pairs together; MB is 10^6 bytes",
-                       .higher_is_better = true, .main = true},
+                       .higher_is_better = true, .main = true, .title = "bandwidth"},
     [MB_OSU_P50] = {"bandwidth_p50_mb_s", "MB/s", "with -z: of the median window",
-                    .higher_is_better = true},
+                    .higher_is_better = true, .title = "median bandwidth"},
     [MB_OSU_P90] = {"bandwidth_p90_mb_s", "MB/s", "with -z: what 90% of windows reach",
-                    .higher_is_better = true},
+                    .higher_is_better = true, .title = "bandwidth of 90% of windows"},
     [MB_OSU_P99] = {"bandwidth_p99_mb_s", "MB/s", "with -z: what 99% of windows reach",
-                    .higher_is_better = true},
+                    .higher_is_better = true, .title = "bandwidth of 99% of windows"},
     [MB_OSU_BARE] = {"bare_bandwidth_mb_s", "MB/s", "with --bare: the same from the simplest loop",
-                     .higher_is_better = true},
+                     .higher_is_better = true, .title = "bandwidth of a bare loop"},
     PROBE_METRICS,
     [MB_OSU_RATE] = {"message_rate", "1/s", "messages of all pairs together",
-                     .higher_is_better = true},
+                     .higher_is_better = true, .title = "message rate"},
     {0},
 };
 

@@ -25,12 +25,16 @@ mb_osu_parser_t mb_osu_parse_sizes, mb_osu_parse_threads, mb_osu_parse_location,
 
 #define MB_OSU_VARIATIONS                                                                          \
     {"depth", MB_OPT_COUNT, MB_OSU_FIELD(depth), "0", .param = "depth",                            \
+     .traits = {.plain = "0", .axis = true},                                                       \
      .help = "filler receives that wait ahead of the matching one, on both ranks"},                \
     {"collisions", MB_OPT_REAL, MB_OSU_FIELD(collisions), "0", .param = "collisions", .max = 100,  \
+     .traits = {.plain = "0", .axis = true, .alongside = true},                                    \
      .help = "percentage of the fillers that share the timed tag's bucket in UCX"},                \
     {"filler-size", MB_OPT_SIZE, MB_OSU_FIELD(filler_size), "8", .param = "filler_size",           \
+     .traits = {.plain = "8"},                                                                     \
      .max = INT_MAX, .help = "bytes in each filler's own buffer"},                                 \
     {"wildcard", MB_OPT_CHOICE, MB_OSU_FIELD(wildcard), "none", .param = "wildcard",               \
+     .traits = {.plain = "none"},                                                                  \
      .choices = mb_osu_wildcard_names,                                                             \
      .help = "one wildcard receive, matched before the timing or after it"},                       \
     {"wildcard-kind", MB_OPT_CHOICE, MB_OSU_FIELD(wildcard_kind), "tag", .param = "wildcard_kind", \
@@ -44,22 +48,27 @@ mb_osu_parser_t mb_osu_parse_sizes, mb_osu_parse_threads, mb_osu_parse_location,
 
 #define MB_OSU_WINDOW_FLAGS                                                                        \
     {"window-size", MB_OPT_COUNT, MB_OSU_FIELD(window), "64", .param = "window", .letter = 'W',    \
+     .traits = {.plain = "64"},                                                                    \
      .min = 1, .max = 1 << 20, .help = "messages to send before waiting"},                         \
     {"buffer-num", MB_OPT_CHOICE, MB_OSU_FIELD(buffers), "single", .param = "buffers",             \
+     .traits = {.plain = "single"},                                                                \
      .letter = 'b', .choices = mb_osu_buffer_names,                                                \
      .help = "one buffer for a whole window, or one for each message"}
 
 /* Last in a table, so that the size varies fastest. */
 #define MB_OSU_FLAGS                                                                               \
     {"validation", MB_OPT_FLAG, MB_OSU_FIELD(validation), .param = "validation", .letter = 'c',    \
+     .traits = {.treatment = true},                                                                \
      .help = "check the data of every iteration, outside the timed part"},                         \
     {"tail-lat", MB_OPT_FLAG, MB_OSU_FIELD(tail), .param = "tail", .letter = 'z',                  \
+     .traits = {.treatment = true},                                                                \
      .help = "time each iteration, and add the 50th, 90th and 99th percentiles"},                  \
     {"iterations", MB_OPT_COUNT, MB_OSU_FIELD(iterations), .letter = 'i', .min = 1,                \
      .max = MB_OSU_MAX_ITERATIONS, .help = "timed iterations in each trial (default: OSU's)"},     \
     {"skip", MB_OPT_TEXT, MB_OSU_FIELD(skip), .letter = 'x',                                       \
      .help = "iterations to run before each trial's timing (default: OSU's)"},                     \
     {"size", MB_OPT_SIZE, MB_OSU_FIELD(size), "1:4M", .param = "size", .max = INT_MAX,             \
+     .traits = {.axis = true},                                                                     \
      .help = "message sizes, exactly as listed"},                                                  \
     {"message-size", MB_OPT_SIZE, .is_alias = true, .letter = 'm', .max = INT_MAX,                 \
      .parse = mb_osu_parse_sizes, .help = "message sizes as OSU takes them: MAX, MIN:MAX or MIN:"},\
