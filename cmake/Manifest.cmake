@@ -8,15 +8,9 @@ function(mb_quote_json result text)
 endfunction()
 
 function(mb_write_manifest)
-  # Links stay as they are: Open MPI's wrapper acts on the name that it is called by.
-  set(mpicc "${MPI_C_COMPILER}")
-  if(mpicc AND NOT IS_ABSOLUTE "${mpicc}")
-    get_filename_component(mpicc "${mpicc}" PROGRAM)
-  endif()
-  if(mpicc)
-    mb_quote_json(mpicc "${mpicc}")
-  else()
-    set(mpicc null) # MPI was found without a wrapper
+  set(mpicc null)
+  if(MATCHBENCH_MPICC)
+    mb_quote_json(mpicc "${MATCHBENCH_MPICC}")
   endif()
   mb_quote_json(compiler "${MATCHBENCH_RECORDED_COMPILER}")
   mb_quote_json(flags "${MATCHBENCH_RECORDED_FLAGS}")

@@ -3,8 +3,8 @@
 
 #include <string.h>
 
-#include "harness/table.h"
-#include "harness/text.h"
+#include "matchbench/json_text.h"
+#include "matchbench/table.h"
 
 enum { FINEPOINTS, NATIVE };
 

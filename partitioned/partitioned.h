@@ -2,7 +2,7 @@
 #ifndef MB_PARTITIONED_H
 #define MB_PARTITIONED_H
 
-#include "calls.h"
+#include "partitioned/calls.h"
 
 enum { MB_RECEIVER, MB_SENDER };
 enum { MB_MODE_SINGLE, MB_MODE_MULTI, MB_MODE_FINEPOINTS, MB_MODE_IPSEND, MB_MODE_NATIVE };

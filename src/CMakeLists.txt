@@ -10,21 +10,7 @@ mb_add_library(mb_stencil stencil/counts.c stencil/plan.c LIBRARIES mb_core)
 file(GLOB match_sources CONFIGURE_DEPENDS match/*.c)
 mb_add_library(mb_match ${match_sources})
 
-mb_add_library(mb_harness
-  harness/cases.c harness/descriptor.c harness/plan.c
-  harness/command.c harness/comms.c harness/environment.c harness/help.c
-  harness/job.c harness/library.c harness/measurement.c harness/offload.c harness/output.c
-  harness/placement.c harness/preflight.c harness/probe.c harness/probe_ob1.c harness/probe_ucx.c
-  harness/resources.c harness/run.c harness/table.c harness/text.c harness/trials.c
-  harness/warnings.c harness/watchdog.c harness/windows.c
-  LIBRARIES mb_core mb_match MPI::MPI_C OpenMP::OpenMP_C Threads::Threads PkgConfig::HWLOC
-            PkgConfig::JANSSON ${CMAKE_DL_LIBS})
-target_include_directories(mb_harness PRIVATE ${PROJECT_BINARY_DIR}/generated)
-string(REGEX REPLACE "[\"\\\\;]" "'" recorded_flags "${MATCHBENCH_RECORDED_FLAGS}")
-target_compile_definitions(mb_harness PRIVATE
-  MB_VERSION="${PROJECT_VERSION}"
-  MB_COMPILER="${MATCHBENCH_RECORDED_COMPILER}"
-  MB_COMPILER_FLAGS="${recorded_flags}")
+add_subdirectory(harness)
 
 mb_add_library(mb_halo halo/cases.c halo/exchange.c halo/team.c halo/verify.c
   LIBRARIES mb_harness mb_stencil)
@@ -34,6 +20,11 @@ if(TARGET OpenSHMEM::OpenSHMEM)
 endif()
 
 add_subdirectory(finepoints)
+
+mb_add_library(mb_partitioned_calls partitioned/calls.c LIBRARIES finepoints mb_harness)
+if(MB_HAVE_NATIVE_PARTITIONED)
+  target_compile_definitions(mb_partitioned_calls PUBLIC MB_HAVE_NATIVE_PARTITIONED)
+endif()
 
 mb_add_library(mb_trace trace/files.c trace/reader.c trace/replay.c trace/writer.c
   LIBRARIES mb_core mb_match Threads::Threads)

@@ -46,3 +46,6 @@ endforeach()
 add_executable(partitioned_send ../examples/partitioned_send.c)
 target_compile_options(partitioned_send PRIVATE -include matchbench/finepoints_mpi4.h)
 target_link_libraries(partitioned_send PRIVATE finepoints OpenMP::OpenMP_C)
+# Its own CMakeLists.txt wants an installed harness. Listed here, it is compiled and linted too.
+add_executable(skeleton ../examples/skeleton/skeleton.c)
+target_link_libraries(skeleton PRIVATE matchbench::harness)

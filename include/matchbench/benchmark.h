@@ -152,6 +152,13 @@ typedef struct {
 /* Returns the exit code. */
 int mb_run(const mb_benchmark_t *benchmark, int argc, char **argv);
 
+/*
+ * For a program with two modes. Runs `other` where the command line switches on the flag of that
+ * name, or gives the option of that name a value; else `usual`. Both must list the option.
+ */
+int mb_run_either(const mb_benchmark_t *usual, const char *option, const mb_benchmark_t *other,
+                  int argc, char **argv);
+
 /* For validate, where any number of ranks will do: makes that number one of the params. */
 void mb_case_name_ranks(mb_case_t *c);
 

@@ -91,6 +91,13 @@ mb_status_t mb_options_parse(mb_option_set_t *sets, size_t set_count, int argc, 
                              mb_error_t *error);
 void mb_options_release(mb_option_set_t *set);
 
+/*
+ * Whether the command line switches on the flag `name`, or gives that option any value. It splits
+ * the words as mb_options_parse does, but judges only that option, and leaves the sets alone.
+ */
+mb_status_t mb_options_peek(const mb_option_set_t *sets, size_t set_count, const char *name,
+                            int argc, char **argv, bool *is_on, mb_error_t *error);
+
 /* The number of combinations of the set's values. Saturates. */
 uint64_t mb_options_count_cases(const mb_option_set_t *set);
 

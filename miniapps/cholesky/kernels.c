@@ -4,7 +4,7 @@
 #include <stdlib.h>
 
 #include "cholesky/cholesky.h"
-#include "harness/text.h"
+#include "matchbench/json_text.h"
 
 void dpotrf_(const char *, const int *, double *, const int *, int *, size_t);
 void dtrsm_(const char *, const char *, const char *, const char *, const int *, const int *,

@@ -3,8 +3,7 @@
 #include <math.h>
 #include <stdlib.h>
 
-#include "harness/output.h"
-#include "harness/resources.h"
+#include "matchbench/job.h"
 
 const mb_metric_t mb_app_metrics[] = {
     [MB_APP_RUN_TIME] = {"run_time_s", "s", "the whole computation, on the slowest rank",
@@ -49,7 +48,7 @@ void mb_app_stop(mb_case_t *c, const mb_clock_t *clock) {
     for (int metric = 0; metric <= MB_APP_SEARCH_TIME; metric++) {
         mb_case_sample(c, metric, sums[metric]);
     }
-    mb_app_observe(c, "peak_memory_bytes", mb_app_max((double)mb_resources_find_peak_memory()));
+    mb_app_observe(c, "peak_memory_bytes", mb_app_max((double)mb_find_peak_memory()));
 }
 
 void mb_app_sum(mb_clock_t *clock, double *values, int count) {
@@ -78,7 +77,7 @@ void mb_app_observe(mb_case_t *c, const char *name, double value) {
 
 static void *require(void *memory) {
     if (memory == NULL) {
-        mb_output_abandon(MB_FAILED, "out of memory");
+        mb_abandon(MB_FAILED, "out of memory");
     }
     return memory;
 }

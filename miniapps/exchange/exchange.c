@@ -3,9 +3,9 @@
 #include <sched.h>
 #include <stdlib.h>
 
-#include "calls.h"
 #include "exchange/backend.h"
-#include "harness/job.h"
+#include "matchbench/job.h"
+#include "partitioned/calls.h"
 
 enum { SINGLE, MULTI, FINEPOINTS, NATIVE, RMA, SHMEM };
 enum { DOUBLES_IN_LINE = 8, BYTES_FOR_EACH_PART = 4096 };

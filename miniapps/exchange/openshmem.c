@@ -1,6 +1,6 @@
 /* Each thread puts its part, and a barrier of all ranks ends the round, as in SHMEM-MT. */
 #include "exchange/backend.h"
-#include "harness/job.h"
+#include "matchbench/job.h"
 
 /* Rounds alternate between two halves, so no put can reach data that is still being read. */
 typedef struct {

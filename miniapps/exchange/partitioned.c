@@ -1,6 +1,6 @@
 /* MPI-4's partitioned calls, from finepoints or from the MPI itself. */
-#include "calls.h"
 #include "exchange/backend.h"
+#include "partitioned/calls.h"
 
 static void open_links(mb_exchange_t *exchange, const mb_partitioned_calls_t *calls) {
     mb_exchange_make_requests(exchange, false);

@@ -4,7 +4,7 @@
 #include <omp.h>
 #include <stdlib.h>
 
-#include "harness/job.h"
+#include "matchbench/job.h"
 #include "onesided/onesided.h"
 
 const char *const mb_op_names[] = {"put", "get", "add", "fetch-add", NULL};

@@ -1,7 +1,7 @@
 /* The timed epochs: begin, every thread moves its share, end. */
 #include <omp.h>
 
-#include "harness/output.h"
+#include "matchbench/job.h"
 #include "onesided/onesided.h"
 
 /* Constant arguments then cost no branch in the timed loop. */
@@ -62,7 +62,7 @@ static void fork_and_join(mb_onesided_t *onesided) {
     mb_worker_t *end = onesided->workers + onesided->config->threads;
     for (mb_worker_t *worker = onesided->workers; worker < end; worker++) {
         if (pthread_create(&worker->forked, &worker->attributes, move_share, worker) != 0) {
-            mb_output_abandon(MB_FAILED, "--fork-join: cannot create a thread");
+            mb_abandon(MB_FAILED, "--fork-join: cannot create a thread");
         }
     }
     for (mb_worker_t *worker = onesided->workers; worker < end; worker++) {

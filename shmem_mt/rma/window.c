@@ -2,7 +2,7 @@
 
 #include <stdlib.h>
 
-#include "harness/job.h"
+#include "matchbench/job.h"
 
 enum { PAGE = 4096 };
 

@@ -2,8 +2,8 @@
 #include <inttypes.h>
 #include <math.h>
 
-#include "harness/table.h"
-#include "harness/text.h"
+#include "matchbench/json_text.h"
+#include "matchbench/table.h"
 #include "smb/smb.h"
 
 static struct {

@@ -9,6 +9,9 @@ enum { MAX_SETS = 4, MAX_KNOWN = MAX_SETS * MB_MAX_OPTIONS, FIRST_LONG_CODE = 25
 
 enum { POSITIONAL_CODE = 1 };
 
+/* "-" leaves argv in order for the run record; ":" tells a missing value from a wrong name. */
+#define GETOPT_MODE "-:"
+
 typedef struct {
     const mb_option_t *option;
     mb_values_t *values;
@@ -105,17 +108,24 @@ static mb_status_t assign(const slot_t *slot, const char *text, mb_error_t *erro
     return status;
 }
 
-static mb_status_t read_arguments(const parser_t *parser, int argc, char **argv,
-                                  mb_error_t *error) {
+static void start_reading(void) {
     opterr = 0;
     optind = 0; /* also resets the C library's own state */
-    for (;;) {
-        int next = optind == 0 ? 1 : optind;
-        const char *word = next < argc ? argv[next] : "";
-        int code = getopt_long(argc, argv, parser->letters, parser->long_options, NULL);
-        if (code == -1) {
-            break;
-        }
+}
+
+/* Gives getopt_long's code for the next option, and the word in which that option began. */
+static int read_next(const parser_t *parser, int argc, char **argv, const char **word) {
+    int next = optind == 0 ? 1 : optind;
+    *word = next < argc ? argv[next] : "";
+    return getopt_long(argc, argv, parser->letters, parser->long_options, NULL);
+}
+
+static mb_status_t read_arguments(const parser_t *parser, int argc, char **argv,
+                                  mb_error_t *error) {
+    const char *word;
+    int code;
+    start_reading();
+    while ((code = read_next(parser, argc, argv, &word)) != -1) {
         if (code == ':') {
             return MB_FAIL(error, MB_BAD_INPUT, "%.80s needs a value", word);
         }
@@ -137,8 +147,7 @@ static mb_status_t read_arguments(const parser_t *parser, int argc, char **argv,
 
 mb_status_t mb_options_parse(mb_option_set_t *sets, size_t set_count, int argc, char **argv,
                              mb_error_t *error) {
-    /* "-" leaves argv in order for the run record; ":" tells a missing value from a wrong name. */
-    parser_t parser = {.letters = "-:"};
+    parser_t parser = {.letters = GETOPT_MODE};
     for (size_t i = 0; i < set_count && i < MAX_SETS; i++) {
         add_set(&parser, &sets[i]);
     }
@@ -150,6 +159,33 @@ mb_status_t mb_options_parse(mb_option_set_t *sets, size_t set_count, int argc, 
         }
     }
     return MB_OK;
+}
+
+mb_status_t mb_options_peek(const mb_option_set_t *sets, size_t set_count, const char *name,
+                            int argc, char **argv, bool *is_on, mb_error_t *error) {
+    mb_option_set_t scratch[MAX_SETS] = {{0}};
+    parser_t parser = {.letters = GETOPT_MODE};
+    for (size_t i = 0; i < set_count && i < MAX_SETS; i++) {
+        scratch[i].table = sets[i].table;
+        add_set(&parser, &scratch[i]);
+    }
+    *is_on = false;
+    mb_status_t status = MB_OK;
+    const char *word;
+    int code;
+    start_reading();
+    while (status == MB_OK && (code = read_next(&parser, argc, argv, &word)) != -1) {
+        const slot_t *slot = find_slot(&parser, code, word);
+        if (slot != NULL && strcmp(slot->option->name, name) == 0) {
+            status = assign(slot, optarg == NULL ? "on" : optarg, error);
+            *is_on = status == MB_OK && slot->values->count > 0 &&
+                     (slot->option->type != MB_OPT_FLAG || slot->values->items[0].flag);
+        }
+    }
+    for (size_t i = 0; i < MAX_SETS; i++) {
+        mb_options_release(&scratch[i]);
+    }
+    return status;
 }
 
 void mb_options_release(mb_option_set_t *set) {

@@ -1,10 +1,10 @@
-/* From a position in the grid to a validated case. */
+#include "harness/cases.h"
+
 #include <stdarg.h>
 #include <stdlib.h>
 #include <string.h>
 
 #include "harness/job.h"
-#include "harness/run.h"
 #include "harness/text.h"
 #include "matchbench/match.h"
 
@@ -16,7 +16,7 @@ static const char *choose_engine(const mb_run_t *run, const mb_settings_t *setti
     return run->probe != NULL && run->probe->has_engines && preferred != NULL ? preferred : "stock";
 }
 
-/* In the order of the options, followed by what validate has added. It drops one with null. */
+/* First the options' params, then those of validate. A param that it set to null is left out. */
 static void fill_params(const mb_benchmark_t *benchmark, mb_case_t *c) {
     json_t *params = json_object();
     for (const mb_option_t *option = benchmark->options; option->name != NULL; option++) {

@@ -68,7 +68,8 @@ static void prepare_tables(mb_command_t *command) {
         mb_engine_names[i + 1] = mb_match_engines[i]->name;
     }
     memcpy(command->general_options, general_options, sizeof general_options);
-    command->general_options[TRIALS_POSITION].fallback = benchmark->trials;
+    command->general_options[TRIALS_POSITION].fallback =
+        benchmark->trials != NULL ? benchmark->trials : "1";
     command->general_options[WARMUP_POSITION].fallback = benchmark->warmup;
     command->sets[MB_SET_OWN].table = benchmark->options;
     command->sets[MB_SET_MATCHING].table = benchmark->without_mpi ? no_options : matching_options;
@@ -111,6 +112,7 @@ static bool was_given(const mb_option_set_t *set, const char *name) {
 mb_status_t mb_command_parse(mb_command_t *command, const mb_benchmark_t *benchmark, int argc,
                              char **argv, mb_error_t *error) {
     *command = (mb_command_t){.benchmark = benchmark, .argc = argc, .argv = argv};
+    MB_TRY(mb_descriptor_check(benchmark, error));
     prepare_tables(command);
     MB_TRY(
         mb_descriptor_build(benchmark, command->sets, MB_SET_COUNT, &command->descriptor, error));
@@ -130,6 +132,18 @@ mb_status_t mb_command_parse(mb_command_t *command, const mb_benchmark_t *benchm
                        command->case_count, MB_MAX_CASES);
     }
     return MB_OK;
+}
+
+mb_status_t mb_command_choose_mode(const mb_benchmark_t *usual, const char *option,
+                                   const mb_benchmark_t *other, int argc, char **argv,
+                                   bool *wants_other, mb_error_t *error) {
+    MB_TRY(mb_descriptor_check(usual, error));
+    MB_TRY(mb_descriptor_check(other, error));
+    /* The options of both modes, so that no option's value is taken for an option. */
+    const mb_option_set_t sets[] = {
+        {usual->options}, {other->options}, {matching_options}, {general_options}};
+    return mb_options_peek(sets, sizeof sets / sizeof *sets, option, argc, argv, wants_other,
+                           error);
 }
 
 void mb_command_release(mb_command_t *command) {

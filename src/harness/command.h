@@ -50,6 +50,11 @@ mb_status_t mb_command_parse(mb_command_t *command, const mb_benchmark_t *benchm
                              char **argv, mb_error_t *error);
 void mb_command_release(mb_command_t *command);
 
+/* Whether the command line asks for `other`, as mb_run_either describes. */
+mb_status_t mb_command_choose_mode(const mb_benchmark_t *usual, const char *option,
+                                   const mb_benchmark_t *other, int argc, char **argv,
+                                   bool *wants_other, mb_error_t *error);
+
 /* Stores the option values of one case. */
 void mb_command_select_case(const mb_command_t *command, uint64_t index, void *config,
                             mb_settings_t *settings);
@@ -59,8 +64,5 @@ bool mb_command_prints_records(const mb_command_t *command);
 
 /* The names of the params that have more than one value. */
 json_t *mb_command_list_swept(const mb_command_t *command);
-
-void mb_print_help(const mb_command_t *command);
-void mb_print_description(const mb_command_t *command);
 
 #endif

@@ -16,6 +16,44 @@ static const mb_param_t harness_params[] = {
     {0},
 };
 
+static mb_status_t check_tables(const mb_benchmark_t *benchmark, mb_error_t *error) {
+    for (int i = 0; benchmark->options[i].name != NULL; i++) {
+        if (i == MB_MAX_OPTIONS) {
+            return MB_FAIL(error, MB_FAILED, "its descriptor has more than %d options", i);
+        }
+    }
+    for (int i = 0; benchmark->metrics[i].name != NULL; i++) {
+        if (i == MB_MAX_METRICS) {
+            return MB_FAIL(error, MB_FAILED, "its descriptor has more than %d metrics", i);
+        }
+        if (benchmark->metrics[i].unit == NULL) {
+            return MB_FAIL(error, MB_FAILED, "its metric %s has no unit",
+                           benchmark->metrics[i].name);
+        }
+    }
+    return MB_OK;
+}
+
+mb_status_t mb_descriptor_check(const mb_benchmark_t *benchmark, mb_error_t *error) {
+    if (benchmark->options == NULL || benchmark->metrics == NULL) {
+        return MB_FAIL(error, MB_FAILED, "its descriptor needs both .options and .metrics");
+    }
+    const struct {
+        const char *name;
+        bool is_set;
+    } steps[] = {
+        {"validate", benchmark->validate != NULL}, {"state_needs", benchmark->state_needs != NULL},
+        {"setup", benchmark->setup != NULL},       {"trial", benchmark->trial != NULL},
+        {"verify", benchmark->verify != NULL},     {"teardown", benchmark->teardown != NULL},
+    };
+    for (size_t i = 0; i < sizeof steps / sizeof *steps; i++) {
+        if (!steps[i].is_set) {
+            return MB_FAIL(error, MB_FAILED, "its descriptor has no .%s step", steps[i].name);
+        }
+    }
+    return check_tables(benchmark, error);
+}
+
 /* For json_pack's "o*", which leaves out a key whose value is NULL. */
 static json_t *true_or_absent(bool holds) {
     return holds ? json_true() : NULL;

@@ -6,6 +6,9 @@
 
 extern const char *const mb_probe_level_names[];
 
+/* Names the first thing that an author has left out, which would otherwise be a crash. */
+mb_status_t mb_descriptor_check(const mb_benchmark_t *benchmark, mb_error_t *error);
+
 /* The "descriptor" object: the family, and every param of these options or added by a step. */
 mb_status_t mb_descriptor_build(const mb_benchmark_t *benchmark, const mb_option_set_t *sets,
                                 size_t set_count, json_t **descriptor, mb_error_t *error);

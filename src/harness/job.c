@@ -6,15 +6,13 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "harness/output.h"
-
-enum { ABORT_SECONDS = 3, FORWARDING_MICROSECONDS = 300000 };
+#include "harness/abort.h"
 
 mb_job_t mb_job = {.ranks = 1};
 
 const char *const mb_threading_names[] = {"multiple", "serialized", "funneled"};
 
-static volatile sig_atomic_t abort_status;
+static volatile sig_atomic_t verdict_before_crash;
 static char crash_notice[3 * MB_MESSAGE_SIZE];
 
 int mb_job_find_launcher_rank(void) {
@@ -36,7 +34,7 @@ void mb_job_fail_on(int mpi_code) {
     MPI_Error_string(mpi_code, text, &length);
     mb_error_t error;
     mb_error_set(&error, "an MPI call failed on rank %d: %s", mb_job.rank, text);
-    mb_output_abandon(MB_FAILED, error.message);
+    mb_abandon(MB_FAILED, error.message);
 }
 
 static void on_mpi_error(MPI_Comm *comm, int *code, ...) {
@@ -50,6 +48,7 @@ void mb_job_start(bool threaded) {
     MPI_Comm_rank(MPI_COMM_WORLD, &mb_job.rank);
     MPI_Comm_size(MPI_COMM_WORLD, &mb_job.ranks);
     mb_job.started = true;
+    mb_abort_set_uses_mpi(true);
 
     MPI_Errhandler handler;
     MPI_Comm_create_errhandler(on_mpi_error, &handler);
@@ -69,11 +68,6 @@ void mb_job_start_runtime(const mb_runtime_t *runtime, json_t *environment) {
     mb_job.runtime = runtime;
 }
 
-static void exit_now(int signal_number) {
-    (void)signal_number;
-    _exit(abort_status);
-}
-
 /* A launcher turns an exit without finalising into status 1, which would read as a failed check. */
 static void exit_after_crash(int signal_number) {
     if (mb_job.rank == 0) {
@@ -82,8 +76,8 @@ static void exit_after_crash(int signal_number) {
     } else {
         sleep(1); /* the first death ends the job, so let rank 0 speak */
     }
-    if (abort_status != MB_OK) {
-        _exit(abort_status);
+    if (verdict_before_crash != MB_OK) {
+        _exit(verdict_before_crash);
     }
     signal(signal_number, SIG_DFL);
     raise(signal_number);
@@ -111,7 +105,7 @@ static void compose_crash_notice(const char *program, bool adds_record) {
 
 static void finish_runtime(mb_status_t verdict) {
     static const int crashes[] = {SIGSEGV, SIGBUS, SIGILL, SIGABRT};
-    abort_status = (sig_atomic_t)verdict;
+    verdict_before_crash = (sig_atomic_t)verdict;
     for (size_t i = 0; i < sizeof crashes / sizeof *crashes; i++) {
         signal(crashes[i], exit_after_crash);
     }
@@ -127,6 +121,7 @@ void mb_job_finish(const char *program, mb_status_t verdict, bool adds_record) {
     MPI_Comm_free(&mb_job.host);
     MPI_Comm_free(&mb_job.control);
     mb_job.started = false;
+    mb_abort_set_uses_mpi(false);
     if (mb_job.runtime != NULL) {
         compose_crash_notice(program, adds_record);
         finish_runtime(verdict);
@@ -140,18 +135,6 @@ void mb_job_finish(const char *program, mb_status_t verdict, bool adds_record) {
 
 MPI_Comm mb_control_comm(void) {
     return mb_job.control;
-}
-
-void mb_job_abort(mb_status_t status) {
-    abort_status = (sig_atomic_t)status;
-    if (mb_job.started) {
-        /* A library that is stuck may be stuck in MPI_Abort too. */
-        signal(SIGALRM, exit_now);
-        alarm(ABORT_SECONDS);
-        usleep(FORWARDING_MICROSECONDS); /* MPICH's launcher drops output that it has not read */
-        MPI_Abort(MPI_COMM_WORLD, (int)status);
-    }
-    _exit((int)status);
 }
 
 static uint64_t reduce(uint64_t value, MPI_Op operation) {
@@ -194,7 +177,7 @@ static json_t *receive_json(int source) {
     MPI_Get_count(&status, MPI_CHAR, &length);
     char *text = malloc((size_t)length);
     if (text == NULL) {
-        mb_output_abandon(MB_FAILED, "out of memory");
+        mb_abandon(MB_FAILED, "out of memory");
     }
     MPI_Recv(text, length, MPI_CHAR, source, 0, mb_job.control, MPI_STATUS_IGNORE);
     json_t *value = json_loadb(text, (size_t)length, 0, NULL);
@@ -212,7 +195,7 @@ json_t *mb_job_gather(json_t *mine) {
     }
     char *text = json_dumps(mine, JSON_COMPACT);
     if (text == NULL) {
-        mb_output_abandon(MB_FAILED, "out of memory");
+        mb_abandon(MB_FAILED, "out of memory");
     }
     MPI_Send(text, (int)strlen(text), MPI_CHAR, 0, 0, mb_job.control);
     free(text);

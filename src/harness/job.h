@@ -6,6 +6,7 @@
 #define MB_HARNESS_JOB_H
 
 #include "matchbench/benchmark_mpi.h"
+#include "matchbench/job.h"
 
 typedef struct {
     bool started;
@@ -35,15 +36,10 @@ void mb_job_finish(const char *program, mb_status_t verdict, bool adds_record);
 /* Records that an MPI call failed, and ends the job. */
 void mb_job_fail_on(int mpi_code);
 
-/* Ends every rank. Any thread may call it. */
-_Noreturn void mb_job_abort(mb_status_t status);
-
 /* Collective. Gives every rank the status and the message of the lowest rank that failed. */
 mb_status_t mb_job_agree(mb_status_t status, mb_error_t *error);
 
 /* Collective. */
-uint64_t mb_job_min(uint64_t value);
-uint64_t mb_job_max(uint64_t value);
 double mb_job_sum_on_host(double value);
 
 /* Collective. Takes `mine`, and returns an array by rank on rank 0 and NULL elsewhere. */

@@ -5,8 +5,8 @@
 #include <stdarg.h>
 #include <stdlib.h>
 
-#include "harness/output.h"
 #include "harness/text.h"
+#include "matchbench/job.h"
 #include "matchbench/statistics.h"
 
 void mb_case_sample(mb_case_t *c, int metric, double value) {
@@ -18,7 +18,7 @@ void mb_case_sample(mb_case_t *c, int metric, double value) {
         samples->values = calloc(c->measurement->trials, sizeof *samples->values);
     }
     if (samples->values == NULL) {
-        mb_output_abandon(MB_FAILED, "out of memory for the samples");
+        mb_abandon(MB_FAILED, "out of memory for the samples");
     }
     samples->values[samples->count++] = value;
     if (!isfinite(value) && samples->why_unavailable == NULL) {

@@ -2,7 +2,7 @@
 #ifndef MB_HARNESS_MEASUREMENT_H
 #define MB_HARNESS_MEASUREMENT_H
 
-#include "harness/run.h"
+#include "harness/run_state.h"
 
 typedef struct {
     double *values; /* one for each trial */

@@ -1,6 +1,7 @@
-/* --plan: the cases that a command line spans, without running any. */
-#include "harness/output.h"
-#include "harness/run.h"
+#include "harness/plan.h"
+
+#include "harness/cases.h"
+#include "harness/output/output.h"
 
 /* Asking every rank of a large job for its needs would take minutes, and their roles repeat. */
 enum { RANKS_ASKED_AT_EACH_END = 64 };

@@ -1,9 +1,10 @@
-/* Refuses a run before it measures anything. */
+#include "harness/preflight.h"
+
 #include <string.h>
 
+#include "harness/cases.h"
+#include "harness/environment/resources.h"
 #include "harness/job.h"
-#include "harness/resources.h"
-#include "harness/run.h"
 #include "matchbench/statistics.h"
 #include "matchbench/ucx_probe.h"
 
@@ -42,7 +43,8 @@ static mb_status_t check_library(const mb_run_t *run, mb_error_t *error) {
         return MB_FAIL(error, MB_UNSUPPORTED,
                        "needs MPI_THREAD_MULTIPLE, which this MPI library did not grant");
     }
-    if (mb_ucx_wants_one_bucket() && run->probe != &mb_ucx_probe) {
+    bool reads_ucx = run->probe != NULL && strcmp(run->probe->name, "ucx") == 0;
+    if (mb_ucx_wants_one_bucket() && !reads_ucx) {
         return MB_FAIL(error, MB_UNSUPPORTED,
                        MB_UCX_ONE_BUCKET_VARIABLE " is set, but it needs pml ucx with the probe of "
                                                   "scripts/build-probe --ucx");

@@ -1,34 +1,26 @@
 #include "harness/probe.h"
 
-#include <stdlib.h>
-#include <string.h>
-
 #include "harness/job.h"
+#include "probe_readers.h"
+
+#define DECLARE(name) extern const mb_probe_t mb_##name##_probe;
+#define ADDRESS(name) &mb_##name##_probe,
+
+MB_EACH_PROBE_READER(DECLARE)
+static const mb_probe_t *const probes[] = {MB_EACH_PROBE_READER(ADDRESS) NULL};
 
 static void explain_absence(const mb_library_t *library, mb_error_t *why) {
-    const char *built_for = getenv("MATCHBENCH_PROBE_BUILT_FOR");
-    if (library->pml[0] == '\0') {
-        mb_error_set(why, "the probe needs Open MPI, and this is %.60s", library->version);
-    } else if (strcmp(library->pml, "ucx") == 0) {
-        mb_error_set(why, "pml ucx matches inside UCX, whose probe is not loaded; run "
-                          "scripts/build-probe --ucx and source its env.sh");
-    } else if (strcmp(library->pml, "ob1") != 0) {
-        mb_error_set(why, "the probe is not loaded: pml %s is in use, which never reaches ob1",
-                     library->pml);
-    } else if (built_for != NULL) {
-        mb_error_set(why,
-                     "the probe built for Open MPI %.20s did not load in %.*s; it is stale or has "
-                     "moved, so run scripts/build-probe again",
-                     built_for, (int)strcspn(library->version, ","), library->version);
-    } else {
-        mb_error_set(why, "the probe is not loaded; run scripts/build-probe and source its env.sh");
+    for (size_t i = 0; probes[i] != NULL; i++) {
+        if (probes[i]->explain_absence(library, why)) {
+            return;
+        }
     }
+    mb_error_set(why, "the probe needs Open MPI, and this is %.60s", library->version);
 }
 
 const mb_probe_t *mb_probe_connect(const mb_library_t *library, mb_error_t *why_absent) {
-    static const mb_probe_t *const probes[] = {&mb_ob1_probe, &mb_ucx_probe};
     explain_absence(library, why_absent);
-    for (size_t i = 0; i < sizeof probes / sizeof probes[0]; i++) {
+    for (size_t i = 0; probes[i] != NULL; i++) {
         bool connected = probes[i]->connect(library);
         if (mb_job_min(connected)) {
             return probes[i];

@@ -1,8 +1,11 @@
-/* Reads an instrumented library. Each kind of probe is a table of operations. */
+/*
+ * Reads an instrumented library. Each kind of probe has a reader, which is a table of operations:
+ * the file probes/NAME.c defines `const mb_probe_t mb_NAME_probe`, and the build finds it there.
+ */
 #ifndef MB_HARNESS_PROBE_H
 #define MB_HARNESS_PROBE_H
 
-#include "harness/library.h"
+#include "harness/environment/library.h"
 #include "matchbench/benchmark.h"
 
 /* Counts on one communicator. */
@@ -11,7 +14,9 @@ typedef struct mb_meter mb_meter_t;
 typedef struct {
     const char *name;
     bool has_engines;
-    /* Whether this process runs on that probe. Only after true are the others called. */
+    /* If the library is this probe's kind, says why the probe might be missing, and gives true. */
+    bool (*explain_absence)(const mb_library_t *library, mb_error_t *why);
+    /* Whether this process runs on that probe. Only after true are those below called. */
     bool (*connect)(const mb_library_t *library);
     void (*disconnect)(void);
     /* Adds what the probe knows of this rank to an object. */
@@ -24,9 +29,6 @@ typedef struct {
     void (*begin)(mb_meter_t *meter);
     void (*end)(mb_meter_t *meter, mb_match_counts_t *since_begin);
 } mb_probe_t;
-
-extern const mb_probe_t mb_ob1_probe;
-extern const mb_probe_t mb_ucx_probe;
 
 /* Collective. The probe that every rank has, or NULL with the reason in `why_absent`. */
 const mb_probe_t *mb_probe_connect(const mb_library_t *library, mb_error_t *why_absent);

@@ -1,10 +1,14 @@
 /* The course of one run. */
-#include "harness/run.h"
-
 #include <inttypes.h>
 
+#include "harness/cases.h"
+#include "harness/environment/environment.h"
 #include "harness/job.h"
-#include "harness/output.h"
+#include "harness/output/help.h"
+#include "harness/output/output.h"
+#include "harness/plan.h"
+#include "harness/preflight.h"
+#include "harness/trials.h"
 #include "harness/watchdog.h"
 
 /* The options that need no MPI. Under a launcher only its first rank answers them. */
@@ -34,7 +38,7 @@ static void record_refusal(const mb_run_t *run, uint64_t index, mb_error_t *erro
     mb_case_release(&c);
 }
 
-/* A case that fails costs only itself. The first failure becomes the run's. */
+/* The other cases still run after one has failed. A failure outranks a refusal as the verdict. */
 static mb_status_t run_cases(mb_run_t *run, mb_error_t *error) {
     mb_status_t status = MB_OK;
     uint64_t failures = 0;
@@ -85,13 +89,16 @@ static mb_status_t run_job(mb_run_t *run, mb_error_t *error) {
     return run_cases(run, error);
 }
 
-int mb_run(const mb_benchmark_t *benchmark, int argc, char **argv) {
+/* `status` and `error` say how the command line has fared so far. */
+static int run_program(const mb_benchmark_t *benchmark, int argc, char **argv, mb_status_t status,
+                       mb_error_t error) {
     static mb_run_t run;
     const mb_settings_t *settings = &run.command.settings;
-    mb_error_t error = {""};
     mb_output_set_program(benchmark->name);
 
-    mb_status_t status = mb_command_parse(&run.command, benchmark, argc, argv, &error);
+    if (status == MB_OK) {
+        status = mb_command_parse(&run.command, benchmark, argc, argv, &error);
+    }
     bool needs_no_cases = settings->help || settings->version || settings->describe;
     if (status == MB_OK && !needs_no_cases) {
         status = mb_preflight_check_input(&run, &error);
@@ -100,7 +107,7 @@ int mb_run(const mb_benchmark_t *benchmark, int argc, char **argv) {
     if (status == MB_OK && (needs_no_cases || settings->plan)) {
         status = answer_question(&run, &error);
     } else if (status == MB_OK || (uses_mpi && mb_job_find_launcher_rank() >= 0)) {
-        /* Bad input starts MPI too: that is how exactly one rank comes to speak. */
+        /* Bad input starts MPI too, so that only rank 0 prints the message. */
         status = status == MB_OK ? mb_watchdog_start(settings->timeout, &error) : status;
         if (uses_mpi) {
             mb_job_start(benchmark->threaded);
@@ -125,4 +132,17 @@ int mb_run(const mb_benchmark_t *benchmark, int argc, char **argv) {
     mb_machine_release(&run.machine);
     mb_command_release(&run.command);
     return (int)status;
+}
+
+int mb_run(const mb_benchmark_t *benchmark, int argc, char **argv) {
+    return run_program(benchmark, argc, argv, MB_OK, (mb_error_t){""});
+}
+
+int mb_run_either(const mb_benchmark_t *usual, const char *option, const mb_benchmark_t *other,
+                  int argc, char **argv) {
+    mb_error_t error = {""};
+    bool wants_other = false;
+    mb_status_t status =
+        mb_command_choose_mode(usual, option, other, argc, argv, &wants_other, &error);
+    return run_program(wants_other ? other : usual, argc, argv, status, error);
 }

@@ -1,7 +1,9 @@
-/* One case, from its communicators to its record. */
+#include "harness/trials.h"
+
+#include "harness/cases.h"
 #include "harness/job.h"
 #include "harness/measurement.h"
-#include "harness/output.h"
+#include "harness/output/output.h"
 
 static mb_status_t run_rounds(const mb_benchmark_t *benchmark, const mb_settings_t *settings,
                               mb_case_t *c) {

@@ -6,7 +6,6 @@
 #include <time.h>
 
 #include "harness/job.h"
-#include "harness/output.h"
 
 enum { POLL_NS = 250000000, NS_PER_SECOND = 1000000000, PHASE_SECONDS = 120, GRACE_SECONDS = 10 };
 
@@ -48,7 +47,7 @@ static void *watch(void *unused) {
         mb_error_set(&error, "no progress for %g s%s%s (--timeout)", find_limit(),
                      watchdog.phase == NULL ? "" : " during ",
                      watchdog.phase == NULL ? "" : watchdog.phase);
-        mb_output_abandon(MB_TIMEOUT, error.message);
+        mb_abandon(MB_TIMEOUT, error.message);
     }
     pthread_mutex_unlock(&watchdog.lock);
     return NULL;

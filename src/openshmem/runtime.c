@@ -4,8 +4,8 @@
 #include <omp.h>
 #include <stdlib.h>
 
-#include "harness/job.h"
-#include "harness/output.h"
+#include "matchbench/benchmark_mpi.h"
+#include "matchbench/job.h"
 
 enum { PAGE = 4096, MEBIBYTE = 1 << 20 };
 
@@ -28,10 +28,13 @@ static mb_threading_t start(json_t *environment) {
     }
     int granted = SHMEM_THREAD_SINGLE, major = 0, minor = 0;
     if (shmem_init_thread(SHMEM_THREAD_MULTIPLE, &granted) != 0) {
-        mb_output_abandon(MB_UNSUPPORTED, "OpenSHMEM did not start");
+        mb_abandon(MB_UNSUPPORTED, "OpenSHMEM did not start");
     }
-    if (shmem_my_pe() != mb_job.rank || shmem_n_pes() != mb_job.ranks) {
-        mb_output_abandon(MB_UNSUPPORTED, "OpenSHMEM and MPI number the processes differently");
+    int rank, ranks;
+    MPI_Comm_rank(mb_control_comm(), &rank);
+    MPI_Comm_size(mb_control_comm(), &ranks);
+    if (shmem_my_pe() != rank || shmem_n_pes() != ranks) {
+        mb_abandon(MB_UNSUPPORTED, "OpenSHMEM and MPI number the processes differently");
     }
     /* Open MPI's first answer is MPI's. Only this one knows what UCX gave. */
     shmem_query_thread(&granted);

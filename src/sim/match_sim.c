@@ -32,10 +32,10 @@ static const char *const stencil_names[] = {"5", "7", "9", "27", NULL};
 const char *mb_sim_engine_names[MAX_ENGINES + 2];
 
 #ifdef MB_HAVE_UTHASH
-#define DEFAULT_ENGINES "list,hash,four,bins,auto,uthash"
+#define DEFAULT_ENGINES MB_SIM_ALL_ENGINES(",uthash")
 #define UTHASH (&mb_sim_uthash)
 #else
-#define DEFAULT_ENGINES "list,hash,four,bins,auto"
+#define DEFAULT_ENGINES MB_SIM_ALL_ENGINES("")
 #define UTHASH NULL
 #endif
 
@@ -234,9 +234,5 @@ int main(int argc, char **argv) {
         mb_sim_engine_names[count] = mb_match_engines[count]->name;
     }
     mb_sim_engine_names[count] = "uthash";
-    bool replays = false;
-    for (int i = 1; i < argc; i++) {
-        replays |= strcmp(argv[i], "--trace") == 0 || strncmp(argv[i], "--trace=", 8) == 0;
-    }
-    return mb_run(replays ? &mb_sim_replay : &match_sim, argc, argv);
+    return mb_run_either(&match_sim, "trace", &mb_sim_replay, argc, argv);
 }

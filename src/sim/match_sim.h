@@ -2,8 +2,12 @@
 #ifndef MB_SIM_MATCH_SIM_H
 #define MB_SIM_MATCH_SIM_H
 
+#include "match/engines.h"
 #include "matchbench/benchmark.h"
-#include "matchbench/match.h"
+
+/* Every engine and then `more`, as --engine takes them. Index 1 skips the leading comma. */
+#define MB_SIM_COMMA_AND_NAME(name) "," #name
+#define MB_SIM_ALL_ENGINES(more) (&(MB_EACH_ENGINE(MB_SIM_COMMA_AND_NAME) more)[1])
 
 /* The first metrics are the times of the four paths, by mb_outcome_t. */
 enum { MB_SIM_TIME = MB_OUTCOME_COUNT, MB_SIM_ITEMS, MB_SIM_BYTES };

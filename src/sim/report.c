@@ -1,8 +1,8 @@
 /* One row for each engine, and the hints paper's comparison wherever both its engines have run. */
 #include <string.h>
 
-#include "harness/table.h"
-#include "harness/text.h"
+#include "matchbench/json_text.h"
+#include "matchbench/table.h"
 #include "sim/match_sim.h"
 
 enum { COLUMN = 18 };

@@ -2,8 +2,8 @@
 #include <math.h>
 #include <string.h>
 
-#include "harness/table.h"
-#include "harness/text.h"
+#include "matchbench/json_text.h"
+#include "matchbench/table.h"
 #include "osu/osu.h"
 
 static struct {

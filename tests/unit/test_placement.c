@@ -2,7 +2,7 @@
 
 #include <stdlib.h>
 
-#include "harness/placement.h"
+#include "harness/environment/placement.h"
 
 enum { CPUS = 16 };
 

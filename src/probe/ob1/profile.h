@@ -34,7 +34,10 @@ static inline bool mb_ob1_profile_is_sample(const mb_ob1_profile_t *profile, mb_
     return profile->lottery <= profile->winning_below[queue];
 }
 
-/* Steps of the golden ratio fall in with no program's period. Under the matching lock. */
+/*
+ * Time one search in 64. The step is irrational (2^32 divided by the golden ratio), so the sample
+ * cannot lock onto a loop's period. Call it under the matching lock.
+ */
 static inline bool mb_ob1_profile_draw(mb_ob1_profile_t *profile, mb_queue_id_t queue) {
     profile->lottery += 0x9e3779b9U;
     return mb_ob1_profile_is_sample(profile, queue);

@@ -1,4 +1,4 @@
-#include "harness/resources.h"
+#include "harness/environment/resources.h"
 
 #include <ctype.h>
 #include <inttypes.h>
@@ -90,7 +90,7 @@ mb_status_t mb_resources_check_memory(uint64_t bytes, mb_error_t *error) {
 }
 
 /* Not getrusage, whose figure includes the launcher that this process was forked from. */
-uint64_t mb_resources_find_peak_memory(void) {
+uint64_t mb_find_peak_memory(void) {
     return mb_saturating_multiply(read_number("/proc/self/status", "VmHWM:"), 1024);
 }
 

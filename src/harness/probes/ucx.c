@@ -1,6 +1,5 @@
 /* Reads the patched UCX under Open MPI's pml ucx. */
 #include "harness/job.h"
-#include "harness/output.h"
 #include "harness/probe.h"
 #include "matchbench/ucx_probe.h"
 #include "matchbench/ucx_tags.h"
@@ -14,14 +13,23 @@ struct mb_meter {
 
 static mb_ucx_probe_t *ucx;
 
+static bool explain_absence(const mb_library_t *library, mb_error_t *why) {
+    if (strcmp(library->pml, "ucx") != 0) {
+        return false;
+    }
+    mb_error_set(why, "pml ucx matches inside UCX, whose probe is not loaded; run "
+                      "scripts/build-probe --ucx and source its env.sh");
+    return true;
+}
+
 static bool connect(const mb_library_t *library) {
     ucx = strcmp(library->pml, "ucx") == 0 ? mb_library_find_ucx_symbol(MB_UCX_PROBE_SYMBOL) : NULL;
     if (ucx == NULL) {
         return false;
     }
     if (ucx->version != MB_UCX_PROBE_VERSION) {
-        mb_output_abandon(MB_UNSUPPORTED, "the UCX probe does not fit this build of matchbench; "
-                                          "run scripts/build-probe --ucx again");
+        mb_abandon(MB_UNSUPPORTED, "the UCX probe does not fit this build of matchbench; "
+                                   "run scripts/build-probe --ucx again");
     }
     ucx->context_mask = MB_UCX_CONTEXT_MASK;
     ucx->by_context = calloc(MB_UCX_CONTEXT_MASK + 1, sizeof(mb_match_counts_t *));
@@ -45,18 +53,21 @@ static void select_level(const char *engine, mb_probe_level_t level, uint32_t bi
     ucx->timed = level == MB_PROBE_TIME;
 }
 
-/* One probe call shows the context, and proves that tags are packed as we believe. */
+/*
+ * UCX knows a communicator only as some bits of each tag. One MPI_Iprobe shows which bits this one
+ * has, and proves that Open MPI packs tags as ucx_tags.h says.
+ */
 static mb_meter_t *open_meter(MPI_Comm comm, mb_case_t *c) {
     int found;
     MPI_Iprobe(c->rank, LEARNING_TAG, comm, &found, MPI_STATUS_IGNORE);
     uint64_t context = ucx->latest_receive_tag & MB_UCX_CONTEXT_MASK;
     if (ucx->latest_receive_tag != mb_ucx_pack_tag(LEARNING_TAG, c->rank, context)) {
-        mb_output_abandon(MB_UNSUPPORTED,
-                          "this Open MPI packs UCX tags in a way that the probe does not know");
+        mb_abandon(MB_UNSUPPORTED,
+                   "this Open MPI packs UCX tags in a way that the probe does not know");
     }
     mb_meter_t *meter = malloc(sizeof *meter);
     if (meter == NULL) {
-        mb_output_abandon(MB_FAILED, "out of memory");
+        mb_abandon(MB_FAILED, "out of memory");
     }
     meter->context = context;
     c->engine = ucx->one_bucket ? "one-bucket" : "stock";
@@ -81,6 +92,7 @@ static void end(mb_meter_t *meter, mb_match_counts_t *since_begin) {
 
 const mb_probe_t mb_ucx_probe = {
     .name = "ucx",
+    .explain_absence = explain_absence,
     .connect = connect,
     .disconnect = disconnect,
     .describe_rank = describe_rank,

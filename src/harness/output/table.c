@@ -1,5 +1,5 @@
 /* The standard table. It is drawn from the records, so the two cannot disagree. */
-#include "harness/table.h"
+#include "matchbench/table.h"
 
 #include <string.h>
 

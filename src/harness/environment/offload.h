@@ -5,7 +5,7 @@
 #include <jansson.h>
 #include <stdbool.h>
 
-#include "harness/library.h"
+#include "harness/environment/library.h"
 
 /* Ordered so that the least over the ranks is what holds for the job. */
 typedef enum { MB_FINDING_NO, MB_FINDING_UNKNOWN, MB_FINDING_YES } mb_finding_t;

@@ -1,4 +1,4 @@
-#include "harness/offload.h"
+#include "harness/environment/offload.h"
 
 #include <limits.h>
 #include <strings.h>

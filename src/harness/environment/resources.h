@@ -10,6 +10,4 @@ mb_status_t mb_resources_check_threads(uint64_t threads, mb_error_t *error);
 
 mb_status_t mb_resources_check_tag(uint64_t largest_tag, mb_error_t *error);
 
-uint64_t mb_resources_find_peak_memory(void);
-
 #endif

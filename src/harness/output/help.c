@@ -1,7 +1,6 @@
-/* --help and --describe, both from the option and metric tables. */
-#include <string.h>
+#include "harness/output/help.h"
 
-#include "harness/command.h"
+#include <string.h>
 
 static const char *const type_names[] = {
     [MB_OPT_FLAG] = "flag",   [MB_OPT_COUNT] = "count",   [MB_OPT_SIZE] = "size",

@@ -1,10 +1,9 @@
-#include "harness/placement.h"
+#include "harness/environment/placement.h"
 
 #include <omp.h>
 #include <stdlib.h>
 
 #include "harness/job.h"
-#include "harness/output.h"
 #include "harness/text.h"
 #include "matchbench/statistics.h"
 
@@ -117,7 +116,7 @@ static sharers_t count_sharers(const mb_machine_t *machine, int threads) {
     MPI_Comm_size(mb_job.host, &ranks);
     uint64_t(*all)[2] = calloc((size_t)ranks, sizeof *all);
     if (all == NULL) {
-        mb_output_abandon(MB_FAILED, "out of memory");
+        mb_abandon(MB_FAILED, "out of memory");
     }
     MPI_Allgather(mine, 2, MPI_UINT64_T, all, 2, MPI_UINT64_T, mb_job.host);
     sharers_t sharers = {0, 0, 0, 0};

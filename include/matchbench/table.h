@@ -1,11 +1,15 @@
-/* Parts of the standard table that other reporters reuse. Their lines start with '#'. */
-#ifndef MB_HARNESS_TABLE_H
-#define MB_HARNESS_TABLE_H
+/*
+ * The standard table, and parts of it for a benchmark's own reporter. They borrow the records that
+ * a reporter is given and print to standard output. The parts' lines start with '#'.
+ */
+#ifndef MATCHBENCH_TABLE_H
+#define MATCHBENCH_TABLE_H
 
 #include "matchbench/benchmark.h"
 
 extern const mb_reporter_t mb_table_reporter;
 
+/* The program, the library, the processor and the run's warnings. */
 void mb_table_print_run(const json_t *run);
 
 /* A case's warnings, and the reason where it did not finish. */

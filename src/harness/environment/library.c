@@ -1,4 +1,4 @@
-#include "harness/library.h"
+#include "harness/environment/library.h"
 
 #include <ctype.h>
 #include <dlfcn.h>

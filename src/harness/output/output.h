@@ -6,6 +6,7 @@
 #define MB_HARNESS_OUTPUT_H
 
 #include "harness/command.h"
+#include "matchbench/job.h"
 
 /* Names the program in messages. */
 void mb_output_set_program(const char *name);
@@ -16,7 +17,7 @@ mb_status_t mb_output_open(const mb_command_t *command, mb_error_t *error);
 /* Takes both values. A record that cannot be written ends the job. */
 void mb_output_write_run(json_t *environment, json_t *warnings);
 
-/* Remembers the case in progress, for mb_output_abandon. */
+/* Remembers the case in progress, for mb_abandon. */
 void mb_output_begin_case(const mb_case_t *c);
 
 /* A case record without results, for the caller to fill. */
@@ -27,8 +28,5 @@ void mb_output_write_case(json_t *record);
 
 /* Writes the end record, if there was a run record, and closes the output. */
 void mb_output_finish(mb_status_t status, const char *reason);
-
-/* Records the case in progress as ended by `reason`, and ends the job. Any thread may call it. */
-_Noreturn void mb_output_abandon(mb_status_t status, const char *reason);
 
 #endif

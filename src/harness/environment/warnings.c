@@ -1,9 +1,9 @@
-/* What would make this run's figures mean something other than the user expects. */
+#include "harness/environment/warnings.h"
+
 #include <stdlib.h>
 #include <string.h>
 #include <strings.h>
 
-#include "harness/run.h"
 #include "harness/text.h"
 
 #define WARN(warnings, ...) json_array_append_new(warnings, json_sprintf(__VA_ARGS__))

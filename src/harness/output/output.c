@@ -1,4 +1,4 @@
-#include "harness/output.h"
+#include "harness/output/output.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -8,9 +8,9 @@
 #include <time.h>
 #include <unistd.h>
 
-#include "harness/job.h"
-#include "harness/table.h"
+#include "harness/abort.h"
 #include "harness/text.h"
+#include "matchbench/table.h"
 
 enum { LOCK_WAIT_SECONDS = 2, SIGNIFICANT_DIGITS = 10 };
 
@@ -41,7 +41,7 @@ static void write_all(const char *bytes, size_t size) {
             mb_error_set(&error, "cannot write results to '%s': %s", output.command->settings.json,
                          strerror(errno));
             mb_output_print_error(error.message);
-            mb_job_abort(MB_FAILED);
+            mb_abort(MB_FAILED);
         }
         bytes += written < 0 ? 0 : written;
         size -= written < 0 ? 0 : (size_t)written;
@@ -56,7 +56,7 @@ static void write_line(const json_t *record) {
     char *line = json_dumps(record, JSON_COMPACT | JSON_REAL_PRECISION(SIGNIFICANT_DIGITS));
     if (line == NULL) {
         mb_output_print_error("out of memory for a result record");
-        mb_job_abort(MB_FAILED);
+        mb_abort(MB_FAILED);
     }
     size_t length = strlen(line);
     line[length] = '\n';
@@ -191,7 +191,7 @@ void mb_output_finish(mb_status_t status, const char *reason) {
     pthread_mutex_unlock(&output.lock);
 }
 
-void mb_output_abandon(mb_status_t status, const char *reason) {
+void mb_abandon(mb_status_t status, const char *reason) {
     static atomic_flag abandoned = ATOMIC_FLAG_INIT;
     while (atomic_flag_test_and_set(&abandoned)) {
         pause(); /* another thread is already ending the job */
@@ -215,5 +215,5 @@ void mb_output_abandon(mb_status_t status, const char *reason) {
         write_end(status, error.message);
     }
     mb_output_print_error(error.message);
-    mb_job_abort(status);
+    mb_abort(status);
 }

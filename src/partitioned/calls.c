@@ -1,4 +1,4 @@
-#include "calls.h"
+#include "partitioned/calls.h"
 
 const char *const mb_transport_names[] = {"auto", "rma", "sends", NULL};
 

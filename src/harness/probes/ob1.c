@@ -4,7 +4,6 @@
 
 #include "harness/command.h"
 #include "harness/job.h"
-#include "harness/output.h"
 #include "harness/probe.h"
 
 #define PREFIX "pml_ob1_match_"
@@ -46,7 +45,7 @@ static void require(bool holds, const char *name) {
                      "the probe does not fit this build of matchbench (MPI_T: " PREFIX
                      "%s); run scripts/build-probe again",
                      name);
-        mb_output_abandon(MB_UNSUPPORTED, error.message);
+        mb_abandon(MB_UNSUPPORTED, error.message);
     }
 }
 
@@ -82,9 +81,29 @@ static void write_int(const char *name, int value) {
     MPI_T_cvar_handle_free(&handle);
 }
 
+static bool explain_absence(const mb_library_t *library, mb_error_t *why) {
+    bool is_open_mpi = library->pml[0] != '\0';
+    if (!is_open_mpi || strcmp(library->pml, "ucx") == 0) {
+        return false;
+    }
+    const char *built_for = getenv("MATCHBENCH_PROBE_BUILT_FOR");
+    if (strcmp(library->pml, "ob1") != 0) {
+        mb_error_set(why, "the probe is not loaded: pml %s is in use, which never reaches ob1",
+                     library->pml);
+    } else if (built_for != NULL) {
+        mb_error_set(why,
+                     "the probe built for Open MPI %.20s did not load in %.*s; it is stale or has "
+                     "moved, so run scripts/build-probe again",
+                     built_for, (int)strcspn(library->version, ","), library->version);
+    } else {
+        mb_error_set(why, "the probe is not loaded; run scripts/build-probe and source its env.sh");
+    }
+    return true;
+}
+
 static bool connect(const mb_library_t *library) {
     int provided, index;
-    /* Any other level than the one in force would replace it. */
+    /* Open MPI takes the level given here as the whole library's, so give the one in force. */
     if (strcmp(library->pml, "ob1") != 0 ||
         MPI_T_init_thread(mb_job.thread_level, &provided) != MPI_SUCCESS) {
         return false;
@@ -137,7 +156,7 @@ static mb_meter_t *open_meter(MPI_Comm comm, mb_case_t *c) {
                         json_boolean(read_int("overtaking", MPI_T_PVAR_CLASS_GENERIC, comm)));
     mb_meter_t *meter = malloc(sizeof *meter);
     if (meter == NULL) {
-        mb_output_abandon(MB_FAILED, "out of memory");
+        mb_abandon(MB_FAILED, "out of memory");
     }
     counter_t *counter = meter->counters;
     for (size_t outcome = 0; outcome < MB_OUTCOME_COUNT; outcome++) {
@@ -182,6 +201,7 @@ static void end(mb_meter_t *meter, mb_match_counts_t *since_begin) {
 const mb_probe_t mb_ob1_probe = {
     .name = "ob1",
     .has_engines = true,
+    .explain_absence = explain_absence,
     .connect = connect,
     .disconnect = disconnect,
     .describe_rank = describe_rank,

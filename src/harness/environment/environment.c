@@ -1,4 +1,5 @@
-/* The run record's environment: what each rank observed, not what was asked for. */
+#include "harness/environment/environment.h"
+
 #include <glob.h>
 #include <limits.h>
 #include <stdlib.h>
@@ -6,9 +7,9 @@
 #include <time.h>
 #include <unistd.h>
 
+#include "harness/environment/warnings.h"
 #include "harness/job.h"
-#include "harness/output.h"
-#include "harness/run.h"
+#include "harness/output/output.h"
 #include "harness/text.h"
 #include "tuning_variables.h"
 
