@@ -1,6 +1,7 @@
 /*
  * One process's profile: a header, and then a row for each communicator, each in a block of its
- * own. The driver's profiling/raw.py reads this layout.
+ * own. The driver's profiling/layout.py takes the layout from this very text, so keep the
+ * structures and constants to the plain C that it describes. A change needs a new version.
  *
  * These calls are thread-safe. The caller serialises its updates of one row.
  */

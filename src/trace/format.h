@@ -1,5 +1,6 @@
 /*
  * A trace holds one process's matching events. docs/profiling.md describes the format.
+ * The driver's profiling/layout.py takes the header's layout and the states from this very text.
  *
  * After the header come chunks. Each belongs to one stream, and a stream's chunks, in the order
  * of the file, hold the events of a communicator in the order in which they took its matching lock.

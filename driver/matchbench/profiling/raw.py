@@ -1,85 +1,86 @@
-"""Reads the files that profiled processes map. src/probe/store.h has their layout."""
+"""Reads the files that profiled processes map, by the layout in src/probe/store.h."""
 
-import struct
+import ctypes
 from pathlib import Path
 
 from matchbench.errors import InputError
-from matchbench.profiling.model import BINS, OUTCOMES, Communicator, Process, Searches
-
-MAGIC, VERSION, BLOCK = b"MBPROFIL", 1, 2048
-HEADER = struct.Struct("=8s7Q16s80s")
-ROW = struct.Struct(f"={13 + BINS + len(OUTCOMES) * (3 + BINS)}Q16s64s160s")
-TRACE_HEADER = struct.Struct("=8sII")
-TRACE_STATES = ["partial", "complete", "capped", "disk-full", "revoked"]
+from matchbench.profiling.layout import find_constant, find_structure
+from matchbench.profiling.model import Communicator, Process, Searches
 
 
 def _decode(text: bytes) -> str:
-    return text.partition(b"\0")[0].decode(errors="replace")
+    return text.decode(errors="replace")
 
 
 def _read_row(data: bytes, offset: int, from_probe: bool) -> Communicator:
-    *numbers, engine, name, origin = ROW.unpack_from(data, offset)
-    identity, size, uses, receives, probes, cancels, any_source, any_tag = numbers[:8]
-    posted, unexpected, total_bytes = numbers[10:13]
-    searches = {}
-    for position, outcome in enumerate(OUTCOMES if from_probe else []):
-        items, deepest, time_ns, *depths = numbers[13 + BINS + position * (3 + BINS) :][: 3 + BINS]
-        searches[outcome] = Searches(items, deepest, time_ns, depths)
+    row = find_structure("mb_profile_row_t").from_buffer_copy(data, offset)
+    posted = row.longest[find_constant("MB_QUEUE_POSTED")]
+    unexpected = row.longest[find_constant("MB_QUEUE_UNEXPECTED")]
+    searches = {
+        outcome: Searches(counts.items, counts.max_depth, counts.time_ns, list(counts.depths.bins))
+        for outcome, counts in zip(find_constant("MB_OUTCOME_NAMES"), row.searches, strict=True)
+    }
     return Communicator(
-        id=identity,
-        size=size,
-        name=_decode(name),
-        origin=_decode(origin),
-        engine=_decode(engine),
-        communicators=uses,
-        receives=receives,
-        probes=probes,
-        cancels=cancels if from_probe else None,
-        any_source=any_source,
-        any_tag=any_tag,
+        id=row.id,
+        size=row.size,
+        name=_decode(row.name),
+        origin=_decode(row.origin),
+        engine=_decode(row.engine),
+        communicators=row.communicators,
+        receives=row.receives,
+        probes=row.probes,
+        cancels=row.cancels if from_probe else None,
+        any_source=row.any_source,
+        any_tag=row.any_tag,
         longest_posted=posted if from_probe else None,
         longest_unexpected=unexpected if from_probe else None,
         most_open_receives=None if from_probe else posted,
-        bytes=total_bytes,
-        sizes=numbers[13 : 13 + BINS],
-        searches=searches,
+        bytes=row.bytes,
+        sizes=list(row.sizes.bins),
+        searches=searches if from_probe else {},
     )
 
 
 def _read_trace_state(path: Path) -> str:
     if not path.exists():
         return ""
+    header = find_structure("mb_trace_header_t")()
     with path.open("rb") as file:
-        start = file.read(TRACE_HEADER.size)
-    if len(start) < TRACE_HEADER.size:
-        return "disk-full"
-    return dict(enumerate(TRACE_STATES)).get(TRACE_HEADER.unpack(start)[2], "damaged")
+        if file.readinto(header) < ctypes.sizeof(header):
+            return "disk-full"
+    names: list[str] = find_constant("MB_TRACE_STATE_NAMES")
+    state: int = header.state
+    return names[state] if state < len(names) else "damaged"
 
 
 def _read_process(path: Path, data: bytes) -> Process:
-    if len(data) < BLOCK or not data.startswith(MAGIC):
+    block = find_constant("MB_PROFILE_BLOCK")
+    if len(data) < block or not data.startswith(find_constant("MB_PROFILE_MAGIC").encode()):
         raise InputError(f"{path} is cut off, or is not a matchbench profile")
-    _, version, rank, ranks, ns, finished, rows, left_out, source, host = HEADER.unpack_from(data)
-    if version != VERSION or len(data) < (rows + 1) * BLOCK:
+    header = find_structure("mb_profile_header_t").from_buffer_copy(data)
+    is_whole = len(data) >= (header.rows + 1) * block
+    if header.version != find_constant("MB_PROFILE_VERSION") or not is_whole:
         raise InputError(f"{path} is cut off, or comes from a later matchbench")
+    from_probe = header.source == b"probe"
     trace = path.with_suffix(".trace")
     return Process(
-        rank=rank,
-        ranks=ranks,
-        host=_decode(host),
-        seconds=ns / 1e9,
-        finished=bool(finished),
+        rank=header.rank,
+        ranks=header.ranks,
+        host=_decode(header.host),
+        seconds=header.elapsed_ns / 1e9,
+        finished=bool(header.has_finished),
         trace=f"{path.parent.name}/{trace.name}" if trace.exists() and trace.stat().st_size else "",
         trace_state=_read_trace_state(trace),
-        communicators_left_out=left_out,
+        communicators_left_out=header.communicators_left_out,
         communicators=[
-            _read_row(data, (row + 1) * BLOCK, _decode(source) == "probe") for row in range(rows)
+            _read_row(data, (row + 1) * block, from_probe) for row in range(header.rows)
         ],
     )
 
 
 def read_processes(folder: Path) -> list[Process]:
     """Without those that got no disk space, or were killed before their first store."""
+    magic_size = len(find_constant("MB_PROFILE_MAGIC"))
     files = ((path, path.read_bytes()) for path in sorted(folder.glob("*.counts")))
-    processes = [_read_process(path, data) for path, data in files if any(data[: len(MAGIC)])]
+    processes = [_read_process(path, data) for path, data in files if any(data[:magic_size])]
     return sorted(processes, key=lambda process: process.rank)
