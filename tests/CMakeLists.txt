@@ -49,3 +49,6 @@ target_link_libraries(partitioned_send PRIVATE finepoints OpenMP::OpenMP_C)
 # Its own CMakeLists.txt wants an installed harness. Listed here, it is compiled and linted too.
 add_executable(skeleton ../examples/skeleton/skeleton.c)
 target_link_libraries(skeleton PRIVATE matchbench::harness)
+# pytest builds these with clang. Listed here, they are compiled and linted like the rest.
+add_library(fuzz_targets OBJECT fuzz/fuzz_options.c fuzz/fuzz_trace.c)
+target_link_libraries(fuzz_targets PRIVATE mb_osu mb_trace)
