@@ -1,20 +1,70 @@
-"""Lets tests run side by side under pytest-xdist, apart from those marked `exclusive`."""
+"""Chooses the quick run's tests, and lets tests run side by side under pytest-xdist."""
 
 import fcntl
 import os
+from fnmatch import fnmatch
 
 import pytest
 
+import builds
 import support
+
+MARKS = [
+    "exclusive: runs alone, with ranks that do not yield; the quick run leaves it out",
+    "slow: takes more than about 2 s, so the quick run leaves it out",
+    "sampled: has many like cases, of which the quick run takes the first and the last",
+]
+# These start the driver and then real jobs, which costs seconds for each test.
+SLOW_DRIVER_TESTS = [
+    "test_advice.py::test_training_*",
+    "test_advice.py::test_verify_*",
+    "test_openshmem.py::test_a_stack_*",
+    "test_openshmem.py::test_doctor_*",
+    "test_openshmem.py::test_the_users_setting_*",
+    "test_profile.py::test_a_replay_*",
+    "test_profile.py::test_a_stopped_job_*",
+    "test_profile.py::test_hpcc_*",
+    "test_profile.py::test_other_languages_*",
+    "test_run.py::test_a_hung_*",
+    "test_run.py::test_a_stopped_study_*",
+    "test_slurm.py::*",
+    "test_study.py::test_every_bundled_study_*",
+    "test_two_hosts.py::*",
+]
 
 
 def pytest_configure(config):
-    config.addinivalue_line("markers", "exclusive: runs alone, with ranks that do not yield")
+    for mark in MARKS:
+        config.addinivalue_line("markers", mark)
 
 
-def pytest_collection_modifyitems(items):
-    """Exclusive tests come last and together, because each first waits for the others to end."""
-    items.sort(key=lambda item: item.get_closest_marker("exclusive") is not None)
+def has_mark(item, name):
+    return item.get_closest_marker(name) is not None
+
+
+def is_slow(item):
+    name = f"{item.path.name}::{item.originalname}"
+    return has_mark(item, "slow") or any(fnmatch(name, slow) for slow in SLOW_DRIVER_TESTS)
+
+
+def choose_quick(items):
+    cases_of = {}
+    for item in items:
+        if not is_slow(item) and not has_mark(item, "exclusive"):
+            cases_of.setdefault((item.path, item.originalname), []).append(item)
+    chosen = set()
+    for cases in cases_of.values():
+        chosen.update([cases[0], cases[-1]] if has_mark(cases[0], "sampled") else cases)
+    return chosen
+
+
+def pytest_collection_modifyitems(config, items):
+    if builds.QUICK:
+        chosen = choose_quick(items)
+        config.hook.pytest_deselected(items=[item for item in items if item not in chosen])
+        items[:] = [item for item in items if item in chosen]
+    # Exclusive tests come last and together, because each first waits for the others to end.
+    items.sort(key=lambda item: has_mark(item, "exclusive"))
 
 
 @pytest.fixture(autouse=True)
@@ -22,13 +72,13 @@ def share_the_cpus(request, tmp_path_factory, monkeypatch):
     if "PYTEST_XDIST_WORKER" not in os.environ:
         yield
         return
-    exclusive = request.node.get_closest_marker("exclusive") is not None
+    exclusive = has_mark(request.node, "exclusive")
     if not exclusive:
         # A rank that spins would hold the CPU that its peer needs for a whole time slice.
         monkeypatch.setitem(support.LAUNCH_SETTINGS, "OMPI_MCA_mpi_yield_when_idle", "1")
     common = tmp_path_factory.getbasetemp().parent
     with (common / "cpus.lock").open("w") as cpus:
         # Without the queue, a stream of sharing tests could keep an exclusive one waiting.
-        with support.locked(common / "queue.lock"):
+        with builds.locked(common / "queue.lock"):
             fcntl.flock(cpus, fcntl.LOCK_EX if exclusive else fcntl.LOCK_SH)
         yield

@@ -4,7 +4,8 @@ import shutil
 import sys
 import tarfile
 
-from support import BUILD, ROOT, locked, run
+from builds import locked
+from support import BUILD, ROOT, run
 
 MPI4PY = "mpi4py-4.1.0"
 SELECTION = ["p2p", "test_request", "test_status", "threads", "test_cco"]

@@ -1,16 +1,17 @@
-"""Runs the programs that scripts/test has built, under real launchers and with time limits."""
+"""Runs the suite's programs, built on demand, under real launchers and with time limits."""
 
-import fcntl
 import json
 import os
 import signal
 import subprocess
-from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
-ROOT = Path(__file__).resolve().parent.parent
-BUILD = ROOT / "build"
+from builds import BUILD, QUICK, prepare
+from builds import ROOT as ROOT  # the tests take both folders from here
+
+# The quick run has only one build, so what is otherwise sanitized runs there without.
+SANITIZED_BUILD = BUILD / ("ci" if QUICK else "sanitize")
 PROBE_ENV = BUILD / "ci/probe/env.sh"
 ENGINES = ["stock", "list", "hash", "four", "bins", "auto"]
 OPEN_MPI_FLAGS = ("--oversubscribe", "--bind-to", "none")
@@ -23,6 +24,9 @@ LAUNCH_SETTINGS = {
     "OMPI_MCA_mtl": "^ofi,psm,psm2",
     "OMPI_MCA_odls_base_sigkill_timeout": "0",
     "UCX_TLS": "sm,self",
+    # hwloc's search for devices, which no test uses, is a quarter of a short launch.
+    "HWLOC_PLUGINS_PATH": "/nonexistent",
+    "HWLOC_COMPONENTS": "-x86,-linuxio",
 }
 
 
@@ -33,14 +37,6 @@ def clean_environment():
     if os.geteuid() == 0:
         env |= {"OMPI_ALLOW_RUN_AS_ROOT": "1", "OMPI_ALLOW_RUN_AS_ROOT_CONFIRM": "1"}
     return env
-
-
-@contextmanager
-def locked(path):
-    """Keeps the tests of other workers out."""
-    with path.open("w") as file:
-        fcntl.flock(file, fcntl.LOCK_EX)
-        yield
 
 
 @dataclass
@@ -63,16 +59,21 @@ class Result:
 
 def run(command, env=None, limit=120, cwd=None):
     """Ends the whole process group at the limit, so a hung test leaves no ranks behind."""
+    words = [str(word) for word in command]
+    env = clean_environment() | prepare(words, env or {})
+    if "HWLOC_SYNTHETIC" in env:
+        del env["HWLOC_COMPONENTS"]  # or hwloc ignores the synthetic topology
     with subprocess.Popen(
-        [str(word) for word in command],
-        env=clean_environment() | (env or {}),
+        words,
+        env=env,
         cwd=cwd,
         stdin=subprocess.DEVNULL,
         stdout=subprocess.PIPE,
         stderr=subprocess.PIPE,
         text=True,
         errors="replace",
-        start_new_session=True,
+        # Not a session: Linux would schedule that apart, and its ranks could not yield to others.
+        process_group=0,
     ) as process:
         try:
             out, err = process.communicate(timeout=limit)
@@ -128,7 +129,7 @@ class Stack:
 STOCK = Stack(BUILD / "ci", ("mpirun.openmpi", *OPEN_MPI_FLAGS))
 PROBED = replace(STOCK, env_script=PROBE_ENV)
 # Open MPI keeps much of its memory until the process ends.
-SANITIZED = replace(PROBED, build=BUILD / "sanitize").using(ASAN_OPTIONS="detect_leaks=0")
+SANITIZED = replace(PROBED, build=SANITIZED_BUILD).using(ASAN_OPTIONS="detect_leaks=0")
 UCX = replace(STOCK, env_script=BUILD / "ci/probe/ucx/env.sh").using(
     OMPI_MCA_pml="ucx", OMPI_MCA_pml_ucx_tls="any", OMPI_MCA_pml_ucx_devices="any"
 )
@@ -138,7 +139,7 @@ MPICH = Stack(BUILD / "mpich", ("mpirun.mpich",))
 
 def alone(name, arguments, env=None):
     """Runs a program with no launcher, under the sanitizers."""
-    return run([BUILD / "sanitize/bin" / name, *arguments.split()], env)
+    return run([SANITIZED_BUILD / "bin" / name, *arguments.split()], env)
 
 
 def samples(case, metric):

@@ -6,8 +6,9 @@ readonly FAILED=1 BAD_INPUT=2 UNSUPPORTED=77
 
 root=$(cd "$(dirname "${BASH_SOURCE[0]}")/../.." && pwd -P)
 cpus=$(env -u OMP_NUM_THREADS -u OMP_THREAD_LIMIT nproc)
-leftovers=() # removed on exit
-job=         # process group of the step that is running
+leftovers=()  # removed on exit
+job=          # process group of the step that is running
+background=() # process groups of the steps that run beside it
 
 say() {
     printf '%s: %s\n' "${0##*/}" "$*" >&2
@@ -61,10 +62,11 @@ logged() {
 }
 
 clean_up() {
-    if [[ -n $job ]]; then
-        kill -- "-$job" 2>/dev/null || true
-        wait "$job" 2>/dev/null || true
-    fi
+    local group
+    for group in $job ${background[@]+"${background[@]}"}; do
+        kill -- "-$group" 2>/dev/null || true
+        wait "$group" 2>/dev/null || true
+    done
     rm -rf -- ${leftovers[@]+"${leftovers[@]}"}
 }
 

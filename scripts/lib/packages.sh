@@ -31,6 +31,10 @@ clang_tidy_finds() {
     clang-tidy --config='{Checks: "-*,misc-*"}' /dev/null -- -x c -fopenmp -include "$1"
 }
 
+has_libfuzzer() {
+    clang -fsanitize=fuzzer,address -x c - -o /dev/null <<<'int LLVMFuzzerTestOneInput() { return 0; }'
+}
+
 has_python_headers() {
     [[ -f $(python3 -c 'import sysconfig; print(sysconfig.get_path("include"))')/Python.h ]]
 }

@@ -29,8 +29,17 @@ int main(int argc, char **argv) {
     return MPI_Finalize();
 }
 """
+# Compiles each C file once, for the tests that build the same probe again. No test edits a header.
+CACHING_COMPILER = r"""
+for argument; do case $argument in *.c) file=$argument ;; esac; done
+case " $* " in *" -c "*) ;; *) exec gcc "$@" ;; esac
+object=$(basename "$file" .c).o
+kept=${0%/*}/$(sha256sum <"$file" | cut -c 1-32).o
+[ ! -e "$kept" ] || exec cp "$kept" "$object"
+gcc "$@" && cp "$object" "$kept.$$" && mv "$kept.$$" "$kept"
+"""
 Result = subprocess.CompletedProcess[str]
-pytestmark = pytest.mark.xdist_group("built-probe")
+pytestmark = [pytest.mark.xdist_group("built-probe"), pytest.mark.slow]
 
 
 def environment(**extra: str) -> dict[str, str]:
@@ -71,6 +80,7 @@ class Built:
     version: str
     program: Path
     attempts: list[Result]
+    compiler: str
 
     def shell(self, script: str, shell: str = "sh", **extra: str) -> Result:
         """Runs script with env.sh as $1 and the MPI program as $2."""
@@ -87,15 +97,16 @@ def built(tmp_path_factory: pytest.TempPathFactory) -> Built:
     folder = tmp_path_factory.mktemp("built")
     prefix = folder / AWKWARD
     command = (ROOT / "scripts/build-probe", "--prefix", prefix)
+    compiler = str(write_script(folder / "objects/cc", CACHING_COMPILER))
     with ThreadPoolExecutor() as pool:
-        attempts = list(pool.map(lambda _: run(*command, cwd=folder), range(2)))
+        attempts = list(pool.map(lambda _: run(*command, cwd=folder, OMPI_CC=compiler), range(2)))
     found = re.search(r"built the probe for Open MPI (\S+)\. ", attempts[0].stderr)
     assert found, attempts[0].stderr
     mpicc = shutil.which("mpicc.openmpi") or shutil.which("mpicc")
     assert mpicc
     (folder / "program.c").write_text(PROGRAM)
     assert run(mpicc, "program.c", "-o", "program", cwd=folder).returncode == 0
-    return Built(prefix, found[1], folder / "program", attempts)
+    return Built(prefix, found[1], folder / "program", attempts, compiler)
 
 
 @pytest.fixture
@@ -161,6 +172,7 @@ def test_env_outranks_another_mpirun_also_after_a_rebuild(built: Built, tmp_path
     result = built.shell(
         f'{rebuild} && {rebuild} && mpirun -np 1 "$2"',
         BUILD=str(ROOT / "scripts/build-probe"),
+        OMPI_CC=built.compiler,
         PREFIX=str(tmp_path / "prefix"),
         PATH=f"{tmp_path}/other:{os.environ['PATH']}",
     )
@@ -269,7 +281,8 @@ def test_failed_build_keeps_the_earlier_one(
 ) -> None:
     before = sorted(built.prefix.rglob("*"))
     (project / "src/probe/ob1/a_planted.c").write_text(fault + "\n")
-    result = build(project, "--source", source, "--prefix", built.prefix, MATCHBENCH_WERROR="1")
+    settings = {"MATCHBENCH_WERROR": "1", "OMPI_CC": built.compiler}
+    result = build(project, "--source", source, "--prefix", built.prefix, **settings)
     assert_refused(result, code, words)
     assert sorted(built.prefix.rglob("*")) == before
     assert built.shell('. "$1" && "$2"').stdout == "probe\n"

@@ -5,6 +5,7 @@ import shutil
 
 import pytest
 
+from builds import require
 from support import BUILD, ROOT, run
 
 BUILD_PROBE = ROOT / "scripts/build-probe"
@@ -32,6 +33,7 @@ def environment_after(*steps, env=None):
 
 @pytest.fixture
 def current():
+    require("ob1", "ucx")
     return BUILD / "ci/probe"
 
 

@@ -1,9 +1,10 @@
-"""What scripts/build-probe --ucx refuses. scripts/test has already run the real build."""
+"""What scripts/build-probe --ucx refuses. The other tests use the real build."""
 
 import os
 
 import pytest
 
+from builds import require
 from support import BUILD, ROOT, run
 
 UCX_ENV = BUILD / "ci/probe/ucx/env.sh"
@@ -42,6 +43,7 @@ def test_a_wrong_source_installs_nothing(tmp_path, version, code, cause):
 
 
 def test_a_changed_ucx_makes_the_probe_stale(tmp_path):
+    require("ucx")
     planted = tmp_path / "env.sh"
     planted.write_text(UCX_ENV.read_text().replace("libuct.so.0", "libucs.so.0"))
     for script, code in [(UCX_ENV, 0), (planted, 77)]:

@@ -1,6 +1,7 @@
 """scripts/quickstart, test and lint, with tools removed or replaced by recorders."""
 
 import os
+import re
 import shutil
 import subprocess
 from pathlib import Path
@@ -8,7 +9,9 @@ from pathlib import Path
 import pytest
 
 ROOT = Path(__file__).resolve().parents[2]
+PACKAGES = (ROOT / "data/packages.txt").read_text()
 BYTECODE = shutil.ignore_patterns("__pycache__")  # another test may be writing it
+pytestmark = pytest.mark.slow
 
 
 class Sandbox:
@@ -134,16 +137,89 @@ def test_quickstart_does_not_answer_bad_input_with_a_long_build(box: Sandbox) ->
     assert len(box.calls("build-probe")) == 1
 
 
-@pytest.mark.parametrize("failing", ["cmake", "scripts/lint", "ctest", "build/venv/bin/pytest"])
-def test_a_failing_step_fails_the_tests(box: Sandbox, failing: str) -> None:
+def fake_steps(box: Sandbox, failing: str = "") -> None:
+    box.write("data/packages.txt", re.sub(r"(?m)^([^#|]+\|)[^|]+", r"\1 true ", PACKAGES))
     box.write("tests/requirements.txt", "")
     box.write("build/venv/requirements.txt", "")
-    for name in ("cmake", "scripts/build-probe", "scripts/lint", "ctest", "build/venv/bin/pytest"):
-        box.fake(name, f"exit {int(name == failing)}")
-    result = box.run("test", "-k", "halo")
+    for name in ("scripts/build-for-tests", "scripts/lint", "ctest", "build/venv/bin/pytest"):
+        box.fake(name, f'test "{name} $1" != "{failing}" && test {name} != "{failing}"')
+
+
+@pytest.mark.parametrize(
+    "failing", ["scripts/build-for-tests mpich", "scripts/lint", "ctest", "build/venv/bin/pytest"]
+)
+def test_a_failing_step_fails_the_tests(box: Sandbox, failing: str) -> None:
+    fake_steps(box, failing)
+    result = box.run("test")
     assert result.returncode == 1
-    assert f"failed: {failing}" in result.stderr
-    assert box.calls("pytest") == (["pytest -k halo"] if "pytest" in failing else [])
+    assert f"failed: {failing.split()[-1]}" in result.stderr
+    assert bool(box.calls("pytest")) == ("pytest" in failing)
+
+
+@pytest.mark.parametrize(
+    ("arguments", "parts", "lints", "ctest_in", "passed_on"),
+    [
+        ([], ["ci", "mpich", "ob1", "sanitize", "ucx"], 1, ["build/sanitize"], ""),
+        (["--quick"], ["ci", "ob1"], 0, ["build/ci"], ""),
+        (["-k", "halo"], [], 0, [], "-k halo"),
+    ],
+)
+def test_each_run_does_only_its_own_steps(
+    box: Sandbox, arguments: list, parts: list, lints: int, ctest_in: list, passed_on: str
+) -> None:
+    fake_steps(box)
+    assert box.run("test", *arguments).returncode == 0
+    assert sorted(call.split()[1] for call in box.calls("build-for-tests")) == parts
+    assert len(box.calls("lint")) == lints
+    assert [call.split()[2] for call in box.calls("ctest")] == ctest_in
+    assert box.calls("pytest") == [f"pytest {passed_on}"]
+
+
+def test_a_probe_is_rebuilt_only_when_its_inputs_change(box: Sandbox) -> None:
+    box.write("patches/a.patch", "")
+    box.write("library", "1.0")
+    box.write("src/probe/a.c", '#include "../used.h"\n')
+    box.write("src/used.h", "")
+    box.fake(
+        "scripts/build-probe",
+        "case $* in *--check) exec cat library ;; esac\nmkdir -p build/ci/probe/plugin\n"
+        'gcc -E "$PWD"/src/probe/*.c >/dev/null',
+    )
+    changes = [
+        ("src/unused.h", True),  # the first build
+        ("src/unused.h", False),
+        ("src/used.h", True),
+        ("src/probe/new.c", True),
+        ("patches/a.patch", True),
+        ("library", True),
+        ("src/unused.h", False),
+    ]
+    for number, (name, rebuilds) in enumerate(changes):
+        box.write(name, f"int change_{number};\n")
+        box.log.write_text("")
+        assert box.run("build-for-tests", "ob1").returncode == 0
+        assert any("--prefix" in call for call in box.calls("build-probe")) == rebuilds, name
+
+
+def prepare_lint(box: Sandbox) -> None:
+    for script in (box.project / "scripts").rglob("*"):
+        if script.is_file() and script.name not in ("lint", "common.sh"):
+            script.unlink()
+    box.write(".clang-tidy", "WarningsAsErrors: '*'\n")
+    box.write("build/ci/compile_commands.json", "[]")
+    box.write("build/ci/compile_flags.txt", "-std=c11\n")
+    box.write("build/ci/probe/plugin/probe.flags", "-DADDRESS=0\n")
+    box.fake("build/venv/bin/ruff")
+    box.fake("build/venv/bin/mypy")
+
+
+def test_lint_remembers_a_pass_only_until_a_header_changes(box: Sandbox) -> None:
+    prepare_lint(box)
+    box.write("src/core/a.c", '#include "a.h"\nint f(int *p) { return *(int *)ADDRESS; }\n')
+    box.write("src/core/a.h", "#define ADDRESS p\n")
+    assert box.run("lint").returncode == 0
+    box.write("src/core/a.h", "#define ADDRESS 0\n")
+    assert [box.run("lint").returncode for _ in range(2)] == [1, 1]
 
 
 @pytest.mark.parametrize(
@@ -156,15 +232,7 @@ def test_a_failing_step_fails_the_tests(box: Sandbox, failing: str) -> None:
     ],
 )
 def test_lint_finds_a_planted_fault(box: Sandbox, name: str, text: str, linter: str) -> None:
-    for script in (box.project / "scripts").rglob("*"):
-        if script.is_file() and script.name not in ("lint", "common.sh"):
-            script.unlink()
-    box.write(".clang-tidy", "WarningsAsErrors: '*'\n")
-    box.write("build/ci/compile_commands.json", "[]")
-    box.write("build/ci/compile_flags.txt", "-std=c11\n")
-    box.write("build/ci/probe/plugin/probe.flags", "-DADDRESS=0\n")
-    box.fake("build/venv/bin/ruff")
-    box.fake("build/venv/bin/mypy")
+    prepare_lint(box)
     box.write(name, text)
     result = box.run("lint")
     assert result.returncode == 1

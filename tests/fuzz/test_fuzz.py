@@ -15,7 +15,7 @@ from matchbench.profiling.layout import find_constant, find_structure
 from support import ROOT, run
 
 # One worker compiles each target once.
-pytestmark = pytest.mark.xdist_group("fuzz")
+pytestmark = [pytest.mark.xdist_group("fuzz"), pytest.mark.slow]
 
 CLANG = ["clang", "-O1", "-gline-tables-only", "-std=c11", "-D_GNU_SOURCE"]
 SANITIZERS = ["-fsanitize=fuzzer,address,undefined", "-fno-sanitize-recover=all"]

@@ -14,6 +14,7 @@ def run_script(stack, arguments):
 
 @pytest.mark.parametrize("engine", ENGINES)
 @pytest.mark.parametrize("script", ["1 1 wild", "2 1 hinted", "3 1 toggled", "4 3 hinted"])
+@pytest.mark.sampled
 def test_matches_agree_with_a_naive_model(engine, script):
     result = run_script(PROBED.on_engine(engine).using(OMPI_MCA_pml_ob1_match_bins="3"), script)
     assert result.code == 0, result.err
@@ -73,7 +74,7 @@ def test_order_depths_are_exact_on_both_queues(engine):
         assert samples(case, "items_searched") == [depth] * 2
 
 
-@pytest.mark.exclusive
+@pytest.mark.slow
 def test_half_a_million_shuffled_messages():
     arguments = "--messages 500000 --unexpected=off,on --engine auto --trials 1 --warmup 0"
     for case in PROBED.measure("tagmatch_order", arguments).cases:

@@ -10,7 +10,7 @@ SCENARIOS = {
     "interface": "wildcards datatypes arrays lifetimes errors",
 }
 STACKS = {
-    "openmpi-rma": SANITIZED,
+    "openmpi-rma": SANITIZED.using(FINEPOINTS_TRANSPORT="rma"),
     "openmpi-sends": SANITIZED.using(FINEPOINTS_TRANSPORT="sends"),
     "mpich-sends": MPICH,
     "mpich-rma": MPICH.using(FINEPOINTS_TRANSPORT="rma"),
@@ -54,6 +54,7 @@ def assert_prints_sum(program):
     assert result.out == "the last round adds up to 3145728\n", result.err
 
 
+@pytest.mark.slow
 def test_the_example_builds_with_the_cmake_package(prefix, tmp_path):
     (tmp_path / "CMakeLists.txt").write_text(f"""cmake_minimum_required(VERSION 3.18)
 project(user C)
@@ -69,6 +70,7 @@ target_link_libraries(example finepoints::finepoints OpenMP::OpenMP_C)
     assert_prints_sum(tmp_path / "example")
 
 
+@pytest.mark.slow
 def test_mpi_4_code_runs_on_open_mpi_4_through_pkg_config(prefix, tmp_path):
     (folder,) = {path.parent for path in prefix.rglob("finepoints.pc")}
     flags = run(

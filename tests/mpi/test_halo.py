@@ -1,6 +1,8 @@
 """What the halo benchmarks measure on real MPI libraries."""
 
 import csv
+import os
+import re
 from collections import defaultdict
 from dataclasses import replace
 
@@ -9,6 +11,21 @@ import pytest
 from support import MPICH, PROBED, ROOT, SANITIZED, STOCK, run, samples
 
 STENCILS = [(5, "8x4"), (9, "8x4"), (7, "4x4x2"), (27, "4x4x4")]
+# Pages that are never touched take no memory. ASan stops it if the allocation was too small.
+TOUCH_THE_ENDS = r"""
+#include <stdio.h>
+#include "halo/team.h"
+int main(void) {
+    mb_team_t team;
+    if (!mb_team_init(&team, true, 1, 30, 160 << 20)) return 1;
+    for (uint32_t message = 0; message < 30; message++) {
+        char *payload = mb_team_payload(&team, message);
+        payload[0] = payload[team.size - 1] = 1;
+        printf("%td\n", payload - team.payloads);
+    }
+    mb_team_release(&team);
+}
+"""
 
 
 def assert_all_hits(case):
@@ -17,6 +34,7 @@ def assert_all_hits(case):
 
 
 @pytest.mark.parametrize(("stencil", "shape"), STENCILS)
+@pytest.mark.sampled
 def test_ideal_and_reverse_depths_are_exact(stencil, shape):
     arguments = f"--stencil {stencil} --threads {shape} --order ideal,reverse --engine list,stock"
     cases = PROBED.measure("halo_lowcost", f"{arguments} --trials 2").cases
@@ -30,6 +48,7 @@ def test_ideal_and_reverse_depths_are_exact(stencil, shape):
 
 
 @pytest.mark.parametrize(("stencil", "shape"), STENCILS)
+@pytest.mark.sampled
 def test_shuffle_depth_is_the_inversions_of_the_tags_really_sent(stencil, shape):
     arguments = f"--stencil {stencil} --threads {shape} --order shuffle --trials 2 --warmup 0"
     result = PROBED.measure("halo_lowcost", f"{arguments} --seed 7", fault="log_tags")
@@ -52,7 +71,7 @@ def test_the_seed_fixes_the_shuffle():
     assert items(1) == items(1) != items(2)
 
 
-@pytest.mark.exclusive
+@pytest.mark.slow
 def test_every_shape_in_the_papers_table_runs():
     shapes = defaultdict(dict)
     with (ROOT / "tests/data/halo-counts.csv").open() as table:
@@ -67,7 +86,7 @@ def test_every_shape_in_the_papers_table_runs():
 @pytest.mark.parametrize(
     ("ranks", "cases"), [(9, "5,9 --threads 3x4"), (27, "7,27 --threads 1x2x3")]
 )
-@pytest.mark.exclusive
+@pytest.mark.slow
 def test_realworld_measures_the_centre(ranks, cases):
     arguments = f"--stencil {cases} --engine list,stock --comm shared,per-thread --trials 2"
     result = PROBED.measure("halo_realworld", arguments, ranks=ranks)
@@ -87,11 +106,26 @@ def test_every_size_communicator_and_overtaking_verifies_under_the_sanitizers():
             assert max(samples(case, "max_depth")) <= 5  # a corner thread's messages
 
 
+@pytest.mark.slow
+def test_payloads_of_more_than_4_gib_do_not_overflow(tmp_path):
+    (tmp_path / "ends.c").write_text(TOUCH_THE_ENDS)
+    command = ["mpicc.openmpi", "-fsanitize=address", "-fopenmp", "-D_GNU_SOURCE", "-o", "ends"]
+    command += [f"-I{ROOT}/include", f"-I{ROOT}/src", "ends.c", ROOT / "src/halo/team.c"]
+    # The rest of team.c calls the harness, and is left out.
+    built = run([*command, "-ffunction-sections", "-Wl,--gc-sections"], cwd=tmp_path)
+    assert built.code == 0, built.err
+    result = run([tmp_path / "ends"])
+    assert result.code == 0, result.err
+    assert result.out.split() == [str(message * 160 * 2**20) for message in range(30)]
+
+
+@pytest.mark.skipif(
+    "MATCHBENCH_TEST_BIG" not in os.environ, reason="set MATCHBENCH_TEST_BIG to use 9 GB of memory"
+)
 @pytest.mark.exclusive
-def test_a_case_of_more_than_4_gib_does_not_overflow():
-    (case,) = STOCK.measure(
-        "halo_lowcost", "--threads 1x1x1 --size 160M --trials 1 --warmup 0"
-    ).cases
+def test_a_case_of_more_than_4_gib_runs():
+    arguments = "--threads 1x1x1 --size 160M --trials 1 --warmup 0"
+    (case,) = STOCK.measure("halo_lowcost", arguments).cases
     assert case["facts"]["messages"] * case["params"]["size"] > 2**32
 
 
@@ -137,7 +171,8 @@ def test_realworld_runs_on_mpich():
 def test_the_environment_is_what_was_observed():
     first = PROBED.using(UCX_TM_THRESH="7").measure("halo_lowcost", "--trials 1").records[0]
     environment = first["environment"]
-    assert environment["mpi_library"].startswith("Open MPI v4.1")
+    version = re.search(r"\d+\.\d+\.\d+", run([PROBED.launcher[0], "--version"]).out)[0]
+    assert environment["mpi_library"].startswith(f"Open MPI v{version}")
     observed = [environment[key] for key in ("pml", "thread_level", "ranks", "probe")]
     assert observed == ["ob1", "multiple", 2, "loaded"]
     assert environment["variables"]["UCX_TM_THRESH"] == "7"
@@ -145,6 +180,7 @@ def test_the_environment_is_what_was_observed():
     assert not any("differs" in warning for warning in first["warnings"])
 
 
+@pytest.mark.slow
 def test_crowded_ranks_get_cpus_of_their_own_unless_told_otherwise():
     for flag, placement in [("", "by-rank"), ("--placement none", "none")]:
         arguments = f"--threads 1x1x256 --stencil 7 --trials 1 {flag}"

@@ -42,6 +42,7 @@ def assert_same_answer(app, cases):
 
 @pytest.mark.parametrize("ranks", [1, 2, 4, 8])
 @pytest.mark.parametrize("app", SMALL)
+@pytest.mark.slow
 def test_every_back_end_gives_the_same_answer(app, ranks):
     exchanges = f"--exchange {BACK_ENDS} --noise 5" if app in EXCHANGING else ""
     cases = run_small(OPEN_MPI, app, f"--threads 3 {exchanges}", ranks=ranks)
@@ -70,6 +71,7 @@ def test_native_partitioned_calls_give_the_same_answer(app):
     + [("mini_moc", "single"), ("mini_moc", "native"), ("mini_fe", "multi")]
     + [("mini_cholesky", None), ("mini_particles", None)],
 )
+@pytest.mark.sampled
 def test_a_lost_message_fails_the_check(app, exchange):
     arguments = f"{ONCE} {SMALL[app]} --json -" + (f" --exchange {exchange}" if exchange else "")
     # Left to choose, finepoints picks its transport by the load on the machine.

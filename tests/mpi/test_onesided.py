@@ -6,6 +6,7 @@ from dataclasses import replace
 
 import pytest
 
+from builds import require
 from support import (
     BUILD,
     MPICH,
@@ -32,6 +33,7 @@ each_model = pytest.mark.parametrize("model", STACKS)
 
 @each_model
 @pytest.mark.parametrize("kernel", KERNELS)
+@pytest.mark.sampled
 def test_every_combination_verifies_at_the_target(model, kernel):
     arguments = (
         f"{ONCE} {KERNELS[kernel]} --threads 1,2,4,8 --op put,get,add,fetch-add --size 40 "
@@ -89,6 +91,7 @@ def test_contexts_are_what_the_record_says(contexts, count):
         ("latency", "wrong_fetch", "fetch-add", "rank 0 fetched wrong data"),
     ],
 )
+@pytest.mark.sampled
 def test_a_planted_fault_fails_the_case(model, kernel, fault, ops, verb):
     program = f"{model}_{kernel}"
     arguments = f"{ONCE} {KERNELS[kernel]} --threads 2 --size 32 --op {ops} --json -"
@@ -205,7 +208,9 @@ def test_smb_letters_give_smb_line(stack, program, letters, settings, rates):
     assert re.fullmatch(rf"{settings} (\d+\.\d\d ){{{rates}}}\n", result.out)
 
 
+@pytest.mark.slow
 def test_the_suite_builds_without_openshmem(tmp_path):
+    require("mpich")
     assert (BUILD / "mpich/bin/rma_latency").exists()
     assert not (BUILD / "mpich/bin/shmem_latency").exists()
     result = run(["cmake", "-S", ROOT, "-B", tmp_path, "-DMPI_EXECUTABLE_SUFFIX=.mpich"])

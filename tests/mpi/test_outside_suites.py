@@ -9,12 +9,13 @@ from support import ENGINES, PROBED
 
 
 @pytest.mark.parametrize("engine", ENGINES)
-@pytest.mark.exclusive
+@pytest.mark.slow
 def test_mpi4py(engine):
     assert_mpi4py_passes(PROBED, engine)
 
 
 @pytest.mark.parametrize("engine", ENGINES)
+@pytest.mark.slow
 def test_hpcc(engine, tmp_path):
     write_hpcc_input(tmp_path)
     result = PROBED.on_engine(engine).launch(2, "hpcc", cwd=tmp_path, limit=300)

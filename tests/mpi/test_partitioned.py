@@ -7,24 +7,48 @@ from support import MPICH, PROBED, SANITIZED, STOCK, assert_refused, samples
 NAME = "partitioned"
 BRIEF = "--compute-ms 1 --trials 2 --warmup 1"
 CHECKS = 6
+TWO_CHECKS = "--conformance --transport sends --check several-peers,early-ready"
+NO_HURRY = "--limit 100"
 
 
 def by_mode(result):
     return {case["params"]["mode"]: case for case in result.cases}
 
 
-@pytest.mark.exclusive
+def wait_for_outcome(measure, expected):
+    """For an outcome that needs a process to get a CPU in time, which no test can guarantee.
+
+    `measure` gets a factor by which to stretch its waits. A busy machine only delays the outcome,
+    while a fault in the program gives a wrong one however long the waits are.
+    """
+    for patience in (1, 4, 16, 64):
+        found = measure(patience)
+        if found == expected:
+            break
+    assert found == expected
+
+
 def test_early_bytes_are_all_but_the_stragglers():
-    arguments = "--mode single,multi,finepoints,ipsend --size 1M --noise 500 --compute-ms 20"
-    cases = by_mode(SANITIZED.measure(NAME, f"{arguments} --trials 3 --warmup 1"))
-    early = {mode: max(samples(case, "early_bird_fraction")) for mode, case in cases.items()}
-    assert early == {"single": 0, "multi": 7 / 8, "finepoints": 7 / 8, "ipsend": 0}
-    assert cases["finepoints"]["observed"]["transport"] == "rma"
-    for case in cases.values():
-        time, bandwidth = (
-            samples(case, m)[0] for m in ("completion_time_us", "perceived_bandwidth_mb_s")
-        )
-        assert bandwidth == pytest.approx(2**20 / time)
+    def measure(patience):
+        arguments = "--mode single,multi,finepoints,ipsend --transport rma --size 1M --noise 500"
+        arguments += f" --compute sleep --compute-ms {10 * patience} --trials 2 --warmup 1"
+        cases = by_mode(SANITIZED.measure(NAME, arguments))
+        assert cases["finepoints"]["observed"]["transport"] == "rma"
+        for case in cases.values():
+            time = samples(case, "completion_time_us")[0]
+            assert samples(case, "perceived_bandwidth_mb_s")[0] == pytest.approx(2**20 / time)
+        return {mode: max(samples(case, "early_bird_fraction")) for mode, case in cases.items()}
+
+    wait_for_outcome(measure, {"single": 0, "multi": 7 / 8, "finepoints": 7 / 8, "ipsend": 0})
+
+
+def test_open_mpis_puts_arrive_early_so_rma_is_chosen():
+    def measure(patience):
+        """The library's own trial has a fixed wait, so this can only try again."""
+        (case,) = STOCK.measure(NAME, f"--mode finepoints --size 4K {BRIEF}").cases
+        return case["observed"]["transport"]
+
+    wait_for_outcome(measure, "rma")
 
 
 def test_matches_grow_with_the_partitions_only_for_multi():
@@ -39,13 +63,16 @@ def test_matches_grow_with_the_partitions_only_for_multi():
         assert min(samples(case, "items_searched")) >= expected
 
 
-@pytest.mark.exclusive
 def test_aggregation_makes_fewer_transfers():
-    arguments = (
-        f"--mode finepoints --threads 1 --partitions 256 --size 1M --aggregate 0,256K {BRIEF}"
-    )
-    none, gathered = STOCK.measure(NAME, arguments).cases
-    assert (max(samples(none, "transfers")), max(samples(gathered, "transfers"))) == (256, 4)
+    def measure(patience):
+        arguments = "--mode finepoints --transport rma --threads 1 --partitions 256 --size 1M"
+        arguments += f" --aggregate 0,256K --compute-ms {5 * patience} --trials 2 --warmup 1"
+        none, gathered = STOCK.measure(NAME, arguments).cases
+        # Partitions that are ready before the receiver is go together, which only lowers a count.
+        assert max(samples(gathered, "transfers")) <= 4
+        return max(samples(none, "transfers")), max(samples(gathered, "transfers"))
+
+    wait_for_outcome(measure, (256, 4))
 
 
 def test_crowded_threads_sleep_and_say_so():
@@ -65,6 +92,7 @@ def test_mpich_runs_native_and_records_the_fallback():
 @pytest.mark.parametrize(
     "mode", ["single", "multi", "ipsend", "finepoints --transport sends", "finepoints"]
 )
+@pytest.mark.sampled
 def test_a_planted_corruption_is_caught(mode):
     only_data = STOCK.using(FAULT_SIZE="16384")
     result = only_data.bench(NAME, f"--mode {mode} --threads 1 --size 16K {BRIEF}", fault="corrupt")
@@ -90,24 +118,37 @@ def results_of(text, library):
 
 
 def test_finepoints_passes_every_check():
-    result = SANITIZED.bench(NAME, "--conformance --transport rma,sends", ranks=3)
+    result = SANITIZED.bench(NAME, f"--conformance --transport rma,sends {NO_HURRY}", ranks=3)
     assert (result.code, results_of(result.out, "finepoints")) == (0, ["pass"] * 2 * CHECKS)
     assert "native is not checked" in result.out
 
 
-@pytest.mark.exclusive
+@pytest.mark.slow
+def test_finepoints_passes_every_check_on_mpich():
+    result = MPICH.bench(NAME, f"--conformance --library finepoints {NO_HURRY}")
+    assert (result.code, results_of(result.out, "finepoints")) == (0, ["pass"] * CHECKS)
+
+
+@pytest.mark.slow
 def test_mpichs_own_calls_get_a_row_for_each_check():
-    result = MPICH.bench(NAME, "--conformance --limit 3")
-    assert results_of(result.out, "finepoints") == ["pass"] * CHECKS
+    """Some of them hang, so the limit is short, and a row may pass or fail."""
+    result = MPICH.bench(NAME, "--conformance --limit 1")
+    assert len(results_of(result.out, "finepoints")) == CHECKS
     assert len(results_of(result.out, "native")) == CHECKS
 
 
-@pytest.mark.parametrize(
-    ("fault", "cause"), [("corrupt", "wrong data"), ("drop", "within the limit")]
-)
-@pytest.mark.exclusive
-def test_a_check_that_fails_or_hangs_costs_only_itself(fault, cause):
-    arguments = "--conformance --transport sends --check several-peers,early-ready --limit 2"
-    result = STOCK.bench(NAME, arguments, fault=fault)
+def test_a_check_that_fails_costs_only_itself():
+    result = STOCK.bench(NAME, f"{TWO_CHECKS} {NO_HURRY}", fault="corrupt")
     first, second = results_of(result.out, "finepoints")
-    assert (result.code, second) == (1, "pass") and cause in first
+    assert (result.code, second) == (1, "pass") and "wrong data" in first
+
+
+@pytest.mark.slow
+def test_a_check_that_hangs_costs_only_itself():
+    def measure(patience):
+        result = STOCK.bench(NAME, f"{TWO_CHECKS} --limit {patience}", fault="drop")
+        first, second = results_of(result.out, "finepoints")
+        assert result.code == 1 and "within the limit" in first
+        return second
+
+    wait_for_outcome(measure, "pass")

@@ -4,6 +4,7 @@ import re
 
 import pytest
 
+from builds import require
 from support import (
     MPICH,
     PROBED,
@@ -40,6 +41,7 @@ def test_reframes_check_is_satisfied():
 
 
 @pytest.mark.parametrize(("program", "ranks"), PROGRAMS)
+@pytest.mark.sampled
 def test_rows_have_osus_columns(program, ranks):
     columns = 3 if program == "tagmatch_mbw_mr" else 2
     for flags, extra in [("H H", 0), ("-z", 3)]:
@@ -69,6 +71,7 @@ def test_bandwidth_and_rate_agree_in_megabytes_of_a_million():
 
 
 @pytest.mark.parametrize(("program", "flags", "ranks"), ONE_THREAD)
+@pytest.mark.sampled
 def test_ob1_searches_the_whole_queue(program, flags, ranks):
     arguments = f"{flags} --size 8,64K {BRIEF} --prepost --depth 0,1,700 --engine stock,list"
     cases = PROBED.measure(program, arguments, ranks=ranks).cases
@@ -129,6 +132,7 @@ def test_no_collision_rate_is_claimed_for_an_unknown_layout(stack):
 
 
 @pytest.mark.parametrize(("program", "ranks"), PROGRAMS)
+@pytest.mark.sampled
 def test_the_variations_combine_under_the_sanitizers(program, ranks):
     own = {"tagmatch_latency_mt": "-t 2,3:2,2:5", LATENCY: ""}.get(
         program, "-W 3 -b single,multiple"
@@ -151,6 +155,7 @@ def test_bare_loops_run_beside_the_benchmark():
 
 
 @pytest.mark.parametrize(("program", "ranks"), PROGRAMS)
+@pytest.mark.sampled
 def test_validation_catches_a_planted_corruption(program, ranks):
     result = STOCK.bench(program, f"-m 4:16 {BRIEF} -c", ranks, fault="corrupt", fault_size=8)
     assert_refused(result, program, 1, "size=8", "wrong data")
@@ -188,6 +193,7 @@ def test_a_queue_that_is_not_as_claimed_is_a_failure(fault, flags, cause):
         (LATENCY, 2, "H D", 77, "'D' asks for device buffers"),
     ],
 )
+@pytest.mark.sampled
 def test_bad_input_is_refused(program, ranks, arguments, code, cause):
     result = STOCK.bench(program, arguments, ranks, limit=30)
     assert_refused(result, program, code, cause)
@@ -201,6 +207,7 @@ def test_what_a_pml_cannot_do_is_refused():
 
 
 def test_one_env_script_serves_both_probes():
+    require("ucx")
     stack = PROBED.using(**UCX.env)
     environment = stack.measure(LATENCY, f"-m 1 {BRIEF}").records[0]["environment"]
     assert (environment["pml"], environment["probe_kind"]) == ("ucx", "ucx")

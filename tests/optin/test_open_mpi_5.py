@@ -9,8 +9,9 @@ from pathlib import Path
 
 import pytest
 
+from builds import locked
 from outside_suites import assert_mpi4py_passes
-from support import BUILD, ENGINES, OPEN_MPI_FLAGS, ROOT, Stack, locked, run, samples
+from support import BUILD, ENGINES, OPEN_MPI_FLAGS, ROOT, Stack, run, samples
 
 PREFIX = os.environ.get("MATCHBENCH_TEST_FULL")
 pytestmark = pytest.mark.skipif(not PREFIX, reason="set MATCHBENCH_TEST_FULL to a --full prefix")
