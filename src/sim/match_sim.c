@@ -32,10 +32,10 @@ static const char *const stencil_names[] = {"5", "7", "9", "27", NULL};
 const char *mb_sim_engine_names[MAX_ENGINES + 2];
 
 #ifdef MB_HAVE_UTHASH
-#define DEFAULT_ENGINES MB_SIM_ALL_ENGINES(",uthash")
+#define DEFAULT_ENGINES (&(MB_SIM_COMMAS_AND_ENGINES ",uthash")[1])
 #define UTHASH (&mb_sim_uthash)
 #else
-#define DEFAULT_ENGINES MB_SIM_ALL_ENGINES("")
+#define DEFAULT_ENGINES MB_SIM_ALL_ENGINES
 #define UTHASH NULL
 #endif
 

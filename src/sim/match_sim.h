@@ -5,9 +5,10 @@
 #include "match/engines.h"
 #include "matchbench/benchmark.h"
 
-/* Every engine and then `more`, as --engine takes them. Index 1 skips the leading comma. */
+/* ",list,hash,...". Without its first character, it is a list that --engine takes. */
 #define MB_SIM_COMMA_AND_NAME(name) "," #name
-#define MB_SIM_ALL_ENGINES(more) (&(MB_EACH_ENGINE(MB_SIM_COMMA_AND_NAME) more)[1])
+#define MB_SIM_COMMAS_AND_ENGINES MB_EACH_ENGINE(MB_SIM_COMMA_AND_NAME)
+#define MB_SIM_ALL_ENGINES (&MB_SIM_COMMAS_AND_ENGINES[1])
 
 /* The first metrics are the times of the four paths, by mb_outcome_t. */
 enum { MB_SIM_TIME = MB_OUTCOME_COUNT, MB_SIM_ITEMS, MB_SIM_BYTES };

@@ -19,7 +19,7 @@ static bool is_loaded;
 static const mb_option_t options[] = {
     {"trace", MB_OPT_TEXT, offsetof(config_t, trace), .param = "trace",
      .help = "one rank's file from matchbench profile --trace"},
-    {"engine", MB_OPT_CHOICE, offsetof(config_t, engine), MB_SIM_ALL_ENGINES(""), .param = "engine",
+    {"engine", MB_OPT_CHOICE, offsetof(config_t, engine), MB_SIM_ALL_ENGINES, .param = "engine",
      .traits = {.treatment = true, .alongside = true}, .choices = mb_sim_engine_names,
      .help = "matching engine"},
     {"bins", MB_OPT_COUNT, offsetof(config_t, bins), "1021", .param = "bins",
