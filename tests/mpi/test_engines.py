@@ -74,7 +74,7 @@ def test_order_depths_are_exact_on_both_queues(engine):
         assert samples(case, "items_searched") == [depth] * 2
 
 
-@pytest.mark.slow
+@pytest.mark.exclusive
 def test_half_a_million_shuffled_messages():
     arguments = "--messages 500000 --unexpected=off,on --engine auto --trials 1 --warmup 0"
     for case in PROBED.measure("tagmatch_order", arguments).cases:

@@ -9,7 +9,7 @@ from support import ENGINES, PROBED
 
 
 @pytest.mark.parametrize("engine", ENGINES)
-@pytest.mark.slow
+@pytest.mark.exclusive
 def test_mpi4py(engine):
     assert_mpi4py_passes(PROBED, engine)
 
