@@ -30,7 +30,9 @@ target_link_libraries(faults PRIVATE MPI::MPI_C m ${CMAKE_DL_LIBS})
 if(TARGET OpenSHMEM::OpenSHMEM)
   target_compile_definitions(faults PRIVATE MB_HAVE_OPENSHMEM)
 endif()
-# scripts/measure builds this itself. Listed here, it is compiled and linted like the rest.
+# The driver and scripts/measure build these. Listed here, they are linted like the rest.
+add_executable(witness ../src/witness/witness.c)
+target_link_libraries(witness PRIVATE MPI::MPI_C ${CMAKE_DL_LIBS})
 add_executable(self_messages ../scripts/measuring/self_messages.c)
 target_link_libraries(self_messages PRIVATE MPI::MPI_C)
 add_executable(probe_counts mpi/probe_counts.c)

@@ -10,7 +10,7 @@ DRIVER = [sys.executable, "-m", "matchbench"]
 # The tests in tests/mpi run the optimised probes, which take much longer to compile.
 QUICK_PROBES = {"MATCHBENCH_PROBE_CFLAGS": "-O0"}
 DRIVER_ENV = {"PYTHONPATH": str(ROOT / "driver"), "MATCHBENCH_CACHE": str(BUILD / "cache")}
-DRIVER_ENV |= QUICK_PROBES
+DRIVER_ENV |= {"MATCHBENCH_BUILD": f"{BUILD}/ci:{BUILD}/mpich"} | QUICK_PROBES
 HOSTILE = """=a b'"$(touch pwned)`touch pwned`<script>alert(1)</script>$x$"""
 QUICK_POINT = '[[benchmark]]\nname = "tagmatch_latency"\noptions = { size = 8, iterations = 50 }\n'
 

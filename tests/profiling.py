@@ -38,5 +38,5 @@ def replay(folder, process, *options):
 
 def advise(folder, *options):
     result = drive("advise", folder, "--json", "-", *options)
-    assert result.out, result.err
+    assert result.code == 0, result.err
     return json.loads(result.out)

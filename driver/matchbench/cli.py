@@ -1,19 +1,34 @@
 """The matchbench command."""
 
 import argparse
+import importlib
 import math
 import os
-import re
 import signal
 import sys
 from collections.abc import Sequence
+from contextlib import suppress
 from pathlib import Path
 from typing import NoReturn
 
-from matchbench import __version__, commands
+from matchbench import __version__
 from matchbench.errors import DriverError, InputError, say
-from matchbench.profiling import commands as profile_commands
-from matchbench.running.study import list_bundled
+from matchbench.files import NO_ROOM, list_bundled
+from matchbench.units import parse_size
+
+# Each command's module in matchbench.commands. Only the one in use is imported, with its libraries.
+MODULES = {
+    "doctor": "stacks",
+    "build": "stacks",
+    "run": "studies",
+    "submit": "studies",
+    "compare": "results",
+    "report": "results",
+    "export": "results",
+    "profile": "profiles",
+    "advise": "profiles",
+    "train": "training",
+}
 
 
 def _count(text: str) -> int:
@@ -33,11 +48,25 @@ def _percent(text: str) -> float:
 
 
 def _size(text: str) -> int:
-    found = re.fullmatch(r"([0-9]{1,12})(?:([kmg])(?:ib)?|b)?", text.lower())
-    size = int(found[1]) << 10 * " kmg".index(found[2] or " ") if found else 0
-    if not 64 << 10 <= size <= 4 << 30:
-        raise argparse.ArgumentTypeError(f"'{text}' is not a size from 64K to 4G")
-    return size
+    with suppress(ValueError):
+        if parse_size("64K") <= parse_size(text) <= parse_size("4G"):
+            return parse_size(text)
+    raise argparse.ArgumentTypeError(f"'{text}' is not a size from 64K to 4G")
+
+
+def _launcher(text: str) -> str:
+    from matchbench.stacks.launchers import check_launcher
+
+    try:
+        return check_launcher(text)
+    except ValueError as error:
+        raise argparse.ArgumentTypeError(str(error)) from None
+
+
+def _source(text: str) -> Path:
+    if not os.access(text, os.R_OK):
+        raise argparse.ArgumentTypeError(f"cannot read {text}")
+    return Path(text).absolute()
 
 
 def _assignment(text: str) -> tuple[str, str]:
@@ -52,12 +81,43 @@ def _add_tolerance(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--tolerance", type=_percent, default=5.0, metavar="PERCENT", help=meaning)
 
 
+def _add_launcher(parser: argparse.ArgumentParser) -> None:
+    meaning = (
+        "mpirun, srun, or a template such as 'aprun -n {ranks} -N {ranks_per_host}' "
+        "(default: the MPI's own, else srun)"
+    )
+    parser.add_argument("--launcher", type=_launcher, default="", help=meaning)
+
+
+def _add_ucx_source(parser: argparse.ArgumentParser) -> None:
+    meaning = "the source of the MPI's own UCX, for its probe (default: download it)"
+    parser.add_argument("--ucx-source", type=_source, metavar="PATH", help=meaning)
+
+
+def _add_build_arguments(parser: argparse.ArgumentParser) -> None:
+    add = parser.add_argument
+    add("--ucx", action="store_true", help="also build the UCX probe")
+    _add_ucx_source(parser)
+    meaning = "the source of Open MPI, for its probe (default: download it)"
+    add("--source", type=_source, metavar="PATH", help=meaning)
+    meaning = "build a private Open MPI first, for an MPI that cannot take the probe"
+    add("--full", action="store_true", help=meaning)
+    meaning = "the Open MPI that --full builds"
+    add("--version", dest="openmpi_version", default="", metavar="X.Y.Z", help=meaning)
+
+
 def _add_study_arguments(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
     add("study", help=f"a TOML file, or one of: {', '.join(list_bundled())}")
     add("--out", type=Path, required=True, metavar="DIR", help="the same folder again resumes")
     add("--quick", action="store_true", help="the study's small form")
-    add("--launcher", choices=["mpirun", "srun"], default="mpirun")
+    add("--mpicc", default="", metavar="PATH", help="the MPI of the variants that name none")
+    _add_launcher(parser)
+    meaning = "only the points whose labels have these words, such as 'latency size=8'"
+    add("--only", action="append", default=[], metavar="PATTERN", help=meaning)
+    meaning = "warn, and do not stop, where ranks land elsewhere than intended"
+    add("--any-placement", action="store_true", help=meaning)
+    _add_ucx_source(parser)
     add("--launches", type=_count, metavar="N", help="of each point; more adds them to the folder")
     meaning = "one of the study's parameters"
     add("--set", type=_assignment, action="append", default=[], metavar="NAME=VALUE", help=meaning)
@@ -122,8 +182,9 @@ def _make_parser() -> argparse.ArgumentParser:
     doctor = add("doctor", "say what this stack can do, and how to get what it lacks")
     build = add("build", "build the suite and the probe for one MPI, into the cache")
     for subcommand in (doctor, build):
-        subcommand.add_argument("--mpicc", default="mpicc", metavar="PATH")
-    build.add_argument("--ucx", action="store_true", help="also build the UCX probe")
+        subcommand.add_argument("--mpicc", default="", metavar="PATH", help="default: on PATH")
+    _add_launcher(doctor)
+    _add_build_arguments(build)
 
     run = add("run", "run a study, and end with its verdict and report")
     _add_study_arguments(run)
@@ -161,8 +222,8 @@ def _make_parser() -> argparse.ArgumentParser:
 def execute(words: Sequence[str] | None = None) -> int:
     arguments = _make_parser().parse_args(words)
     try:
-        home = commands if hasattr(commands, arguments.command) else profile_commands
-        return int(getattr(home, arguments.command)(arguments))
+        module = importlib.import_module(f"matchbench.commands.{MODULES[arguments.command]}")
+        return int(getattr(module, arguments.command)(arguments))
     except DriverError as error:
         say(str(error))
         return error.status
@@ -170,7 +231,10 @@ def execute(words: Sequence[str] | None = None) -> int:
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         return 128 + signal.SIGPIPE
     except OSError as error:
-        say(f"{error.filename}: {error.strerror}" if error.filename else str(error))
+        problem = f"{error.filename}: {error.strerror}" if error.filename else str(error)
+        say(
+            f"{problem}; make room there, and run this again" if error.errno in NO_ROOM else problem
+        )
         return InputError.status
     except KeyboardInterrupt:
         say("interrupted")

@@ -1,18 +1,29 @@
 """Reading text as people save it, and writing and locking files safely."""
 
-import codecs
 import errno
 import fcntl
+import getpass
+import logging
 import os
 import re
+import shlex
+import socket
+import sys
 import time
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
+from typing import TextIO
 
 from matchbench.errors import InputError, say
 
 PACKAGE = Path(__file__).resolve().parent
+# Tried in this order after a byte-order mark. The last takes any bytes, so nothing is guessed.
+ENCODINGS = ["utf-8", "cp1252", "latin-1"]
+COLOUR_CODE = re.compile(r"\x1b\[[0-9;]*m")
+NO_ROOM = (errno.ENOSPC, errno.EDQUOT)
+
+logging.getLogger("bs4.dammit").setLevel(logging.ERROR)  # it warns of every empty file
 
 
 def find_suite() -> Path:
@@ -20,36 +31,78 @@ def find_suite() -> Path:
     return PACKAGE / "suite" if (PACKAGE / "suite").is_dir() else PACKAGE.parents[1]
 
 
+def list_bundled() -> dict[str, Path]:
+    """The studies that come with the suite, by name."""
+    return {path.stem: path for path in sorted((find_suite() / "studies").glob("*.toml"))}
+
+
+def read_data_lines(name: str) -> list[str]:
+    """One of the tables in data/, without its comments and blank lines."""
+    lines = (find_suite() / "data" / name).read_text(encoding="utf-8").splitlines()
+    return [line.strip() for line in lines if line.strip() and not line.startswith("#")]
+
+
 def read_text(path: Path) -> str:
     """Without byte-order marks or colour codes, and with plain newlines."""
-    data = path.read_bytes()
-    if data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
-        text = data.decode("utf-16", errors="replace")
-    else:
-        try:
-            text = data.decode("utf-8-sig")
-        except UnicodeDecodeError:
-            text = data.decode("cp1252", errors="replace")
-    text = re.sub(r"\x1b\[[0-9;]*m", "", text)
-    return text.replace("\r\n", "\n").replace("\r", "\n").replace("\ufeff", "")
+    from bs4 import UnicodeDammit  # slow to import, and --help reads no file
+
+    text = UnicodeDammit(path.read_bytes(), user_encodings=ENCODINGS).unicode_markup or ""
+    # Files that were joined together have a byte-order mark in the middle.
+    text = COLOUR_CODE.sub("", text).replace("\ufeff", "")
+    return text.replace("\r\n", "\n").replace("\r", "\n")
+
+
+@contextmanager
+def naming(path: Path) -> Iterator[None]:
+    """A failed write, unlike a failed open, does not say which file it was."""
+    try:
+        yield
+    except OSError as error:
+        if error.errno is not None and not isinstance(error, BrokenPipeError):
+            error.filename = str(path)
+        raise
 
 
 def write_atomically(path: Path, text: str) -> None:
     """A reader sees the old file or the whole new one."""
     partial = path.with_name(f".{path.name}.{os.getpid()}")
-    with partial.open("w", encoding="utf-8", errors="replace") as file:
-        file.write(text)
-        file.flush()
-        os.fsync(file.fileno())
-    partial.replace(path)
+    try:
+        with naming(path), partial.open("w", encoding="utf-8", errors="replace") as file:
+            file.write(text)
+            file.flush()
+            os.fsync(file.fileno())
+        partial.replace(path)
+    finally:
+        partial.unlink(missing_ok=True)
+
+
+def require_room(folder: Path, size: int) -> None:
+    """Tells a full disk from a fault of the program that failed there. Writing finds quotas too."""
+    trial = folder / f".room.{os.getpid()}"
+    try:
+        with naming(folder), trial.open("wb") as file:
+            file.write(os.urandom(size))  # random, so that no file system can compress it
+            file.flush()
+            os.fsync(file.fileno())
+    finally:
+        trial.unlink(missing_ok=True)
+
+
+def _sign(lock: TextIO) -> None:
+    command = shlex.join(["matchbench", *sys.argv[1:]])[:200]
+    with suppress(OSError, KeyError):  # the lock holds even if it cannot say who has it
+        holder = f"process {os.getpid()} of {getpass.getuser()} on {socket.gethostname()}"
+        os.ftruncate(lock.fileno(), 0)
+        os.write(lock.fileno(), os.fsencode(f"{holder} ({command})"))
 
 
 @contextmanager
 def locked(folder: Path, patience: float) -> Iterator[int]:
     """Holds the folder's lock, as does any child that inherits the descriptor."""
     folder.mkdir(parents=True, exist_ok=True)
-    with (folder / ".lock").open("a") as file:
-        deadline = time.monotonic() + patience
+    path = folder / ".lock"
+    with path.open("a") as file:
+        deadline, has_spoken = time.monotonic() + patience, False
         while True:
             try:
                 fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
@@ -58,7 +111,12 @@ def locked(folder: Path, patience: float) -> Iterator[int]:
                 if error.errno not in (errno.EAGAIN, errno.EACCES):
                     say(f"cannot lock {folder} on this file system; run only one job there")
                     break
-                if time.monotonic() > deadline:
-                    raise InputError(f"another matchbench is using {folder}") from None
-                time.sleep(0.1)
+            holder = read_text(path) or "another process"
+            if time.monotonic() > deadline:
+                raise InputError(f"another matchbench is using {folder}: {holder}")
+            if not has_spoken:
+                say(f"waiting for {holder}, which holds {folder}")
+                has_spoken = True
+            time.sleep(0.1)
+        _sign(file)
         yield file.fileno()

@@ -1,24 +1,24 @@
 """Launches in a seeded interleaved order, and the paired statistics of their medians."""
 
 import json
-import os
-import random
 import statistics
 import subprocess
 import time
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
-import numpy as np
-
-from matchbench.analysis.intervals import paired_interval
+from matchbench.analysis.effects import find_ratio
+from matchbench.running.pairing import Schedule, run_paired
+from matchbench.stacks.variables import base_environment
 
 BUILD = Path(__file__).resolve().parents[2] / "build"
 LIMIT_SECONDS = 1800
+SHELL = base_environment()  # taken once, or it would be timed with every launch
 
 Case = dict[str, Any]
+Result = TypeVar("Result")
 
 
 class MeasurementError(Exception):
@@ -49,11 +49,7 @@ class Launch:
 def run(stack: Stack, words: Sequence[str]) -> str:
     """Returns standard output and then standard error."""
     env = {"OMP_WAIT_POLICY": "passive", "OMP_STACKSIZE": "256K", "UCX_TLS": "sm,self"}
-    if os.geteuid() == 0:
-        env |= {"OMPI_ALLOW_RUN_AS_ROOT": "1", "OMPI_ALLOW_RUN_AS_ROOT_CONFIRM": "1"}
-    env |= os.environ
-    if "MATCHBENCH_PROBE_BUILT_FOR" in env:
-        raise MeasurementError("use a shell that has not sourced a probe's env.sh")
+    env |= SHELL
     command = ["sh", "-c", '. "$0" && exec "$@"', stack.env_script, *words]
     done = subprocess.run(command, env=env, capture_output=True, text=True, timeout=LIMIT_SECONDS)
     if done.returncode != 0:
@@ -79,13 +75,17 @@ class Arm:
         return Launch(cases, time.monotonic() - started)
 
 
+def collect(
+    names: Sequence[str], launch: Callable[[str], Result], launches: int
+) -> dict[str, list[Result]]:
+    """Each arm's results, in the order of the rounds, from the driver's paired runner."""
+    schedule = Schedule(names, launches)
+    rounds = list(run_paired(schedule, lambda slot: launch(slot.variant), shows_progress=False))
+    return {name: [results[name] for results in rounds] for name in names}
+
+
 def interleave(arms: Mapping[str, Arm], launches: int) -> dict[str, list[Launch]]:
-    shuffler = random.Random(1)
-    results: dict[str, list[Launch]] = {name: [] for name in arms}
-    for _ in range(launches):
-        for name in shuffler.sample(list(arms), len(arms)):
-            results[name].append(arms[name].launch())
-    return results
+    return collect(list(arms), lambda name: arms[name].launch(), launches)
 
 
 def medians(launches: Iterable[Launch], metric: str, **params: object) -> list[float]:
@@ -104,7 +104,7 @@ def typical(values: Iterable[float]) -> str:
 
 def ratio(top: Sequence[float], bottom: Sequence[float]) -> str:
     """The median of the paired ratios, with its exact order-statistic 95% interval."""
-    interval = paired_interval(np.array(top) / np.array(bottom), 0.05)
+    interval = find_ratio([above / below for above, below in zip(top, bottom, strict=True)])
     return f"{interval.estimate:#.4g} ({interval.low:#.4g} to {interval.high:#.4g})"
 
 

@@ -1,15 +1,15 @@
 """What profiling costs the profiled program, in time and in memory."""
 
-import random
 import re
 import shutil
 import sys
 import tempfile
 import time
+from functools import partial
 from pathlib import Path
 
 from matchbench.profiling.instrument import PARAMETER, PMPI_FOLDER_VARIABLE
-from measuring.launching import BUILD, PROBED, UNPATCHED, print_table, ratio, run, typical
+from measuring.launching import BUILD, PROBED, UNPATCHED, collect, print_table, ratio, run, typical
 
 HPCC_INPUT = "HPL.out 8 1 500 1 50 0 1 1 2 16.0 1 2 1 4 1 2 1 1 1 1 1 1 2 64 0 0 1 8 # 0 100 0 40"
 SCRIPT = """from mpi4py import MPI
@@ -56,15 +56,12 @@ def measure_cost(launches: int) -> None:
     }
     for app in MINI_APPS:
         work[f"`{app}`"] = [str(BUILD / "ci/bin" / app), "--probe=off", "--trials=1"]
-    shuffler, rows = random.Random(1), []
+    rows = []
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name)
         (folder / "hpccinf.txt").write_text("\n".join(["", "", *HPCC_INPUT.split(), ""]))
         for title, words in work.items():
-            times: dict[str, list[float]] = {arm: [] for arm in ARMS}
-            for _ in range(launches):
-                for arm in shuffler.sample(ARMS, len(ARMS)):
-                    times[arm].append(_time(arm, words, folder))
+            times = collect(ARMS, partial(_time, words=words, folder=folder), launches)
             plain = times.pop("plain")
             rows.append([title, typical(plain), *(ratio(each, plain) for each in times.values())])
     print_table(["Program", "Plain, s", *(f"`{arm}`" for arm in ARMS[1:])], rows)

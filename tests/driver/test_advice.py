@@ -2,7 +2,8 @@
 
 import json
 import shutil
-from dataclasses import replace
+import sys
+from dataclasses import asdict, replace
 
 import numpy as np
 import pytest
@@ -28,35 +29,81 @@ def profile_benchmark(folder, command, *options):
     assert result.code == 0, result.err
 
 
-@pytest.mark.exclusive
+def plant_times(folder):
+    """Makes times follow from the real counts: 1 s for each entry, and 100 s for each message."""
+    document = json.loads((folder / "profile.json").read_text())
+    for process in document["processes"]:
+        rows = process["communicators"]
+        searches = [each for row in rows for each in row["searches"].values()]
+        for each in searches:
+            each["time_ns"] = each["items"] * 10**9
+        messages = sum(sum(row["sizes"]) for row in rows)
+        process["seconds"] = 100 * messages + sum(each["items"] for each in searches)
+    (folder / "profile.json").write_text(json.dumps(document))
+
+
 @pytest.mark.parametrize(
     ("command", "verdict"),
     [
-        ("tagmatch_order --order shuffle --messages 8192 --trials 2", "switch"),
-        ("halo_lowcost --threads 8x8x4 --trials 10", "switch"),
-        ("tagmatch_order --order burst --messages 8192 --trials 10", "no gain"),
-        ("tagmatch_latency -m 8:8", "no gain"),
+        ("tagmatch_order --order shuffle --messages 2048 --trials 1", "switch"),
+        ("halo_lowcost --threads 4x4x4 --order shuffle --trials 2", "switch"),
+        ("tagmatch_order --order burst --messages 2048 --trials 1", "no gain"),
+        ("tagmatch_latency -m 8:8 -i 200", "no gain"),
     ],
 )
 def test_the_advice_follows_the_depth(tmp_path, command, verdict):
     profile_benchmark(tmp_path, command, "--trace")
+    plant_times(tmp_path)
     found = advise(tmp_path)
     assert found["verdict"] == found["votes"]["replay"]["verdict"] == verdict
     assert found["votes"]["search-time"]["verdict"] == verdict
 
 
 def test_verify_runs_both_engines_and_the_printed_line_works(tmp_path):
-    command = "tagmatch_order --order reverse --messages 8192 --trials 1 --warmup 0 --engine list"
+    command = "tagmatch_order --order reverse --messages 512 --trials 1 --warmup 0 --engine list"
     profile_benchmark(tmp_path, f"{command} --json {tmp_path}/runs.txt")
-    result = drive("advise", tmp_path, "--verify", "--pairs", 6, "--json", tmp_path / "advice")
+    plant_times(tmp_path)
+    result = drive("advise", tmp_path, "--verify", "--pairs", 6)
     assert "Advice: switch" in result.out and "(measured; 95% interval" in result.out
-    verification = json.loads((tmp_path / "advice").read_text())["verification"]
-    assert result.code == verifying.AGREEMENT_STATUS[verification["agreement"]]
     (line,) = (line for line in result.out.splitlines() if "match_engine=auto mpirun" in line)
-    profile(tmp_path / "again", ["sh", "-c", line])
+    assert profile(tmp_path / "again", ["sh", "-c", line])[0].code == 0
     records = map(json.loads, (tmp_path / "runs.txt").read_text().splitlines())
     engines = [record["params"]["engine"] for record in records if record["record"] == "case"]
     assert sorted(engines[1:13]) == 6 * ["auto"] + 6 * ["list"] and engines[13:] == ["auto"]
+
+
+# Stands in for a program. It leaves the stored counts with a run time of our choice: 100 ns under
+# the profile's engine, and the next of its arguments under the advised one.
+PLANTED_RUN = """
+import os, struct, sys
+from pathlib import Path
+stored, tally, *times = sys.argv[1:]
+counts, nanoseconds = bytearray(Path(stored).read_bytes()), 100
+if os.environ["OMPI_MCA_pml_ob1_match_engine"] == "auto":
+    with open(tally, "a") as file:
+        nanoseconds = int(times[file.tell() % len(times)])
+        file.write(".")
+struct.pack_into("=Q", counts, 32, nanoseconds)
+Path(os.environ["OMPI_MCA_pml_ob1_match_profile"], "rank-0.counts").write_bytes(counts)
+"""
+
+
+@pytest.mark.parametrize(
+    ("times", "agreement", "code"),
+    [(["100", "101"], "agrees", 0), (["50"], "disagrees", 1), (["80", "120"], "inconclusive", 3)],
+)
+def test_verify_exits_by_what_it_measured(tmp_path, times, agreement, code):
+    (counts,) = STORED.glob("ranks/*.counts")
+    shutil.copytree(STORED, tmp_path, dirs_exist_ok=True)
+    command = [sys.executable, "-S", "-c", PLANTED_RUN, str(counts), "tally", *times]
+    document = json.loads((STORED / "profile.json").read_text())
+    document |= {"command": command, "directory": str(tmp_path), "mpicc": "mpicc.openmpi"}
+    (tmp_path / "profile.json").write_text(json.dumps(document))
+    plant_times(tmp_path)
+    result = drive("advise", tmp_path, "--verify", "--pairs", 6, "--json", "-")
+    said = json.loads(result.out)
+    assert said["verdict"] == "no gain"
+    assert (said["verification"]["agreement"], result.code) == (agreement, code)
 
 
 @pytest.mark.parametrize(
@@ -67,10 +114,11 @@ def test_verify_runs_both_engines_and_the_printed_line_works(tmp_path):
         ("no gain", [0.99, 1.02] * 3, "agrees"),
         ("no gain", [0.5, 0.6] * 3, "disagrees"),
         ("no gain", [0.8, 1.2] * 3, "inconclusive"),
+        ("switch", [0.9, 0.99] * 3, "inconclusive"),
     ],
 )
 def test_verification_can_disagree(verdict, ratios, agreement):
-    assert verifying.judge(verdict, verifying.find_gain(ratios)) == agreement
+    assert verifying.judge(verdict, ratios) == agreement
 
 
 def test_format_1_of_profiles_traces_and_raw_counts_still_opens(tmp_path):
@@ -132,7 +180,7 @@ def test_stored_classifiers_predict_as_scikit_learn_does():
 def test_no_run_is_judged_by_a_model_that_saw_its_program():
     program = "halo_lowcost"
     runs = [r for r in read_runs(RUNS) if r.program in (program, "tagmatch_bw", "tagmatch_order")]
-    flipped = [replace(run, gains=[1.0]) if run.program == program else run for run in runs]
+    flipped = [replace(run, gains=[0.9]) if run.program == program else run for run in runs]
     before, after = (training.predict_held_out(each) for each in (runs, flipped))
     assert [p for p, run in zip(before, runs, strict=True) if run.program == program] == [
         p for p, run in zip(after, runs, strict=True) if run.program == program
@@ -143,11 +191,18 @@ def test_no_run_is_judged_by_a_model_that_saw_its_program():
 def test_training_measures_resumes_and_gives_a_usable_model(tmp_path):
     words = ["train", "--quick", "--pairs", 1, "--out", tmp_path]
     words += ["--launch", " ".join(map(str, mpirun(2)))]
-    drive(*words)  # one pair can mislabel a run, so this fit may be refused
-    first = (tmp_path / "runs.jsonl").read_text()
-    assert len(read_runs(tmp_path / "runs.jsonl")) == 4
-    drive(*words)
-    assert (tmp_path / "runs.jsonl").read_text() == first
+    path, code = tmp_path / "runs.jsonl", drive(*words).code
+    runs = read_runs(path)
+    # One pair can mislabel a run, and a fit needs both labels whichever program is held out.
+    assert len(runs) == 4 and len({run.program for run in runs}) == 2
+    can_fit = len({(run.program, run.should_switch) for run in runs}) == 4
+    assert code == (0 if can_fit else 2)
+
+    labelled = [replace(run, gains=[0.5 if run.features["depth_mean"] > 9 else 0]) for run in runs]
+    text = "".join(json.dumps(asdict(run)) + "\n" for run in labelled)
+    path.write_text(text)
+    assert drive(*words).code == 0 and path.read_text() == text
+    assert load_model(tmp_path / "model.json").accuracy["threshold"] == 1
 
     result = matchbench("train", "--runs", RUNS, "--out", tmp_path / "fit")
     assert result.code == 0 and "held-out" in result.out

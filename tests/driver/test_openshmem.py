@@ -7,11 +7,10 @@ import pytest
 
 from driving import compare, make_case, matchbench, read_launches, write_study
 from matchbench.reading.folders import load_results
-from matchbench.reading.model import group_points
+from matchbench.reading.launches import group_points
 from matchbench.reporting.charts import list_charts
-from matchbench.running import openshmem
-from matchbench.running.stack import resolve_stack
-from matchbench.running.study import Variant
+from matchbench.stacks import openshmem
+from matchbench.stacks.stack import StackRequest, resolve_stack
 from support import clean_environment
 
 OPTIONS = 'options = { op = "put", size = 64, threads = 2, iterations = 20, trials = 2 }\n'
@@ -100,7 +99,7 @@ def test_a_setting_is_seen_wherever_the_user_put_it(tmp_path, monkeypatch, words
     (tmp_path / ".openmpi").mkdir()
     (tmp_path / ".openmpi/mca-params.conf").write_text(in_file)
     monkeypatch.setattr("os.environ", clean_environment() | {"HOME": str(tmp_path)})
-    stack = resolve_stack(Variant(mpicc="mpicc.openmpi"))
+    stack = resolve_stack(StackRequest(mpicc="mpicc.openmpi"))
     assert openshmem.has_own_setting(stack, words.split()) == own
 
 

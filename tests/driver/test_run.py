@@ -19,8 +19,8 @@ from driving import (
     read_launches,
     write_study,
 )
-from matchbench.running.runner import schedule
-from matchbench.running.study import list_bundled, load_study
+from matchbench.files import list_bundled
+from matchbench.running.pairing import Schedule
 from support import BUILD, clean_environment
 
 TWO_VARIANTS = '[[variant]]\nname = "a"\n[[variant]]\nname = "b"\n'
@@ -52,10 +52,9 @@ def find_leftovers(tmp_path):
     return [p for p in processes if (p.info["environ"] or {}).get("MATCHBENCH_LAUNCH") == study_id]
 
 
-def test_variants_are_interleaved_in_a_seeded_order(tmp_path):
-    study = load_study(str(write_study(tmp_path, TWO_VARIANTS + QUICK_POINT)), False, {}, 20)
-    groups = list(schedule(study, 5))
-    assert groups == list(schedule(study, 5))
+def test_variants_are_interleaved_in_a_seeded_order():
+    groups = list(Schedule(["a", "b"], 20, range(5)))
+    assert groups == list(Schedule(["a", "b"], 20, range(5)))
     assert all(len({(slot.point, slot.round) for slot in group}) == 1 for group in groups)
     assert 30 < sum(group[0].variant == "a" for group in groups) < 70
     assert [group[0].point for group in groups[:5]] != [group[0].point for group in groups[5:10]]

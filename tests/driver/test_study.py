@@ -5,7 +5,8 @@ import shlex
 import pytest
 
 from driving import QUICK_POINT, matchbench, write_study
-from matchbench.running.study import list_bundled, load_study
+from matchbench.files import list_bundled
+from matchbench.running.study import load_study
 
 HALO = '[[benchmark]]\nname = "halo_lowcost"\n'
 LONG_LIST = list(range(1, 200))
@@ -35,7 +36,7 @@ def commands_of(result):
         (HALO + 'options = { stencil = 5, threads = "2x2x2" }', ["3D"]),
         (HALO + "options.trials = [1, 2]", ["one value"]),
         (HALO + "options.size = []", ["empty"]),
-        (HALO + "ranks = 3", ["2 ranks"]),
+        (HALO + "ranks = 3", ["exactly 2 ranks"]),
         ('[[variant]]\nname = "a"\noptions.engin = "list"\n' + HALO, ["'engin'", "'engine'"]),
         ('[[variant]]\nname = "a"\n' * 2 + HALO, ["name of its own"]),
         ("launches = 0\n" + HALO, ["at least 1"]),

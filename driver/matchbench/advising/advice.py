@@ -8,7 +8,7 @@ from matchbench.advising import estimates
 from matchbench.advising.features import find_features
 from matchbench.advising.model import LEARNED, Model
 from matchbench.profiling.instrument import ENGINE_VARIABLE
-from matchbench.profiling.model import HITS, Communicator, Profile, add_searches
+from matchbench.profiling.profile import HITS, Communicator, Profile, add_searches
 
 SWITCH, NO_GAIN, ABSTAIN = "switch", "no gain", "abstain"
 LINEAR_ENGINES = ["stock", "list"]
@@ -140,14 +140,17 @@ def explain(profile: Profile, model: Model, advice: Advice, probe_script: str) -
     if advice.votes:
         yield f"\nPredictors, by their accuracy on held-out programs ({model.trained_on}):"
     for name, vote in advice.votes.items():
-        remarks = [vote.reason] * bool(vote.reason) + ["decides"] * (name == advice.decided_by)
+        remarks = [vote.reason] if vote.reason else []
+        if name == advice.decided_by:
+            remarks.append("decides")
         score = f"{name:12}{model.accuracy[name]:5.0%}"
         yield f"  {score}  {vote.verdict:9}{'; '.join(remarks)}".rstrip()
     if advice.verdict == SWITCH:
         command = set_engine(profile.command, profile.engine_in_effect, advice.engine)
         yield "\nTry:"
         yield f"  cd {shlex.quote(profile.directory)}"
-        yield from [f"  . {shlex.quote(probe_script)}"] if probe_script else []
+        if probe_script:
+            yield f"  . {shlex.quote(probe_script)}"
         yield f"  {ENGINE_VARIABLE}={advice.engine} {shlex.join(command)}"
     if advice.wildcard_users:
         yield "\nThese communicators used a wildcard, and must not get both hints:"

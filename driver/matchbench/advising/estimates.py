@@ -5,7 +5,9 @@ import subprocess
 from pathlib import Path
 
 from matchbench.errors import DriverError, InputError
-from matchbench.profiling.model import OUTCOMES, Process, Profile, add_searches
+from matchbench.profiling.profile import OUTCOMES, Process, Profile, add_searches
+from matchbench.stacks.building import build_suite
+from matchbench.stacks.stack import Stack
 
 WORTHWHILE = 0.05
 USUAL_ENGINE = "auto"
@@ -25,6 +27,11 @@ def _find_share_spared(process: Process, items: float) -> float:
 def estimate_from_search_time(profile: Profile) -> float:
     worst = profile.worst
     return _find_share_spared(worst, ITEMS_OF_A_LOOKUP * add_searches(worst.communicators).count)
+
+
+def build_replayer(stack: Stack) -> Path:
+    name = build_suite(stack).manifest.replayer
+    return build_suite(stack, [name]).find_program(name)
 
 
 def estimate_from_replay(profile: Profile, folder: Path, simulator: Path) -> dict[str, float]:

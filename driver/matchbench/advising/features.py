@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from matchbench.profiling.model import BINS, HITS, Profile, add_histograms, add_searches
+from matchbench.profiling.profile import BINS, HITS, Profile, add_histograms, add_searches
 
 STATISTICS = ["mean", "deviation", "q1", "median", "q3"]
 FEATURES = [f"{of}_{name}" for of in ("size", "depth") for name in STATISTICS]

@@ -2,44 +2,53 @@
 
 import json
 import shutil
-import statistics
 from collections.abc import Mapping, Sequence
 from dataclasses import asdict, dataclass
+from functools import cached_property
 from pathlib import Path
+from typing import Annotated
 
+from pydantic import Field
 from tqdm import tqdm
 
 from matchbench.advising import estimates
 from matchbench.advising.features import FEATURES, find_features
-from matchbench.advising.verifying import LEAST_SECONDS, measure_ratios, run_quietly
+from matchbench.advising.verifying import (
+    LEAST_SECONDS,
+    find_gain,
+    is_worthwhile,
+    measure_ratios,
+    run_quietly,
+)
 from matchbench.errors import InputError, say
-from matchbench.files import read_text
+from matchbench.files import naming, read_text
 from matchbench.profiling.instrument import Instrument
 from matchbench.profiling.recording import record
 from matchbench.reading.documents import build
+from matchbench.schema import Count, Number
+from matchbench.stacks.building import build_suite
 
 RUNS = "runs.jsonl"
 FORMAT = 1
-LEAST_PAIRS = 5
 TRACE_BYTES = 16 << 20
 
 
 @dataclass(frozen=True)
 class Run:
-    format: int
+    format: Count
     library: str
     workload: str
-    features: dict[str, float]
-    estimates: dict[str, float]  # of the gain, by "replay" and by "search-time"
-    gains: list[float]  # measured, one for each pair of launches
+    features: dict[str, Number]
+    estimates: dict[str, Number]  # of the gain, by "replay" and by "search-time"
+    gains: list[Annotated[Number, Field(lt=1)]]  # measured, one for each pair of launches
 
     @property
     def program(self) -> str:
         return self.workload.split()[0]
 
-    @property
+    @cached_property
     def gain(self) -> float:
-        return statistics.median(self.gains)
+        return find_gain([1 - gain for gain in self.gains]).estimate
 
     @property
     def should_switch(self) -> bool:
@@ -57,9 +66,8 @@ def read_runs(path: Path) -> list[Run]:
             say(f"{path}:{number}: this run is cut off, and is left out")
             continue
         run = build(Run, document, f"{path}:{number}")
-        whole = set(run.features) == set(FEATURES) and {"replay", "search-time"} <= set(
-            run.estimates
-        )
+        has_estimates = {"replay", "search-time"} <= set(run.estimates)
+        whole = has_estimates and set(run.features) == set(FEATURES)
         if run.format > FORMAT or not (whole and run.gains and run.workload.strip()):
             raise InputError(f"{path}:{number} is damaged, or comes from a later matchbench")
         runs.append(run)
@@ -69,7 +77,6 @@ def read_runs(path: Path) -> list[Run]:
 def _gather_one(
     workload: str,
     launcher: list[str],
-    programs: Path,
     instrument: Instrument,
     scratch: Path,
     most_pairs: int,
@@ -78,18 +85,21 @@ def _gather_one(
         return run_quietly(words, env, str(scratch), scratch / "profile.log", LEAST_SECONDS)
 
     program, *arguments = workload.split()
-    words = [*launcher, str(programs / program), *arguments, "--probe=off"]
+    path = build_suite(instrument.stack, [program]).find_program(program)
+    words = [*launcher, str(path), *arguments, "--probe=off"]
     shutil.rmtree(scratch, ignore_errors=True)
     profile = record(words, instrument, scratch, "stock", TRACE_BYTES, run)
-    replayed = estimates.estimate_from_replay(profile, scratch, programs / "match_sim")
+    replayer = estimates.build_replayer(instrument.stack)
+    replayed = estimates.estimate_from_replay(profile, scratch, replayer)
     guesses = {"replay": replayed[estimates.USUAL_ENGINE]}
     guesses["search-time"] = estimates.estimate_from_search_time(profile)
-    gains: list[float] = []
-    for ratio in measure_ratios(profile, instrument, estimates.USUAL_ENGINE, scratch):
-        gains.append(1 - ratio)
-        is_unanimous = len({gain >= estimates.WORTHWHILE for gain in gains}) == 1
-        if len(gains) == most_pairs or (len(gains) >= LEAST_PAIRS and is_unanimous):
+    ratios: list[float] = []
+    engine = estimates.USUAL_ENGINE
+    for ratio in measure_ratios(profile, instrument, engine, scratch, most_pairs, False):
+        ratios.append(ratio)
+        if is_worthwhile(ratios) is not None:
             break
+    gains = [1 - ratio for ratio in ratios]
     shutil.rmtree(scratch)
     return Run(FORMAT, profile.library, workload, find_features(profile), guesses, gains)
 
@@ -97,7 +107,6 @@ def _gather_one(
 def gather(
     workloads: list[str],
     launcher: list[str],
-    programs: Path,
     instrument: Instrument,
     folder: Path,
     most_pairs: int,
@@ -108,11 +117,12 @@ def gather(
     if any(run.library != instrument.stack.version for run in earlier):
         raise InputError(f"{path} was measured on {earlier[0].library}; name another folder")
     done = {run.workload for run in earlier}
-    wanted = [one for one in workloads if one not in done and (programs / one.split()[0]).exists()]
+    programs = build_suite(instrument.stack).manifest.programs
+    wanted = [one for one in workloads if one not in done and one.split()[0] in programs]
     for workload in tqdm(wanted, unit="workload", disable=None):
-        run = _gather_one(
-            workload, launcher, programs, instrument, folder.resolve() / "scratch", most_pairs
-        )
+        run = _gather_one(workload, launcher, instrument, folder.resolve() / "scratch", most_pairs)
         was_cut = path.exists() and not path.read_bytes().endswith(b"\n")
-        with path.open("a", encoding="utf-8") as file:
-            file.write("\n" * was_cut + json.dumps(asdict(run)) + "\n")
+        with naming(path), path.open("a", encoding="utf-8") as file:
+            if was_cut:
+                file.write("\n")  # or half a line would swallow this one
+            file.write(json.dumps(asdict(run)) + "\n")

@@ -10,12 +10,13 @@ from numpy.typing import NDArray
 
 from matchbench.advising.features import FEATURES
 from matchbench.errors import InputError
-from matchbench.files import PACKAGE, write_atomically
+from matchbench.files import find_suite, write_atomically
 from matchbench.reading.documents import build, read_document
+from matchbench.schema import Number
 
 FORMAT = 1
 KIND = "matchbench model"
-SHIPPED = PACKAGE / "advising/model.json"
+SHIPPED = find_suite() / "data/advice/model.json"
 LEARNED = ["logistic", "svm", "network", "threshold"]
 # Where held-out accuracy ties, the earlier one leads: measuring first, then the simplest.
 PREDICTORS = ["replay", "search-time", "threshold", "logistic", "svm", "network"]
@@ -27,8 +28,8 @@ Matrix = NDArray[np.float64]
 
 @dataclass(frozen=True)
 class Layer:
-    weights: list[list[float]]  # a row for each input
-    biases: list[float]
+    weights: list[list[Number]]  # a row for each input
+    biases: list[Number]
 
     def apply(self, inputs: Matrix) -> Matrix:
         outputs: Matrix = inputs @ np.array(self.weights) + np.array(self.biases)
@@ -39,16 +40,16 @@ class Layer:
 class Classifiers:
     """Each says "switch" where its output is above zero."""
 
-    lows: list[float]  # all four in the logarithms of the features
-    highs: list[float]
-    means: list[float]
-    scales: list[float]
+    lows: list[Number]  # all four in the logarithms of the features
+    highs: list[Number]
+    means: list[Number]
+    scales: list[Number]
     logistic: Layer
-    svm_vectors: list[list[float]]
-    svm_gamma: float
+    svm_vectors: list[list[Number]]
+    svm_gamma: Number
     svm: Layer
     network: list[Layer]
-    depth_threshold: float
+    depth_threshold: Number
 
     def list_unseen(self, features: dict[str, float]) -> list[str]:
         ranges = zip(FEATURES, take_logarithms(features), self.lows, self.highs, strict=True)
@@ -71,7 +72,7 @@ class Classifiers:
 @dataclass(frozen=True)
 class Model:
     trained_on: str
-    accuracy: dict[str, float]  # of each predictor, on programs that were held out
+    accuracy: dict[str, Number]  # of each predictor, on programs that were held out
     classifiers: Classifiers
 
     @property

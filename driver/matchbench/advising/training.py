@@ -14,7 +14,7 @@ from matchbench.advising.estimates import WORTHWHILE
 from matchbench.advising.features import FEATURES
 from matchbench.advising.gathering import Run
 from matchbench.advising.model import PREDICTORS, Classifiers, Layer, Model, take_logarithms
-from matchbench.advising.workloads import APPLICATION_PREFIX
+from matchbench.advising.workloads import load_workloads
 from matchbench.errors import InputError
 from matchbench.profiling.summary import Table
 
@@ -89,10 +89,11 @@ def predict_held_out(runs: Sequence[Run]) -> Predictions:
 def train(runs: Sequence[Run]) -> tuple[Model, Table]:
     classifiers = fit(runs)
     predictions = predict_held_out(runs)
+    applications = load_workloads().applications
     subsets = {
         "all runs": [True] * len(runs),
-        "benchmarks": [not run.program.startswith(APPLICATION_PREFIX) for run in runs],
-        "mini-apps": [run.program.startswith(APPLICATION_PREFIX) for run in runs],
+        "benchmarks": [run.program not in applications for run in runs],
+        "mini-apps": [run.program in applications for run in runs],
         "runs that gain": [run.should_switch for run in runs],
         "runs that do not": [not run.should_switch for run in runs],
     }

@@ -1,23 +1,21 @@
 """Measures the gain of an engine: the same command under two, in pairs of a random order."""
 
-import math
-import random
+import os
 import shutil
 import uuid
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-import numpy as np
-
 from matchbench.advising.advice import SWITCH, set_engine
 from matchbench.advising.estimates import WORTHWHILE
-from matchbench.analysis.intervals import FALSE_ALARM_RATE, paired_interval
+from matchbench.analysis.effects import find_ratio
 from matchbench.errors import DriverError
 from matchbench.profiling.instrument import Instrument
-from matchbench.profiling.model import Profile
+from matchbench.profiling.profile import Profile
 from matchbench.profiling.raw import read_processes
-from matchbench.running.processes import MARK, run_launch
+from matchbench.running.pairing import Schedule, Slot, run_paired
+from matchbench.stacks.processes import MARK, run_launch
 
 LEAST_SECONDS, SLOWEST_FACTOR = 600, 10
 AGREEMENT_STATUS = {"agrees": 0, "disagrees": 1, "inconclusive": 3}
@@ -62,31 +60,37 @@ def _time_launch(profile: Profile, instrument: Instrument, engine: str, folder: 
 
 
 def measure_ratios(
-    profile: Profile, instrument: Instrument, engine: str, folder: Path
+    profile: Profile,
+    instrument: Instrument,
+    engine: str,
+    folder: Path,
+    pairs: int,
+    shows_progress: bool = True,
 ) -> Iterator[float]:
-    """Without end: one pair's run time under `engine`, over that under the profile's."""
-    engines = [profile.engine_in_effect, engine]
-    shuffler = random.Random(1)
-    while True:
-        seconds = [0.0, 0.0]
-        for side in shuffler.sample([0, 1], 2):
-            seconds[side] = _time_launch(profile, instrument, engines[side], folder)
-        yield seconds[1] / seconds[0]
+    """For each pair: the run time under `engine`, over that under the profile's."""
+    engines = {"before": profile.engine_in_effect, "after": engine}
+
+    def launch(slot: Slot) -> float:
+        return _time_launch(profile, instrument, engines[slot.variant], folder)
+
+    schedule = Schedule(list(engines), pairs)
+    for seconds in run_paired(schedule, launch, shows_progress=shows_progress and os.isatty(2)):
+        yield seconds["after"] / seconds["before"]
 
 
 def find_gain(ratios: Sequence[float]) -> Gain:
-    interval = paired_interval(np.log(np.array(ratios)), FALSE_ALARM_RATE)
-    ends = (interval.estimate, interval.high, interval.low)
-    estimate, low, high = (1 - math.exp(end) for end in ends)
-    return Gain(estimate, low, high, len(ratios))
+    ratio = find_ratio(ratios)
+    return Gain(1 - ratio.estimate, 1 - ratio.high, 1 - ratio.low, len(ratios))
 
 
-def judge(verdict: str, gain: Gain) -> str:
-    """A gain must be real and probably worthwhile. Its absence needs the interval below 5%."""
-    if gain.low > 0 and gain.estimate >= WORTHWHILE:
-        helps = True
-    elif gain.high < WORTHWHILE:
-        helps = False
-    else:
+def is_worthwhile(ratios: Sequence[float]) -> bool | None:
+    """As in compare, the whole interval must lie on one side. None where it does not."""
+    side = find_ratio(ratios).compare_with(1 - WORTHWHILE)
+    return None if side == 0 else side < 0
+
+
+def judge(verdict: str, ratios: Sequence[float]) -> str:
+    helps = is_worthwhile(ratios)
+    if helps is None:
         return "inconclusive"
     return "agrees" if helps == (verdict == SWITCH) else "disagrees"

@@ -3,20 +3,16 @@
 import json
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
 
 from matchbench.analysis.effects import Effect, find_effect
 from matchbench.analysis.intervals import Values, has_two_humps
-from matchbench.reading.model import Launch, Metric, Point, group_points, make_key
+from matchbench.reading.launches import Launch, Metric, Point, group_points
+from matchbench.reading.osu import TWINS
 
-# What a comparison is about. Points that differ only in these are the same point.
-TREATMENTS = {"engine", "engine_requested", "bins", "hints", "exchange", "validation", "tail"}
-OSU_TWINS = {
-    f"osu_{name}": f"tagmatch_{name}" for name in ("latency", "bw", "mbw_mr", "latency_mt")
-}
 # Worst first, each with the exit status that it leads to.
 VERDICTS = {
     "broken": 1,
@@ -29,7 +25,8 @@ VERDICTS = {
     "equivalent": 0,
     "improvement": 0,
 }
-NOISY_ENVIRONMENT = {"probe_clock_floor_ns"}
+# The first differs in every launch. The rest only put numbers to the CPU sets.
+NOISY_ENVIRONMENT = {"probe_clock_floor_ns", "cores", "host_cpus", "host_cores"}
 
 
 @dataclass(frozen=True)
@@ -62,8 +59,9 @@ class Comparison:
 
 
 def _make_loose_key(point: Point) -> str:
-    params = {name: value for name, value in point.params.items() if name not in TREATMENTS}
-    return make_key(OSU_TWINS.get(point.benchmark, point.benchmark), params)
+    """Points that differ only in their treatments, or as twins do, share this key."""
+    workload = point.descriptor.drop_treatments(point.params)
+    return point.descriptor.make_key(TWINS.get(point.benchmark, point.benchmark), workload)
 
 
 def _absorb_crashes(points: list[Point]) -> list[Point]:
@@ -84,7 +82,7 @@ def _absorb_crashes(points: list[Point]) -> list[Point]:
 def match_points(a: list[Point], b: list[Point]) -> list[tuple[Point | None, Point | None]]:
     """By all params first, and then without the treatments where that leaves no choice."""
     pairs: list[tuple[Point | None, Point | None]] = []
-    for key_of in (lambda point: make_key(point.benchmark, point.params), _make_loose_key):
+    for key_of in (lambda point: point.key, _make_loose_key):
         groups: dict[str, tuple[list[Point], list[Point]]] = defaultdict(lambda: ([], []))
         for side, points in enumerate((a, b)):
             for point in points:
@@ -94,7 +92,8 @@ def match_points(a: list[Point], b: list[Point]) -> list[tuple[Point | None, Poi
             if len(left) == len(right) == 1:
                 pairs.append((left[0], right[0]))
             else:
-                a, b = a + left if left else a, b + right if right else b
+                a.extend(left)
+                b.extend(right)
     return pairs + [(point, None) for point in a] + [(None, point) for point in b]
 
 
@@ -146,9 +145,7 @@ def _compare_metric(a: Point, b: Point, name: str, tolerance: float, comparisons
         notes += [f"{side}: {caveat}" for caveat in point.list_caveats()]
     medians = float(np.median(before)), float(np.median(after))
     shared = {key: value for key, value in a.params.items() if b.params.get(key) == value}
-    return Row(
-        Point(a.benchmark, shared, a.runs), effect.verdict, name, metric, medians, effect, notes
-    )
+    return Row(replace(a, params=shared), effect.verdict, name, metric, medians, effect, notes)
 
 
 def flatten(value: Any, path: str = "") -> Iterator[tuple[str, str]]:
@@ -168,8 +165,9 @@ def summarise_environment(launches: Sequence[Launch]) -> dict[str, str]:
         for key, value in flatten(launch.environment):
             seen[key].add(value)
         for case in launch.cases:
-            for key in TREATMENTS & case.params.keys():
-                seen[key].add(str(case.params[key]))
+            for key, value in case.params.items():
+                if launch.descriptor.traits(key).is_treatment:
+                    seen[key].add(str(value))
     return {key: " | ".join(sorted(values)) for key, values in sorted(seen.items())}
 
 

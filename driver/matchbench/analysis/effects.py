@@ -1,6 +1,7 @@
-"""The effect on one figure, and its verdict."""
+"""The effect on one figure, and its verdict. Every paired measurement is judged by this rule."""
 
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -33,8 +34,10 @@ class Effect:
 
 
 def _judge(interval: Interval, margin: float, higher_is_better: bool) -> str:
-    if interval.low > margin or interval.high < -margin:
-        return "improvement" if (interval.low > margin) == higher_is_better else "regression"
+    if interval.compare_with(margin) > 0:
+        return "improvement" if higher_is_better else "regression"
+    if interval.compare_with(-margin) < 0:
+        return "regression" if higher_is_better else "improvement"
     return "equivalent" if -margin <= interval.low and interval.high <= margin else "inconclusive"
 
 
@@ -72,3 +75,9 @@ def find_effect(
     if verdict == "inconclusive":
         needed = max(least, _estimate_launches(interval, margin, alpha, launches))
     return Effect(interval, relative, higher_is_better, paired, launches, verdict, needed)
+
+
+def find_ratio(ratios: Sequence[float]) -> Interval:
+    """The ratio of one figure that stands alone, from its ratio in each pair."""
+    logs = intervals.paired_interval(np.log(np.array(ratios)), intervals.FALSE_ALARM_RATE)
+    return Interval(math.exp(logs.estimate), math.exp(logs.low), math.exp(logs.high), logs.spread)

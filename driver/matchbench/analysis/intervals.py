@@ -1,14 +1,18 @@
-"""Distribution-free intervals for a shift between two sets of launches."""
+"""Distribution-free intervals for a shift between two sets of launches.
 
+SciPy is imported where it is used, because that takes up to a second.
+"""
+
+import bisect
 import functools
 import math
 from dataclasses import dataclass
-from statistics import NormalDist
 
 import numpy as np
 from numpy.typing import NDArray
 
 FALSE_ALARM_RATE = 0.05  # of a whole comparison, shared among its figures
+ROUNDING_ROOM = 1 + 1e-9  # so that a tail which equals the level exactly counts as within it
 LARGEST_EXACT_RANK_SUM = 10_000
 LARGEST_TABLE_OF_DIFFERENCES = 250_000
 
@@ -24,6 +28,12 @@ class Interval:
     high: float
     spread: float  # the estimate's standard error, times the root of the launches
 
+    def compare_with(self, threshold: float) -> int:
+        """1 if all of it lies above, -1 if all below, and 0 where it cannot tell."""
+        if self.low > threshold:
+            return 1
+        return -1 if self.high < threshold else 0
+
 
 def count_least_pairs(comparisons: int) -> int:
     return math.ceil(math.log2(2 * max(comparisons, 1) / FALSE_ALARM_RATE))
@@ -38,7 +48,9 @@ def count_least_unpaired(comparisons: int) -> int:
 
 
 def normal_quantile(alpha: float) -> float:
-    return NormalDist().inv_cdf(1 - alpha / 2)
+    from scipy.special import ndtri
+
+    return float(ndtri(1 - alpha / 2))
 
 
 def _robust_deviation(values: Values) -> float:
@@ -48,10 +60,10 @@ def _robust_deviation(values: Values) -> float:
 @functools.cache
 def _find_sign_rank(count: int, alpha: float) -> int:
     """The largest k whose kth smallest and kth largest values hold the median at that level."""
-    steps = np.arange(count)
-    log_ways = np.concatenate([[0.0], np.cumsum(np.log(count - steps) - np.log(steps + 1))])
-    tails = np.cumsum(np.exp(log_ways - count * math.log(2)))
-    return int(np.searchsorted(2 * tails, alpha * (1 + 1e-9), side="right"))
+    from scipy.special import bdtr  # the binomial distribution function
+
+    tails = bdtr(np.arange(count + 1), count, 0.5)
+    return int(np.count_nonzero(2 * tails <= alpha * ROUNDING_ROOM))
 
 
 def paired_interval(differences: Values, alpha: float) -> Interval:
@@ -63,6 +75,18 @@ def paired_interval(differences: Values, alpha: float) -> Interval:
     return Interval(float(np.median(ordered)), float(low), float(high), spread)
 
 
+def _find_rank_sum_tail(left: int, right: int, wins: int) -> float:
+    """The chance that the left sample has at most that many wins in all pairs with the right."""
+    from scipy.stats import mannwhitneyu
+
+    # SciPy offers this distribution only through its test, so make samples with that many wins.
+    # A left value of k - 0.5 beats k of the right values 0, 1, 2 and so on.
+    beaten = np.full(left, wins // left)
+    beaten[: wins % left] += 1
+    test = mannwhitneyu(beaten - 0.5, np.arange(right), alternative="less", method="exact")
+    return float(test.pvalue)
+
+
 @functools.cache
 def _find_rank_sum_rank(left: int, right: int, alpha: float) -> int:
     """The same for the Mann-Whitney statistic, from its distribution where that is small enough."""
@@ -70,18 +94,8 @@ def _find_rank_sum_rank(left: int, right: int, alpha: float) -> int:
     if pairs > LARGEST_EXACT_RANK_SUM:
         deviation = math.sqrt(pairs * (left + right + 1) / 12)
         return max(math.floor(pairs / 2 - normal_quantile(alpha) * deviation), 0)
-    # The coefficients of the Gaussian binomial count the orders that give each value.
-    ways = [1] + [0] * (pairs // 2)
-    for i in range(1, min(left, right) + 1):
-        for u in range(len(ways) - 1, max(left, right) + i - 1, -1):
-            ways[u] -= ways[u - max(left, right) - i]
-        for u in range(i, len(ways)):
-            ways[u] += ways[u - i]
-    allowed, rank = alpha / 2 * math.comb(left + right, left), 0
-    while rank < len(ways) and ways[rank] <= allowed:
-        allowed -= ways[rank]
-        rank += 1
-    return rank
+    tail = functools.partial(_find_rank_sum_tail, left, right)
+    return bisect.bisect_right(range(pairs // 2 + 1), alpha / 2 * ROUNDING_ROOM, key=tail)
 
 
 def _select_differences(before: Values, after: Values, ranks: list[int]) -> list[float]:

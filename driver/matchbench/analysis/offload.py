@@ -8,11 +8,10 @@ from dataclasses import dataclass
 from typing import Any
 
 from matchbench.analysis.comparison import Comparison, Row
-from matchbench.reading.model import Launch
+from matchbench.reading.launches import Launch
+from matchbench.units import format_size
 
 EVIDENCE = ["unknown", "requested", "capable", "activated", "matched"]
-# Depth is left out: a card's searches cannot be seen, so it would always seem to win.
-TIMED_METRICS = {"exchange_time_us", "latency_us", "bandwidth_mb_s"}
 
 
 @dataclass(frozen=True)
@@ -24,21 +23,13 @@ class SizeVerdict:
 
 
 @dataclass(frozen=True)
-class Arm:
+class OffloadArm:
     name: str
     evidence: str
     settings: dict[str, str]
     sizes: list[SizeVerdict]
     window: list[SizeVerdict]
     undecided: bool
-
-
-def format_size(size: float) -> str:
-    for unit in ("B", "KiB", "MiB"):
-        if size < 1024 or size % 1024:
-            return f"{size:.0f} {unit}"
-        size /= 1024
-    return f"{size:.0f} GiB"
 
 
 def _offload_of(launch: Launch) -> dict[str, Any]:
@@ -87,10 +78,12 @@ def _sum_gain(sizes: list[SizeVerdict]) -> float:
     return sum(math.log(verdict.speedup) for verdict in sizes)
 
 
-def _judge_arm(comparison: Comparison, launches: Sequence[Launch]) -> Arm:
+def _judge_arm(comparison: Comparison, launches: Sequence[Launch]) -> OffloadArm:
     by_size = defaultdict(list)
     for row in comparison.rows:
-        is_timed = row.effect and row.effect.relative and row.metric_name in TIMED_METRICS
+        # A probe cannot see the card's searches, so by its figures the card would always win.
+        is_probed = row.metric is None or row.metric.needs_probe != "off"
+        is_timed = row.effect and row.effect.relative and not is_probed
         if is_timed and isinstance(row.point.params.get("size"), int):
             by_size[row.point.params["size"]].append(row)
     sizes = [_judge_size(size, rows) for size, rows in sorted(by_size.items())]
@@ -98,10 +91,12 @@ def _judge_arm(comparison: Comparison, launches: Sequence[Launch]) -> Arm:
     settings = {name: str(value) for name, value in variables.items() if "_TM_" in name}
     undecided = any(row.verdict == "inconclusive" for rows in by_size.values() for row in rows)
     evidence = _find_evidence(launches)
-    return Arm(comparison.names[1], evidence, settings, sizes, _find_window(sizes), undecided)
+    return OffloadArm(
+        comparison.names[1], evidence, settings, sizes, _find_window(sizes), undecided
+    )
 
 
-def _describe_arm(arm: Arm) -> str:
+def _describe_arm(arm: OffloadArm) -> str:
     if not arm.window:
         text = "offload is not shown to win at any size" if arm.undecided else "offload never wins"
         above = arm.sizes
@@ -120,7 +115,7 @@ def _describe_arm(arm: Arm) -> str:
     return f"{arm.name}: {text}. Evidence: {arm.evidence}."
 
 
-def _advise(arms: list[Arm]) -> str:
+def _advise(arms: list[OffloadArm]) -> str:
     best = max(arms, key=lambda arm: _sum_gain(arm.window))
     if not best.window:
         undecided = any(arm.undecided for arm in arms)

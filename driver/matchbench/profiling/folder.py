@@ -6,7 +6,7 @@ from pathlib import Path
 
 from matchbench.errors import InputError
 from matchbench.files import write_atomically
-from matchbench.profiling.model import BINS, OUTCOMES, Profile
+from matchbench.profiling.profile import BINS, OUTCOMES, Profile
 from matchbench.profiling.raw import read_processes
 from matchbench.reading.documents import build, read_document
 

@@ -5,15 +5,15 @@ import re
 import shutil
 from collections.abc import Sequence
 from dataclasses import dataclass
-from itertools import pairwise
 from pathlib import Path
 
 from matchbench.errors import InputError, UnsupportedError
-from matchbench.running import building
-from matchbench.running.stack import Stack, ask, resolve_stack
-from matchbench.running.study import Variant
+from matchbench.stacks import building, pml, probes
+from matchbench.stacks.shell import ask
+from matchbench.stacks.stack import Stack, StackRequest, resolve_stack
 
 LAUNCHER = re.compile(r"(mpirun|mpiexec|orterun|oshrun)(\.\w+)?")
+PROFILED_PML = "ob1"  # only its probe writes profiles
 PARAMETER = "OMPI_MCA_pml_ob1_match_"
 ENGINE_VARIABLE = f"{PARAMETER}engine"
 PMPI_FOLDER_VARIABLE = "MATCHBENCH_PROFILE"
@@ -39,7 +39,7 @@ class Instrument:
             settings["profile_counts"] = int(counts)
             return list(words), self.env | {PARAMETER + k: str(v) for k, v in settings.items()}
         at = _find_launcher(words)
-        if at is not None and self.stack.family == "openmpi":
+        if at is not None and self.stack.family.has_pml:
             # Its launcher passes only OMPI_ variables to other hosts.
             forwarded = ["-x", "LD_PRELOAD", "-x", PMPI_FOLDER_VARIABLE]
             words = [*words[: at + 1], *forwarded, *words[at + 1 :]]
@@ -61,18 +61,12 @@ def find_stack(words: Sequence[str], mpicc: str | None) -> Stack:
         # Under one name where both are the same program, so that one build serves both.
         is_other = named.exists() and named.resolve() != plain.resolve()
         mpicc = str(named) if is_other else str(plain) if plain.exists() else None
-    return resolve_stack(Variant(name="profile", mpicc=mpicc or "mpicc"))
-
-
-def _find_chosen_pml(words: Sequence[str], stack: Stack) -> str:
-    chosen = [value for key, value in pairwise(words) if key == "pml"]
-    chosen += [word.partition("=")[2] for word in words if word.startswith("OMPI_MCA_pml=")]
-    return chosen[-1] if chosen else stack.env.get("OMPI_MCA_pml", "ob1")
+    return resolve_stack(StackRequest(mpicc or ""))
 
 
 def _list_parameters(stack: Stack, env: dict[str, str]) -> str:
-    words = [str(Path(stack.mpicc).with_name("ompi_info")), "--param", "pml", "ob1", "--parsable"]
-    return ask(words, env) if stack.family == "openmpi" else ""
+    words = [stack.find_tool("ompi_info"), "--param", "pml", "ob1", "--parsable"]
+    return ask(words, env) if stack.family.has_pml else ""
 
 
 def check_engine(instrument: Instrument, engine: str) -> None:
@@ -82,27 +76,28 @@ def check_engine(instrument: Instrument, engine: str) -> None:
         raise InputError(f"--engine: '{engine}' is not an engine; they are {', '.join(engines)}")
 
 
-def _load_probe(words: Sequence[str], stack: Stack) -> dict[str, str]:
-    pml = _find_chosen_pml(words, stack)
-    if stack.family == "openmpi" and pml.startswith("^") == ("ob1" in pml):
+def use_probe(words: Sequence[str], stack: Stack) -> Instrument:
+    """Raises UnsupportedError where it cannot be had."""
+    probes.require_open_mpi(stack)
+    request = pml.find_request(words, stack.env)
+    if pml.excludes(request, PROFILED_PML):
         raise UnsupportedError(
-            f"the profiler's probe is in pml ob1, and the command asks for {pml}"
+            f"the profiler's probe is in pml {PROFILED_PML}, and the command asks for {request}"
         )
     # One that the user has sourced needs no download, but may be older than the profiler.
     sourced = stack.env | os.environ
-    if "MATCHBENCH_PROBE_BUILT_FOR" in sourced and "match_profile" in _list_parameters(
-        stack, sourced
-    ):
-        return sourced
-    return building.load_probe(stack, "ob1")
+    is_sourced = "MATCHBENCH_PROBE_BUILT_FOR" in sourced
+    if is_sourced and "match_profile" in _list_parameters(stack, sourced):
+        return Instrument(stack, sourced, "")
+    return Instrument(stack, probes.load_probe(stack, probes.find_kind_for(PROFILED_PML)), "")
 
 
 def _list_mpi_libraries(path: str | Path, stack: Stack) -> set[str]:
     return set(re.findall(r"\blibmpi(?:ch)?\.so\.\d+", ask(["ldd", str(path)], stack.env)))
 
 
-def _preload(words: Sequence[str], stack: Stack) -> dict[str, str]:
-    library = building.build_suite(stack).parent / "lib/libmatchbench_pmpi.so"
+def use_pmpi(words: Sequence[str], stack: Stack, why_no_probe: str) -> Instrument:
+    library = building.build_suite(stack, [building.PMPI_TARGET]).find_pmpi_library()
     ours = _list_mpi_libraries(library, stack)
     for program in filter(None, map(shutil.which, words)):
         if theirs := _list_mpi_libraries(program, stack) - ours:
@@ -115,17 +110,12 @@ def _preload(words: Sequence[str], stack: Stack) -> dict[str, str]:
             f"LD_PRELOAD cannot hold '{library}'; set MATCHBENCH_CACHE to a plain path"
         )
     earlier = stack.env.get("LD_PRELOAD")
-    return stack.env | {"LD_PRELOAD": f"{earlier}:{library}" if earlier else str(library)}
+    preload = f"{earlier}:{library}" if earlier else str(library)
+    return Instrument(stack, stack.env | {"LD_PRELOAD": preload}, why_no_probe)
 
 
-def choose_instrument(words: Sequence[str], stack: Stack, pmpi: bool | None = None) -> Instrument:
-    """With `pmpi` None, falls back on the PMPI library where the probe cannot be had."""
-    why_no_probe = "--pmpi was given"
-    if not pmpi:
-        try:
-            return Instrument(stack, _load_probe(words, stack), "")
-        except UnsupportedError as error:
-            if pmpi is not None:
-                raise
-            why_no_probe = str(error)
-    return Instrument(stack, _preload(words, stack), why_no_probe)
+def use_probe_or_pmpi(words: Sequence[str], stack: Stack) -> Instrument:
+    try:
+        return use_probe(words, stack)
+    except UnsupportedError as error:
+        return use_pmpi(words, stack, str(error))

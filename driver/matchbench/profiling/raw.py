@@ -5,7 +5,7 @@ from pathlib import Path
 
 from matchbench.errors import InputError
 from matchbench.profiling.layout import find_constant, find_structure
-from matchbench.profiling.model import Communicator, Process, Searches
+from matchbench.profiling.profile import Communicator, Process, Searches
 
 
 def _decode(text: bytes) -> str:

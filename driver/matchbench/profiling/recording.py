@@ -11,7 +11,7 @@ from types import FrameType
 from matchbench.errors import InputError, say
 from matchbench.profiling.folder import RANKS, holds_profile, save_profile
 from matchbench.profiling.instrument import Instrument
-from matchbench.profiling.model import Profile
+from matchbench.profiling.profile import Profile
 from matchbench.profiling.raw import read_processes
 
 Runner = Callable[[Sequence[str], Mapping[str, str]], int]

@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
-from matchbench.profiling.model import HITS, Communicator, Profile, add_searches
+from matchbench.profiling.profile import HITS, Communicator, Profile, add_searches
 
 SEARCH_HEADINGS = ["searches", "hits", "misses", "entries examined", "for each hit", "deepest"]
 QUEUE_HEADINGS = ["longest posted", "longest unexpected"]
@@ -58,15 +58,18 @@ def _weigh(rows: Sequence[Communicator]) -> tuple[int, int, int]:
 
 def list_tables(profile: Profile, most_rows: int) -> list[Table]:
     from_probe = profile.source == "probe"
-    headings = [*SEARCH_HEADINGS, *QUEUE_HEADINGS] if from_probe else ["most open receives"]
-    headings = ["time in matching"] * from_probe + headings + CALL_HEADINGS
+    if from_probe:
+        headings = ["time in matching", *SEARCH_HEADINGS, *QUEUE_HEADINGS, *CALL_HEADINGS]
+    else:
+        headings = ["most open receives", *CALL_HEADINGS]
     all_seconds = sum(process.seconds for process in profile.processes)
 
     def make(noun: str, groups: list[tuple[str, list[Communicator], float]], title: str) -> Table:
         rows = []
         for label, members, seconds in sorted(groups, key=lambda g: _weigh(g[1]), reverse=True):
             share = add_searches(members).time_ns / 1e9 / seconds if seconds else 0
-            rows.append([label, *[f"{share:.2%}"] * from_probe, *_list_cells(members, from_probe)])
+            lead = [label, f"{share:.2%}"] if from_probe else [label]
+            rows.append(lead + _list_cells(members, from_probe))
             if len(rows) == most_rows:
                 break
         return Table(f"{title} ({len(rows)} of {len(groups)})", [noun, *headings], rows)
@@ -82,7 +85,8 @@ def list_tables(profile: Profile, most_rows: int) -> list[Table]:
 def describe(profile: Profile) -> Iterator[str]:
     seconds = max(process.seconds for process in profile.processes)
     count = len(profile.processes)
-    yield f"{count} process{'es' * (count > 1)} ran for {seconds:.3g} s in {profile.library}."
+    noun = "processes" if count > 1 else "process"
+    yield f"{count} {noun} ran for {seconds:.3g} s in {profile.library}."
     if profile.why_partial:
         yield f"This profile is partial: {profile.why_partial}."
     if profile.source == "probe":

@@ -2,23 +2,36 @@
 
 import functools
 import json
-import types
-import typing
-from dataclasses import is_dataclass
+from collections.abc import Callable
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, TypeVar
 
+from pydantic import TypeAdapter, ValidationError
+
 from matchbench.errors import InputError
 from matchbench.files import read_text
+from matchbench.schema import Count, name_wrong_field
 
 MAX_BYTES = 1 << 30
-LARGEST = 1 << 64
 Built = TypeVar("Built")
-_list_fields = functools.cache(typing.get_type_hints)
 
 
-class _MisfitError(Exception):
-    pass
+@dataclass(frozen=True)
+class Versioned:
+    format: Count
+
+
+_make_validator: Callable[[type], TypeAdapter[Any]] = functools.cache(TypeAdapter)
+
+
+def build(wanted: type[Built], document: Any, where: object) -> Built:
+    try:
+        built: Built = _make_validator(wanted).validate_python(document)
+    except ValidationError as error:
+        name = name_wrong_field(error)
+        raise InputError(f"{where} is damaged: '{name}' is missing or wrong") from None
+    return built
 
 
 def read_document(path: Path, kind: str, newest_format: int) -> dict[str, Any]:
@@ -33,33 +46,6 @@ def read_document(path: Path, kind: str, newest_format: int) -> dict[str, Any]:
         raise InputError(f"{path} {problem}") from None
     if not isinstance(document, dict) or document.get("kind") != kind:
         raise InputError(f"{path} is not a {kind}")
-    if (number := build(int, document.get("format"), path, "format")) > newest_format:
+    if (number := build(Versioned, document, path).format) > newest_format:
         raise InputError(f"{path}: format {number} is newer than this matchbench")
     return document
-
-
-def _convert(wanted: Any, value: Any, name: str) -> Any:
-    origin, parts = typing.get_origin(wanted), typing.get_args(wanted)
-    if origin is types.UnionType:
-        return None if value is None else _convert(parts[0], value, name)
-    if origin is list and isinstance(value, list):
-        return [_convert(parts[0], item, name) for item in value]
-    if origin is dict and isinstance(value, dict):
-        return {key: _convert(parts[1], item, key) for key, item in value.items()}
-    if wanted is float and type(value) in (int, float) and abs(value) < LARGEST:
-        return value
-    if wanted is int and type(value) is int and 0 <= value < LARGEST:
-        return value
-    if wanted in (str, bool) and type(value) is wanted:
-        return value
-    if isinstance(wanted, type) and is_dataclass(wanted) and isinstance(value, dict):
-        fields = _list_fields(wanted).items()
-        return wanted(**{key: _convert(kind, value.get(key), key) for key, kind in fields})
-    raise _MisfitError(name)
-
-
-def build(wanted: type[Built], document: Any, where: object, name: str = "record") -> Built:
-    try:
-        return typing.cast(Built, _convert(wanted, document, name))
-    except _MisfitError as misfit:
-        raise InputError(f"{where} is damaged: '{misfit}' is missing or wrong") from None

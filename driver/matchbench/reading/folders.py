@@ -8,7 +8,7 @@ from typing import Any
 
 from matchbench.errors import InputError, say
 from matchbench.files import read_text
-from matchbench.reading.model import Launch, group_variants
+from matchbench.reading.launches import Launch, group_variants
 from matchbench.reading.osu import TITLE, read_osu
 from matchbench.reading.records import read_records
 

@@ -3,11 +3,12 @@
 import re
 from collections.abc import Callable
 
-from matchbench.reading.model import Case, Launch, Metric, Params
+from matchbench.reading.descriptor import Descriptor, Params, Traits
+from matchbench.reading.launches import Case, Launch, Metric
 
 TITLE = re.compile(r"#\s*OSU\s+(?P<test>.+?)\s+Test\b\D*(?P<version>[\d.]*)", re.IGNORECASE)
 HEADING = re.compile(r"#\s*Size\b(?P<columns>.*)", re.IGNORECASE)
-NUMBER = r"\d+(?:\.\d*)?(?:e[+-]?\d+)?"
+NUMBER = r"\d{1,99}(?:\.\d*)?(?:e[+-]?\d{1,2})?"  # bounded, so that it is always finite
 ROW = re.compile(rf"(\d+)\s+({NUMBER})((?:\s+\S+)*)", re.IGNORECASE | re.ASCII)
 ROW_LIKE = re.compile(r"\d+[\s,;]+[\d.,;\s]+")
 # What mpirun --tag-output, mpiexec -l and srun --label put before a line.
@@ -26,6 +27,9 @@ NAMES = {
     "multi-threaded latency": "osu_latency_mt",
     "multiple bandwidth / message rate": "osu_mbw_mr",
 }
+# Our programs that mirror an OSU test, and so can be compared with it.
+TWINS = {f"osu_{name}": f"tagmatch_{name}" for name in ("latency", "bw", "mbw_mr", "latency_mt")}
+DESCRIPTOR = Descriptor(params={"size": Traits(axis=True), "window": Traits(plain=64)})
 
 
 def _name_benchmark(title: str) -> str:
@@ -34,8 +38,15 @@ def _name_benchmark(title: str) -> str:
 
 
 def _make_metric(text: str, unit: str, main: bool = True) -> Metric:
-    better = "lower" if unit == "us" else "higher"
-    return Metric(unit, better, "measured", main, [float(text)], float(text))
+    return Metric(
+        samples=[float(text)],
+        better="lower" if unit == "us" else "higher",
+        source="measured",
+        unit=unit,
+        main=main,
+        gated=main,
+        plotted=main,
+    )
 
 
 class _Table:
@@ -43,7 +54,7 @@ class _Table:
 
     def __init__(self, origin: str, title: re.Match[str]) -> None:
         environment = {"osu_version": title["version"].strip(".")}
-        self.launch = Launch(origin, _name_benchmark(title["test"]), environment)
+        self.launch = Launch(origin, _name_benchmark(title["test"]), DESCRIPTOR, environment)
         self.columns: str | None = None
         self._settings: Params = {}
 
@@ -67,7 +78,8 @@ class _Table:
     def read_row(self, size: str, value: str, rest: list[str]) -> None:
         params, columns = self._list_params(int(size)), self.columns or ""
         if "fail" in (word.lower() for word in rest):
-            self.launch.cases.append(Case(params, "failed", "OSU's validation failed"))
+            reason = "OSU's validation failed"
+            self.launch.cases.append(Case(params=params, status="failed", reason=reason))
             return
         if "mb/s" in columns or "bandwidth" in columns:
             metrics = {"bandwidth_mb_s": _make_metric(value, "MB/s")}
@@ -75,7 +87,7 @@ class _Table:
                 metrics["message_rate"] = _make_metric(rest[0], "1/s", main=False)
         else:
             metrics = {"latency_us": _make_metric(value, "us")}
-        self.launch.cases.append(Case(params, "ok", metrics=metrics))
+        self.launch.cases.append(Case(params=params, status="ok", metrics=metrics))
 
 
 def _is_cut_off(value: str, rest: str, is_unfinished_line: bool) -> bool:

@@ -1,85 +1,67 @@
 """Reads JSON Lines records. A bad line costs only itself."""
 
 import json
-import math
-import statistics
 from collections.abc import Callable
-from typing import Any, TypeVar
+from typing import Any
 
-from matchbench.reading.model import SHUTDOWN_CRASH, SHUTDOWN_WARNING, Case, Launch, Metric
+from pydantic import Field, ValidationError
+
+from matchbench.reading import old_records
+from matchbench.reading.descriptor import Descriptor
+from matchbench.reading.launches import Case, Launch, Record
+from matchbench.schema import name_wrong_field
 
 SCHEMA = 1
-T = TypeVar("T")
 
 
-def _make_whole(value: Any) -> Any:
-    """Some tools rewrite 8 as 8.0."""
-    return int(value) if isinstance(value, float) and value.is_integer() else value
+class Versioned(Record):
+    """All that a later schema is sure to share with this one."""
+
+    number: int = Field(alias="schema")
 
 
-def _get(record: dict[str, Any], key: str, kind: type[T], default: T | None = None) -> T:
-    value = _make_whole(record.get(key))
-    value = default if value is None else value
-    if not isinstance(value, kind):
-        raise ValueError(f"'{key}' is missing or of the wrong type")
-    return value
+class Place(Record):
+    """Where the driver ran a launch."""
+
+    study: str
+    variant: str
+    round: int
 
 
-def _read_metric(record: dict[str, Any]) -> Metric:
-    samples = _get(record, "samples", list)
-    if (
-        not samples
-        or not set(map(type, samples)) <= {int, float}
-        or not math.isfinite(sum(samples))
-    ):
-        raise ValueError("a metric's samples are not all numbers")
-    better = _get(record, "better", str).lower()
-    if better not in ("lower", "higher"):
-        raise ValueError("'better' is neither lower nor higher")
-    unit, source = _get(record, "unit", str, ""), _get(record, "source", str)
-    main = _get(record, "main", bool, True)
-    return Metric(unit, better, source, main, samples, float(statistics.median(samples)))
+class Run(Record):
+    benchmark: str
+    descriptor: Descriptor | None = None
+    settings: dict[str, Any] = {}
+    environment: dict[str, Any] = {}
+    warnings: list[Any] = []
+    shutdown_trouble: str = ""
+    launch: Place | None = None
 
 
-def _is_histogram(value: object) -> bool:
-    columns = (
-        [value.get(key) for key in ("lower_edges", "counts")] if isinstance(value, dict) else []
-    )
-    return bool(columns) and all(
-        isinstance(column, list) and all(type(item) is int for item in column) for column in columns
-    )
-
-
-def _read_case(record: dict[str, Any]) -> Case:
-    status = _get(record, "status", str).lower()
-    metrics = _get(record, "metrics", dict, {}) if status == "ok" else {}
-    histograms = _get(record, "histograms", dict, {})
-    return Case(
-        params={name: _make_whole(v) for name, v in _get(record, "params", dict).items()},
-        status=status,
-        reason=_get(record, "reason", str, ""),
-        metrics={name: _read_metric(_get(metrics, name, dict)) for name in metrics},
-        facts=_get(record, "facts", dict, {}),
-        histograms={name: value for name, value in histograms.items() if _is_histogram(value)},
-        unavailable=_get(record, "unavailable", dict, {}),
-    )
-
-
-def _read_run(record: dict[str, Any], origin: str) -> Launch:
-    schema = _get(record, "schema", int)
-    if schema > SCHEMA:
-        raise ValueError(f"schema {schema} is newer than this matchbench reads ({SCHEMA})")
-    if _get(record, "settings", dict, {}).get("plan"):
+def _read_run(run: Run, origin: str) -> Launch:
+    if run.settings.get("plan"):
         raise ValueError("it is a plan, which measures nothing")
-    place = _get(record, "launch", dict, {})
+    warnings = [str(text) for text in run.warnings]
+    trouble = run.shutdown_trouble
+    if run.descriptor is None:
+        trouble = trouble or old_records.find_shutdown_trouble(warnings)
     return Launch(
         origin=origin,
-        benchmark=_get(record, "benchmark", str),
-        environment=_get(record, "environment", dict, {}),
-        warnings=[str(text) for text in _get(record, "warnings", list, [])],
-        variant=_get(place, "variant", str) if place else None,
-        pair=(_get(place, "study", str), _get(place, "round", int)) if place else None,
+        benchmark=run.benchmark,
+        descriptor=run.descriptor or old_records.infer_descriptor(run.benchmark),
+        environment=run.environment,
+        # The trouble has a section of its own, so the warning that repeats it is dropped.
+        warnings=[text for text in warnings if not (trouble and text.endswith(trouble))],
+        variant=run.launch.variant if run.launch else None,
+        pair=(run.launch.study, run.launch.round) if run.launch else None,
+        shutdown_trouble=trouble,
     )
+
+
+def _explain(error: ValidationError) -> str:
+    if "samples" in error.errors()[0]["loc"]:
+        return "a metric's samples are not all numbers"
+    return f"'{name_wrong_field(error)}' is missing or of the wrong type"
 
 
 class _Reader:
@@ -87,7 +69,8 @@ class _Reader:
         self.launches: list[Launch] = []
         self._name, self._note = name, note
         self._open: Launch | None = None
-        self._skipping = False
+        self._skipping = False  # the cases of a run that could not be read
+        self._is_old = False
 
     def close(self) -> None:
         if self._open is not None:
@@ -96,29 +79,50 @@ class _Reader:
             )
         self._open = None
 
-    def read_remark(self, line: str) -> None:
+    def _note_shutdown(self, reason: str) -> None:
         """A job's log may hold standard error too, and only that tells of a crash after the end."""
-        if SHUTDOWN_CRASH in line and self.launches and not self._skipping:
+        if self.launches and not self._skipping:
             last = self.launches[-1]
             if any(case.status == "ok" for case in last.cases):
-                last.warnings.append(SHUTDOWN_WARNING + line.strip())
+                last.shutdown_trouble = last.shutdown_trouble or reason.strip()
+
+    def read_remark(self, line: str) -> None:
+        if self._is_old and old_records.SHUTDOWN_CRASH in line:
+            self._note_shutdown(line)
+
+    def _begin_run(self, record: dict[str, Any], number: int) -> None:
+        self.close()
+        self._skipping = True
+        if (version := Versioned.model_validate(record).number) > SCHEMA:
+            raise ValueError(f"schema {version} is newer than this matchbench reads ({SCHEMA})")
+        run = Run.model_validate(record | {"launch": record.get("launch") or None})
+        self._open = _read_run(run, f"{self._name}:{number}")
+        self._skipping, self._is_old = False, run.descriptor is None
+        self.launches.append(self._open)
+
+    def _add_case(self, record: dict[str, Any]) -> None:
+        if self._open is None:
+            raise ValueError("the case belongs to no run")
+        if str(record.get("status")).lower() != "ok":
+            record["metrics"] = {}  # nobody should use the figures of a failure
+        if self._is_old:
+            old_records.complete_case(self._open.benchmark, record)
+        case = Case.model_validate(record)
+        self._open.cases.append(case)
+        self._open.warnings.extend(map(str, case.warnings))
 
     def read(self, record: dict[str, Any], number: int) -> None:
-        kind = _get(record, "record", str).lower()
+        kind = str(record.get("record")).lower()
         if kind == "run":
-            self.close()
-            self._skipping = True
-            self._open = _read_run(record, f"{self._name}:{number}")
-            self._skipping = False
-            self.launches.append(self._open)
+            self._begin_run(record, number)
         elif kind == "end":
             self._open = None
         elif kind == "case" and not self._skipping:
-            if self._open is None:
-                raise ValueError("the case belongs to no run")
-            case = _read_case(record)
-            self._open.cases.append(case)
-            self._open.warnings.extend(map(str, _get(record, "warnings", list, [])))
+            self._add_case(record)
+        elif kind == "shutdown":
+            self._note_shutdown(str(record.get("reason") or "the library crashed"))
+        elif not isinstance(record.get("record"), str):
+            raise ValueError("'record' is missing or of the wrong type")
 
 
 def read_records(text: str, name: str, note: Callable[[str], None]) -> list[Launch]:
@@ -134,6 +138,8 @@ def read_records(text: str, name: str, note: Callable[[str], None]) -> list[Laun
         except (json.JSONDecodeError, RecursionError):
             damage = "the last line is cut off" if number == len(lines) else "not valid JSON"
             note(f"{name}:{number}: {damage}, so it is left out")
+        except ValidationError as error:
+            note(f"{name}:{number}: left out, because {_explain(error)}")
         except (ValueError, OverflowError) as error:
             note(f"{name}:{number}: left out, because {error}")
     reader.close()

@@ -1,6 +1,7 @@
 """Decides which figures a set of results deserves. Drawing is in plots.py."""
 
 import math
+import re
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field, replace
@@ -9,20 +10,13 @@ from typing import Any
 import numpy as np
 
 from matchbench.analysis.comparison import Comparison
-from matchbench.reading.model import Params, Point, describe_params
-from matchbench.reporting.interfaces import RMA, identify_twin, name_kernel
+from matchbench.reading.descriptor import Descriptor, Params
+from matchbench.reading.launches import Point
 
 MOST_LINES = 8
-# The params that the papers put on the x axis.
-AXES = ["threads", "depth", "collisions", "messages", "size", "noise", "ranks"]
-# Curves that differ in these belong in one figure. Other differences get a figure each, if need be.
+# The parts of a curve's identity that are not params. Labels show only their values.
 NAMES = ["interface", "variant", "benchmark"]
-ALONGSIDE = [*NAMES, "engine", "mode", "exchange", "aggregate", "collisions", "order"]
-# These get no verdict, but a paper has a figure of them.
-ALSO_PLOTTED = ["early_bird_fraction"]
-# One-sided curves that differ in these never share a figure, which leaves room for both twins.
-TWIN_SUBJECTS = ["op", "pattern", "size", "threads"]
-HALO = "halo"
+LINEAR_SHAPE = re.compile(r"1x1x(?!1$)\d+")
 
 
 @dataclass(frozen=True)
@@ -49,31 +43,36 @@ class Chart:
 @dataclass
 class Curve:
     identity: Params
+    descriptor: Descriptor
     marks: list[Mark] = field(default_factory=list)
     ideal: list[Mark] = field(default_factory=list)
 
 
-def _family_of(point: Point) -> str:
-    return HALO if point.benchmark.startswith("halo_") else name_kernel(point) or point.benchmark
-
-
-def _count_messages(point: Point) -> float:
-    messages = point.runs[0][1].facts.get("messages")
-    return float(messages) if isinstance(messages, int) else 0.0
+def _read_fact(point: Point, name: str) -> float:
+    value = point.runs[0][1].facts.get(name)
+    return float(value) if isinstance(value, int | float) else 0.0
 
 
 def _find_position(point: Point, axis: str) -> float:
     value = point.params[axis]
-    return float(value) if isinstance(value, int | float) else _count_messages(point)
+    if isinstance(value, int | float):
+        return float(value)
+    return _read_fact(point, point.descriptor.traits(axis).order_by)
 
 
 def _identify(variant: str, point: Point, axis: str) -> Params:
+    """All that tells this point's curve from the others."""
+    descriptor = point.descriptor
     identity = {"variant": variant, "benchmark": point.benchmark}
-    identity |= identify_twin(point) if name_kernel(point) else point.params
-    sides = str(identity.get("threads", "")).split("x")
-    if axis == "threads" and len(sides) == 3 and sides[:2] == ["1", "1"] and sides[2] != "1":
-        identity["shapes"] = "linear"  # the paper plots these apart from the cubes
-    return {name: value for name, value in identity.items() if name != axis}
+    if curve := next((case.curve for _, case in point.good_runs), ""):
+        identity["benchmark"] = descriptor.family or point.benchmark
+        identity["interface"] = ", ".join(filter(None, [curve, point.threading_limit]))
+    for name, value in point.params.items():
+        if name != axis and not (curve and descriptor.traits(name).in_curve_name):
+            identity[name] = value
+    if LINEAR_SHAPE.fullmatch(str(point.params[axis])):
+        identity["shapes"] = "linear"  # a line of threads is no step between two cubes
+    return identity
 
 
 def _label(identity: Params, names: Iterable[str]) -> str:
@@ -86,16 +85,33 @@ def _list_varying(curves: list[Curve]) -> list[str]:
     return [name for name in names if len({str(c.identity.get(name)) for c in curves}) > 1]
 
 
+def _list_apart(curves: list[Curve], axis: str) -> list[str]:
+    """The params whose values never share a figure on this axis."""
+    declared = (item for curve in curves for item in curve.descriptor.params.items())
+    return sorted({name for name, traits in declared if traits.apart_on in (axis, "*")})
+
+
+def _rank_for_splitting(name: str, curves: list[Curve]) -> int:
+    """The lowest is split off first. What a figure exists to compare comes last."""
+    if name in NAMES:
+        return 2 + len(NAMES) - NAMES.index(name)
+    traits = [curve.descriptor.traits(name) for curve in curves]
+    if not any(each.alongside for each in traits):
+        return 0
+    return 2 if any(each.is_treatment for each in traits) else 1
+
+
 def _split(curves: list[Curve], always_apart: list[str]) -> Iterator[list[Curve]]:
+    """Into groups that each fit one figure."""
     varying = _list_varying(curves)
     forced = [name for name in varying if name in always_apart]
     if not varying or (len(curves) <= MOST_LINES and not forced):
         yield curves
         return
-    by_preference = sorted(varying, key=lambda n: -ALONGSIDE.index(n) if n in ALONGSIDE else -99)
+    divider = forced[0] if forced else min(varying, key=lambda n: _rank_for_splitting(n, curves))
     groups = defaultdict(list)
     for curve in curves:
-        groups[str(curve.identity.get((forced or by_preference)[0]))].append(curve)
+        groups[str(curve.identity.get(divider))].append(curve)
     for group in groups.values():
         yield from _split(group, always_apart)
 
@@ -104,22 +120,23 @@ def _make_charts(
     curves: Iterable[Curve], axis: str, make: Callable[[str, dict[str, list[Mark]], Curve], Chart]
 ) -> Iterator[Chart]:
     drawable = [curve for curve in curves if len(curve.marks) > 1]
-    apart = ["stencil", "shapes"] if axis == "threads" else []
-    if any("interface" in curve.identity for curve in drawable):
-        apart += TWIN_SUBJECTS
-    for group in _split(drawable, apart) if drawable else []:
+    if not drawable:
+        return
+    apart = _list_apart(drawable, axis)
+    for group in _split(drawable, [*apart, "shapes"]):
         varying = _list_varying(group)
         shared = {k: v for k, v in group[0].identity.items() if k not in varying}
         names = _label(shared, ["variant", "benchmark", "interface"])
-        context = describe_params({k: v for k, v in shared.items() if k not in NAMES})
-        lines = {_label(curve.identity, varying) or names: curve.marks for curve in group}
+        context = group[0].descriptor.describe({k: v for k, v in shared.items() if k not in NAMES})
+        labelled = {_label(curve.identity, varying) or names: curve for curve in group}
+        lines = {label: curve.marks for label, curve in labelled.items()}
         chart = make(f"{names} {context}".strip(), lines, max(group, key=lambda c: len(c.marks)))
         if "interface" in group[0].identity:
             # A plot's file has no caption, and these figures would look alike without it.
-            subject = _label(shared, [*TWIN_SUBJECTS, "interface"])
-            dashed = frozenset(label for label in lines if RMA in label)
-            chart = replace(chart, title=f"{chart.title}\n{subject}".strip(), dashed=dashed)
-        yield chart
+            subject = _label(shared, [*apart, "interface"])
+            chart = replace(chart, title=f"{chart.title}\n{subject}".strip())
+        dashed = (label for label, curve in labelled.items() if curve.descriptor.baseline)
+        yield replace(chart, dashed=frozenset(dashed))
 
 
 def _chart_metric(points: list[tuple[str, Point]], name: str, axis: str) -> Iterator[Chart]:
@@ -129,26 +146,22 @@ def _chart_metric(points: list[tuple[str, Point]], name: str, axis: str) -> Iter
         values = [value for _, value in point.list_values(name)]
         if values and axis in point.params:
             identity = _identify(variant, point, axis)
-            curve = curves.setdefault(repr(identity), Curve(identity))
+            curve = curves.setdefault(repr(identity), Curve(identity, point.descriptor))
             q1, median, q3 = map(float, np.percentile(values, [25, 50, 75]))
-            x, position, ideal = (
-                point.params[axis],
-                _find_position(point, axis),
-                _count_messages(point),
-            )
+            x, position = point.params[axis], _find_position(point, axis)
+            ideal = _read_fact(point, metric.ideal_fact)
             curve.marks.append(Mark(x, median, q1, q3, position))
             curve.ideal.append(Mark(x, ideal, ideal, ideal, position))
-    is_halo = _family_of(points[0][1]) == HALO
-    has_ideal = name == "items_searched" and is_halo
 
     def make(context: str, lines: dict[str, list[Mark]], longest: Curve) -> Chart:
+        ideal = (f"ideal: as many as {metric.ideal_fact}", longest.ideal)
         return Chart(
-            title=f"{name} against {'decomposition' if is_halo and axis == 'threads' else axis}",
+            title=f"{name} against {longest.descriptor.traits(axis).title or axis}",
             x_label=axis,
-            y_label=f"{name}, {metric.unit} ({metric.source})",
+            y_label=f"{metric.title or name}, {metric.unit} ({metric.source})",
             caption=f"{context}. Median and quartiles of the launches.",
             lines=lines,
-            reference=("ideal: one item a message", longest.ideal) if has_ideal else None,
+            reference=ideal if metric.ideal_fact else None,
         )
 
     return _make_charts(curves.values(), axis, make)
@@ -170,7 +183,7 @@ def _chart_speedup(comparisons: list[Comparison], axis: str) -> Iterator[Chart]:
             ends = [sign * end for end in (effect.interval.low, effect.interval.high)]
             low, high = sorted(math.exp(e) if math.isfinite(e) else effect.speedup for e in ends)
             mark = Mark(point.params[axis], effect.speedup, low, high, _find_position(point, axis))
-            curves.setdefault(repr(identity), Curve(identity)).marks.append(mark)
+            curves.setdefault(repr(identity), Curve(identity, point.descriptor)).marks.append(mark)
             sources.add(row.metric.source)
 
     def make(context: str, lines: dict[str, list[Mark]], longest: Curve) -> Chart:
@@ -189,14 +202,14 @@ def _chart_speedup(comparisons: list[Comparison], axis: str) -> Iterator[Chart]:
 def _add_up_histogram(point: Point, name: str) -> Counter[int]:
     totals: Counter[int] = Counter()
     for _, case in point.good_runs:
-        histogram = case.histograms.get(name, {"lower_edges": [], "counts": []})
-        totals.update(dict(zip(histogram["lower_edges"], histogram["counts"], strict=False)))
-    return totals
+        if histogram := case.histograms.get(name):
+            totals.update(dict(zip(histogram.lower_edges, histogram.counts, strict=False)))
+    return Counter({edge: count for edge, count in totals.items() if count > 0})
 
 
 def _chart_histogram(points: list[tuple[str, Point]], name: str, unit: str) -> Iterator[Chart]:
     """Of the points with the deepest or slowest searches, under every variant."""
-    totals = [(variant, point, +_add_up_histogram(point, name)) for variant, point in points]
+    totals = [(variant, point, _add_up_histogram(point, name)) for variant, point in points]
     totals = [entry for entry in totals if entry[2]]
     if not totals or max(max(counts) for *_, counts in totals) < 2:
         return
@@ -211,11 +224,12 @@ def _chart_histogram(points: list[tuple[str, Point]], name: str, unit: str) -> I
         shares = [(edge, 100 * count / counts.total()) for edge, count in sorted(counts.items())]
         label = f"{variant} {point.benchmark} {point.params.get('engine', '')}".strip()
         lines[label] = [Mark(edge, share, share, share, edge) for edge, share in shares]
+    context = deepest.descriptor.describe(workload(deepest))
     yield Chart(
         title=f"{name} histogram",
         x_label=f"{unit}, from this to the next bin",
         y_label="searches, % (measured)",
-        caption=f"{describe_params(workload(deepest))}. The point with the longest searches.",
+        caption=f"{context}. The point with the longest searches.",
         lines=lines,
         steps=True,
     )
@@ -226,17 +240,13 @@ def list_charts(points: dict[str, list[Point]], comparisons: list[Comparison]) -
     families: dict[str, list[tuple[str, Point]]] = defaultdict(list)
     for variant, group in points.items():
         for point in group:
-            families[_family_of(point)].append((variant, point))
+            families[point.descriptor.family or point.benchmark].append((variant, point))
     kinds = [list(_chart_speedup(comparisons, "size"))]
-    for family, members in families.items():
-        metrics = {
-            name: None
-            for _, p in members
-            for name, m in p.list_metrics().items()
-            if m.gated or name in ALSO_PLOTTED
-        }
-        by_threads = family == HALO or family.startswith("mini_") or name_kernel(members[0][1])
-        axes = [axis for axis in AXES if axis != "threads" or by_threads]
+    for members in families.values():
+        recorded = (item for _, point in members for item in point.list_metrics().items())
+        metrics = dict.fromkeys(name for name, metric in recorded if metric.plotted)
+        declared = (item for _, point in members for item in point.descriptor.params.items())
+        axes = dict.fromkeys(name for name, traits in declared if traits.axis)
         kinds += [list(_chart_metric(members, name, axis)) for axis in axes for name in metrics]
         for name in ("posted_hit", "unexpected_hit"):
             kinds.append(list(_chart_histogram(members, f"{name}_depth", "entries examined")))

@@ -12,10 +12,10 @@ import numpy as np
 from matchbench import __version__
 from matchbench.analysis.comparison import Comparison, summarise_environment
 from matchbench.analysis.intervals import has_two_humps
-from matchbench.files import PACKAGE, write_atomically
-from matchbench.profiling.model import Profile
+from matchbench.files import PACKAGE, naming, write_atomically
+from matchbench.profiling.profile import Profile
 from matchbench.reading.folders import Results
-from matchbench.reading.model import SHUTDOWN_WARNING, Point, group_points
+from matchbench.reading.launches import Point, group_points
 from matchbench.reporting import verdicts
 from matchbench.reporting.charts import Chart, list_charts
 from matchbench.reporting.plots import draw
@@ -40,7 +40,8 @@ def _write_plots(charts: list[Chart], folder: Path) -> Iterator[dict[str, str]]:
     for number, chart in enumerate(charts, 1):
         image = draw(chart)
         name = f"{number:03d}-{re.sub(r'[^A-Za-z0-9]+', '-', chart.title)[:80]}.png"
-        (folder / name).write_bytes(image)
+        with naming(folder / name):
+            (folder / name).write_bytes(image)
         data = base64.b64encode(image).decode()
         yield {"title": chart.title, "caption": chart.caption, "file": name, "data": data}
 
@@ -73,8 +74,7 @@ def _list_kinds(texts: Iterable[str]) -> list[str]:
 
 
 def list_warnings(results: Results) -> list[str]:
-    texts = (text for launch in results.launches for text in launch.warnings)
-    return _list_kinds(text for text in texts if not text.startswith(SHUTDOWN_WARNING))
+    return _list_kinds(text for launch in results.launches for text in launch.warnings)
 
 
 def describe_shutdowns(results: Results) -> list[str]:

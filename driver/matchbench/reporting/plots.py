@@ -9,8 +9,8 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import FuncFormatter, LogLocator, NullLocator
 
-from matchbench.analysis.offload import format_size
 from matchbench.reporting.charts import Chart, Mark
+from matchbench.units import format_size
 
 MOST_TICKS = 12
 LABEL_WIDTH = 60

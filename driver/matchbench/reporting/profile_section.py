@@ -3,7 +3,7 @@
 import shlex
 from dataclasses import dataclass
 
-from matchbench.profiling.model import OUTCOMES, Profile, add_histograms, add_searches
+from matchbench.profiling.profile import OUTCOMES, Profile, add_histograms, add_searches
 from matchbench.profiling.summary import Table, describe, list_tables
 from matchbench.reporting.charts import Chart, Mark
 

@@ -1,80 +1,98 @@
 """Each variant made ready to run: its stack found, built and asked for its points."""
 
-import hashlib
-from dataclasses import asdict, dataclass, replace
+from dataclasses import dataclass, replace
 from pathlib import Path
 
-from matchbench.errors import InputError, UnsupportedError, say
-from matchbench.running.building import build_suite, load_probe
-from matchbench.running.launchers import Site, prepare_launch
-from matchbench.running.openshmem import OpenShmem, try_openshmem
-from matchbench.running.points import Point, Suite, list_points
-from matchbench.running.stack import Stack, resolve_stack
-from matchbench.running.study import Study, Variant
+from matchbench.errors import InputError, say
+from matchbench.running.points import PlannedPoint, Shelf, list_points
+from matchbench.running.study import Study
+from matchbench.running.study_file import Variant
+from matchbench.stacks import trial
+from matchbench.stacks.building import Suite
+from matchbench.stacks.launchers import Launcher, choose_launcher
+from matchbench.stacks.layout import Layout
+from matchbench.stacks.openshmem import OpenShmem, try_openshmem
+from matchbench.stacks.site import Site
+from matchbench.stacks.stack import Stack, StackRequest, resolve_stack
+from matchbench.stacks.witness import Rank
 
-# An outside command would ignore these in silence, and its times would carry the wrong label.
-NEEDS_PROBE = {"OMPI_MCA_pml_ob1_match_engine": "ob1", "MATCHBENCH_UCX_ONE_BUCKET": "ucx"}
+TRIAL_RANKS = 2
 
 
 @dataclass(frozen=True)
 class Arm:
     variant: Variant
     stack: Stack
-    programs: Path
-    env: dict[str, str]
-    points: list[Point]
+    launcher: Launcher
+    suite: Suite | None  # None where the study names none of its programs
+    points: list[PlannedPoint]
+    env: dict[str, str]  # the stack's, and later with the probe in it
+    probe: str = ""  # the kind that is loaded
+    why_no_probe: str = ""
     openshmem: OpenShmem | None = None  # once it has been tried
 
+    def _prepare_environment(self, layout: Layout, threads: int | None) -> dict[str, str]:
+        is_crowded = layout.ranks_per_host * (threads or 1) > layout.cpus_per_host
+        defaults = {"OMP_WAIT_POLICY": "passive"} if layout.threaded and is_crowded else {}
+        # The placement controls win over the shell, as options would. The variant wins over both.
+        return defaults | self.env | self.launcher.list_controls(layout) | self.variant.env
+
     def spell_launch(
-        self, site: Site, point: Point, seed: int, results: Path, mark: dict[str, str]
+        self, site: Site, point: PlannedPoint, seed: int, results: Path, mark: dict[str, str]
     ) -> tuple[list[str], dict[str, str]]:
-        openshmem = self.openshmem if point.openshmem else None
-        launcher, env = prepare_launch(site, self.stack, point, self.env | mark, openshmem)
-        words = [*launcher, *self.variant.launcher_args] if launcher else []
-        if point.command:
-            return [*words, *point.words], env
-        program = str(self.programs / point.benchmark)
-        return [*words, program, f"--seed={seed}", *point.words, f"--json={results}"], env
+        words = point.words
+        if point.program is not None:
+            words = [str(point.program.path), f"--seed={seed}", *words, f"--json={results}"]
+        if point.ranks == 0:
+            return words, self.env | mark
+        launcher = self.launcher
+        if point.openshmem and self.openshmem:
+            launcher = replace(launcher, program=self.openshmem.launcher, mca=self.openshmem.mca)
+        layout = site.lay_out(point.ranks, point.threaded)
+        env = self._prepare_environment(layout, point.threads) | mark
+        return [*launcher.spell(layout, env, self.variant.launcher_args), *words], env
+
+    def try_launch(self, layout: Layout) -> list[Rank]:
+        """Starts the witness as a point of that layout would be started."""
+        env = self._prepare_environment(layout, None)
+        return trial.try_launch(self.launcher, layout, env, self.variant.launcher_args)
 
 
-def _load_environment(variant: Variant, stack: Stack) -> dict[str, str]:
-    needed = {kind: name for name, kind in NEEDS_PROBE.items() if name in variant.env}
-    for kind, name in needed.items():
-        if kind != variant.probe and not variant.setup:
-            raise InputError(
-                f"variant '{variant.name}' sets {name}, which needs probe = \"{kind}\""
-            )
-    if variant.probe == "none":
-        return stack.env
-    try:
-        level = {"OMPI_MCA_pml_ob1_match_probe": variant.probe_level}
-        return load_probe(stack, variant.probe) | level | variant.env
-    except UnsupportedError as error:
-        if needed:
-            raise UnsupportedError(f"variant '{variant.name}' needs its probe: {error}") from None
-        say(f"variant '{variant.name}' runs without a probe, so depth is unavailable: {error}")
-        return stack.env
+def _request_stack(variant: Variant) -> StackRequest:
+    label = f"variant '{variant.name}'"
+    return StackRequest(
+        variant.mpicc, variant.mpirun, variant.modules, variant.setup, variant.env, label
+    )
 
 
-def prepare_arms(study: Study) -> list[Arm]:
-    """Everything that can refuse the study does so here, and the slow probe builds come last."""
-    stacks = [resolve_stack(variant) for variant in study.variants]
-    suites = [Suite(build_suite(stack) if study.benchmarks else Path(), stack) for stack in stacks]
-    checked = [
-        (variant, suite.stack, suite.folder, list_points(study, variant, suite, suites))
-        for variant, suite in zip(study.variants, suites, strict=True)
+def prepare_arms(study: Study, launcher: str) -> list[Arm]:
+    """Everything that can refuse the study does so here. The slow probe builds come later."""
+    variants = study.variants
+    stacks = [resolve_stack(_request_stack(variant)) for variant in variants]
+    launchers = [
+        choose_launcher(variant.launcher or launcher, stack)
+        for variant, stack in zip(variants, stacks, strict=True)
     ]
-    if len({len(points) for *_, points in checked}) > 1:
+    shelves = [Shelf(study, *pair) for pair in zip(variants, stacks, strict=True)]
+    arms = [
+        Arm(
+            variant=variant,
+            stack=shelf.stack,
+            launcher=its_launcher,
+            suite=shelf.suite,
+            points=list_points(study, variant, shelf, shelves),
+            env=shelf.stack.env,
+        )
+        for variant, shelf, its_launcher in zip(variants, shelves, launchers, strict=True)
+    ]
+    if len({len(arm.points) for arm in arms}) > 1:
         raise InputError(f"{study.path}: a variant's options replace a list of a benchmark's grid")
     for notice in study.notices:
         say(notice)
-    for variant, *_, points in checked:
-        for reason in dict.fromkeys(point.unsupported for point in points if point.unsupported):
-            say(f"unsupported under '{variant.name}': {reason}")
-    return [
-        Arm(variant, stack, programs, _load_environment(variant, stack), points)
-        for variant, stack, programs, points in checked
-    ]
+    for arm in arms:
+        for reason in dict.fromkeys(point.unsupported for point in arm.points if point.unsupported):
+            say(f"unsupported under '{arm.variant.name}': {reason}")
+    return arms
 
 
 def fit_openshmem(arm: Arm) -> Arm:
@@ -87,16 +105,3 @@ def fit_openshmem(arm: Arm) -> Arm:
     elif found.crashes:
         say(f"variant '{arm.variant.name}': OpenSHMEM {found.describe_exit()}")
     return replace(arm, openshmem=found)
-
-
-def take_fingerprint(study: Study, arms: list[Arm], site: Site) -> str:
-    """Everything that decides the results, apart from how many launches there are."""
-    parts = [
-        [
-            asdict(arm.variant),
-            arm.stack.identity,
-            [(p.benchmark, p.words, p.ranks) for p in arm.points],
-        ]
-        for arm in arms
-    ]
-    return hashlib.sha256(ascii([study.seed, site.launcher, parts]).encode()).hexdigest()

@@ -11,7 +11,13 @@ from typing import Any
 from matchbench.errors import InputError
 from matchbench.files import write_atomically
 from matchbench.reading.folders import FORMAT, MANIFEST, read_manifest
+from matchbench.running import old_folders
+from matchbench.running.arms import Arm
+from matchbench.running.definition import Definition, define_study, find_change
+from matchbench.running.pairing import Schedule, Slot
 from matchbench.running.study import Study
+
+RESULT_NAME = re.compile(r"(\d+)-(\d+)\.jsonl")
 
 
 def name_folder(variant: str) -> str:
@@ -23,18 +29,10 @@ def name_folder(variant: str) -> str:
 
 
 @dataclass(frozen=True)
-class Slot:
-    """One launch's place in a study."""
-
-    variant: str
-    point: int
-    round: int
-
-
-@dataclass(frozen=True)
 class ResultFolder:
     path: Path
     study_id: str
+    is_old: bool  # release 0.1.0 began it
 
     def _name(self, slot: Slot) -> str:
         return f"{name_folder(slot.variant)}/{slot.point:04d}-{slot.round:04d}"
@@ -49,6 +47,16 @@ class ResultFolder:
     def log(self, slot: Slot) -> Path:
         return self.path / "logs" / f"{self._name(slot)}.log"
 
+    def list_filled(self, variant: str) -> list[Slot]:
+        names = (path.name for path in (self.path / name_folder(variant)).glob("*.jsonl"))
+        found = filter(None, map(RESULT_NAME.fullmatch, sorted(names)))
+        return [Slot(variant, int(name[1]), int(name[2])) for name in found]
+
+    def find_done(self, schedule: Schedule) -> set[Slot]:
+        points = set(schedule.points)
+        filled = (slot for variant in schedule.variants for slot in self.list_filled(variant))
+        return {slot for slot in filled if slot.point in points and slot.round < schedule.rounds}
+
     def make_room(self, slot: Slot) -> None:
         for path in (self.result(slot), self.partial(slot), self.log(slot)):
             path.parent.mkdir(parents=True, exist_ok=True)
@@ -58,25 +66,54 @@ class ResultFolder:
         self.partial(slot).unlink(missing_ok=True)
 
 
-def open_folder(path: Path, study: Study, fingerprint: str) -> ResultFolder:
-    """Starts or continues the study there. The caller holds the folder's lock."""
-    manifest = read_manifest(path)
-    if manifest is None:
-        strangers = [entry.name for entry in path.iterdir() if not entry.name.startswith(".")]
-        if strangers:
-            raise InputError(f"{path} holds {strangers[0]} but no study; give --out a new folder")
+def refuse_mixing(path: Path, change: str) -> InputError:
+    return InputError(
+        f"{path} holds another run, and the two must not be mixed: {change}; undo that, or give "
+        "--out a new folder"
+    )
+
+
+def _find_change(
+    manifest: dict[str, Any], study: Study, arms: list[Arm], job: Definition | None
+) -> str:
+    if "definition" not in manifest:
+        is_same = manifest.get("fingerprint") == old_folders.take_fingerprint(study, arms)
+        return "" if is_same else "it has other points, variants, launcher or MPI libraries"
+    change = find_change(manifest["definition"], define_study(study, arms))
+    if not change and job is not None:
+        change = find_change(manifest.get("job", {}), job)
+    return change
+
+
+def _start_manifest(path: Path) -> dict[str, Any]:
+    strangers = [entry.name for entry in path.iterdir() if not entry.name.startswith(".")]
+    if strangers:
+        raise InputError(f"{path} holds {strangers[0]} but no study; give --out a new folder")
+    return {"format": FORMAT, "id": uuid.uuid4().hex}
+
+
+def _has_results(path: Path) -> bool:
+    """A launch that finished as the driver died counts too."""
+    return any(path.glob("*/*.jsonl")) or any(path.glob(".partial/*/*.jsonl"))
+
+
+def open_folder(path: Path, study: Study, arms: list[Arm], job: Definition | None) -> ResultFolder:
+    """Starts or continues the study there. The caller holds the folder's lock.
+
+    `job` is None on a login node. A folder's first result fixes what it is for.
+    """
+    manifest = read_manifest(path) or _start_manifest(path)
+    if not _has_results(path):
         manifest = {
             "format": FORMAT,
-            "id": uuid.uuid4().hex,
+            "id": manifest["id"],
             "name": study.name,
             "description": study.description,
             "variants": [variant.name for variant in study.variants],
-            "fingerprint": fingerprint,
+            "definition": define_study(study, arms),
+            "job": job or {},
         }
         write_atomically(path / MANIFEST, json.dumps(manifest, indent=2) + "\n")
-    elif manifest.get("fingerprint") != fingerprint:
-        raise InputError(
-            f"{path} holds a run with other points, variants, launcher or MPI libraries, and the "
-            "two must not be mixed; give --out a new folder"
-        )
-    return ResultFolder(path, str(manifest["id"]))
+    elif change := _find_change(manifest, study, arms, job):
+        raise refuse_mixing(path, change)
+    return ResultFolder(path, str(manifest["id"]), is_old="definition" not in manifest)

@@ -1,192 +1,140 @@
 """From a study's grids to points. Each point gets launches of its own, so a hang costs only one."""
 
-import json
-import subprocess
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
-from matchbench.errors import InputError, suggest
-from matchbench.running.stack import Stack
-from matchbench.running.study import Benchmark, Command, Study, Variant, check_grid_size
-from matchbench.running.tables import Options
+from matchbench.errors import InputError, UnsupportedError, suggest
+from matchbench.reading.descriptor import Descriptor
+from matchbench.running.programs import Program
+from matchbench.running.study import Benchmark, Study, check_grid_size
+from matchbench.running.study_file import Command, Variant
+from matchbench.stacks.building import Suite, build_suite
+from matchbench.stacks.stack import Stack, find_foreign_mpi
 
-OWN_OPTIONS = {"json", "plan", "help", "version", "describe"}
-DEFAULT_RANKS = 2
-LEVELS = ["off", "depth", "time"]
-# Built only where that library is found. Elsewhere these names are not mistakes.
-OPTIONAL_PROGRAMS = dict.fromkeys(["shmem_bw", "shmem_latency", "shmem_msgrate"], "OpenSHMEM")
-OPTIONAL_PROGRAMS["mini_cholesky"] = "LAPACK"
+PROBE_LEVELS = ["off", "depth", "time"]  # each counts all that those before it do
 
 
 @dataclass(frozen=True)
-class Point:
+class PlannedPoint:
     benchmark: str
     params: dict[str, Any]
     words: list[str]  # the arguments; of an outside command, the program too
     ranks: int  # 0 for a program that needs no launcher
     threaded: bool
-    threads: int = 1  # on the busiest rank, where that is known
+    threads: int | None = None  # on the busiest rank, where that is known
     gated_metrics: int = 1
-    command: Command | None = field(default=None)
+    program: Program | None = None
+    command: Command | None = None
     openshmem: bool = False
     unsupported: str = ""  # why, where this stack lacks the program
 
+    @property
+    def descriptor(self) -> dict[str, Any]:
+        return self.program.description.descriptor if self.program else {}
 
-@dataclass(frozen=True)
-class Suite:
-    """The executables that were built for one stack."""
-
-    folder: Path
-    stack: Stack
-
-    def lacks(self, name: str) -> bool:
-        return name in OPTIONAL_PROGRAMS and not (self.folder / name).exists()
+    @property
+    def label(self) -> str:
+        params = Descriptor.model_validate(self.descriptor).describe(self.params)
+        return f"{self.benchmark} {params}".strip()
 
 
-class Program:
-    """One executable, as it describes itself."""
+class Shelf:
+    """The programs that one variant can run. Only those that the study names are built."""
 
-    def __init__(self, study: Study, name: str, suite: Suite) -> None:
-        folder, env = suite.folder, suite.stack.env
-        known = sorted({path.name for path in folder.iterdir()} | {*OPTIONAL_PROGRAMS})
-        if name not in known:
-            raise InputError(f"{study.path}: unknown benchmark '{name}'{suggest(name, known)}")
-        self._study, self._name, self._path, self._env = study, name, folder / name, env
-        self.description: dict[str, Any] = json.loads(self._ask(["--describe"]))
-        self._options = {
-            option["name"].replace("_", "-"): option
-            for option in self.description["options"]
-            if option["name"] not in OWN_OPTIONS
-        }
+    def __init__(self, study: Study, variant: Variant, stack: Stack) -> None:
+        self._study, self._variant, self.stack = study, variant, stack
+        self._programs: dict[str, Program] = {}
+        self.suite: Suite | None = None
+        names = [one.name for one in study.benchmarks if not one.is_own_program]
+        if names:
+            manifest = build_suite(stack).manifest
+            known = [*manifest.programs, *manifest.left_out]
+            for name in (name for name in names if name not in known):
+                raise InputError(f"{study.path}: unknown benchmark '{name}'{suggest(name, known)}")
+            self.suite = build_suite(stack, (name for name in names if name in manifest.programs))
 
-    def error(self, problem: str) -> InputError:
-        return InputError(f"{self._study.path}: {self._name} {problem}")
+    def find_missing_library(self, name: str) -> str:
+        """What that program needs and this stack lacks, or nothing."""
+        return self.suite.manifest.left_out.get(name, "") if self.suite else ""
 
-    def _ask(self, words: list[str]) -> str:
-        # Inside a job step these would make the program think that it is one rank of many.
-        env = {name: value for name, value in self._env.items() if name != "SLURM_PROCID"}
-        done = subprocess.run(
-            [self._path, *words], env=env, capture_output=True, text=True, errors="replace"
-        )
-        if done.returncode != 0:
-            raise InputError(f"{self._study.path}: {done.stderr.strip()}")
-        return done.stdout
-
-    def spell(self, options: Options, lists_allowed: bool = True) -> list[str]:
-        words = []
-        for key, values in options.items():
-            where = f"{self._study.path}: option '{key}' of {self._name}"
-            if key not in self._options:
-                raise InputError(f"{where} is unknown{suggest(key, self._options)}")
-            option = self._options[key]
-            if len(values) > 1 and not (lists_allowed and option["param"]):
-                raise InputError(f"{where} takes one value here, not a list")
-            if option["type"] == "shape" and not option["own_syntax"] and len(values) > 1:
-                values = [value.replace(",", "x") for value in values]
-            words.append(f"--{option['name']}={','.join(values)}")
-        return words
-
-    def plan(self, words: list[str]) -> list[dict[str, Any]]:
-        lines = self._ask([*words, "--plan", "--json=-"]).splitlines()
-        check_grid_size(self._study, len(lines) - 2)
-        return [json.loads(line) for line in lines[1:-1]]
-
-    def spell_case(self, options: Options, params: Mapping[str, Any]) -> list[str]:
-        """The arguments that run exactly one of the cases which those options span."""
-        fixed = {
-            key: values
-            for key, values in options.items()
-            if not self._options[key]["param"] and not self._options[key]["alias"]
-        }
-        for key, option in self._options.items():
-            value = params.get(option["param"])
-            if value is not None:
-                fixed[key] = [("on" if value else "off") if isinstance(value, bool) else str(value)]
-        return self.spell(fixed)
+    def open(self, benchmark: Benchmark) -> Program:
+        if benchmark.name not in self._programs:
+            if self.suite is None or benchmark.is_own_program:
+                # A program is linked to one MPI, so each variant may have a build of its own.
+                path = Path(benchmark.name.replace("{variant}", self._variant.name))
+                if foreign := find_foreign_mpi(path, self.stack):
+                    raise UnsupportedError(
+                        f"variant '{self._variant.name}' is {self.stack.version}, but {path} is "
+                        f"linked to {foreign}; build it with {self.stack.mpicc}"
+                    )
+            else:
+                path = self.suite.find_program(benchmark.name)
+            self._programs[benchmark.name] = Program(self._study, path, self.stack.env)
+        return self._programs[benchmark.name]
 
 
-def _fit_peers(params: dict[str, Any], ranks: int, options: Options) -> dict[str, Any]:
-    """A plan cannot know the ranks, so its default may be more peers than there are other nodes."""
-    if "peers" not in params or "peers" in options:
-        return params
-    others = ranks // params.get("ranks_per_node", 1) - 1
-    return params | {"peers": min(params["peers"], max(others, 1))}
+def _count_gated_metrics(program: Program, variant: Variant) -> int:
+    level = PROBE_LEVELS.index("off" if variant.probe == "none" else variant.probe_level)
+    metrics = program.description.metrics
+    return sum(m.gated and PROBE_LEVELS.index(m.needs_probe) <= level for m in metrics)
 
 
-def _count_threads(params: Mapping[str, Any], facts: Mapping[str, Any]) -> int:
-    if "sender_threads" not in facts and isinstance(params.get("threads"), int):
-        return int(params["threads"])
-    return int(max(facts.get("sender_threads", 1), facts.get("receiver_threads", 1)))
-
-
-def _expand(program: Program, benchmark: Benchmark, variant: Variant) -> list[Point]:
-    description = program.description
+def _expand(program: Program, benchmark: Benchmark, variant: Variant) -> list[PlannedPoint]:
     # Later arguments win, so the variant's come last, and one value of each replaces the grid's.
-    overrides = program.spell(variant.options, lists_allowed=False)
-    options = benchmark.options | variant.options
-    probe_levels = (
-        ["off"] if variant.probe == "none" else LEVELS[: LEVELS.index(variant.probe_level) + 1]
-    )
-    gated = [
-        metric
-        for metric in description["metrics"]
-        if metric["main"] and metric["unit"] != "ratio" and metric["needs_probe"] in probe_levels
-    ]
-    points = []
-    for case in program.plan(program.spell(benchmark.options) + overrides):
-        facts = case["facts"]
-        ranks = benchmark.ranks or facts.get("ranks", DEFAULT_RANKS)
-        if ranks != facts.get("ranks", ranks):
-            raise program.error(f"needs {facts['ranks']} ranks here, not {ranks}")
-        params = _fit_peers(case["params"], ranks, options)
-        params |= {"ranks": ranks} if facts.get("any_ranks") else {}
-        openshmem = facts.get("runtime") == "openshmem"
-        points.append(
-            Point(
-                benchmark=benchmark.name,
-                params=params,
-                words=program.spell_case(options, params),
-                ranks=ranks if description["uses_mpi"] or openshmem else 0,
-                threaded=description["threaded"],
-                threads=_count_threads(params, facts),
-                gated_metrics=len(gated),
-                openshmem=openshmem,
-            )
+    words = program.spell(benchmark.options) + program.spell(variant.options, lists_allowed=False)
+    gated_metrics = _count_gated_metrics(program, variant)
+    return [
+        PlannedPoint(
+            benchmark=program.description.benchmark,
+            params=case.params,
+            words=program.spell_case(benchmark.options | variant.options, case.params),
+            ranks=case.needs.ranks,
+            threaded=program.description.threaded,
+            threads=case.needs.threads,
+            gated_metrics=gated_metrics,
+            program=program,
+            openshmem=case.needs.runtime == "openshmem",
         )
-    return points
+        for case in program.plan(words, benchmark.ranks)
+    ]
 
 
 def _list_unsupported(
-    study: Study, benchmark: Benchmark, variant: Variant, suite: Suite, others: Sequence[Suite]
-) -> list[Point]:
+    benchmark: Benchmark, variant: Variant, shelf: Shelf, others: Sequence[Shelf]
+) -> list[PlannedPoint]:
     """Another variant's program spans the grid, so that points match. Else one stands for all."""
     reason = (
-        f"{benchmark.name} is not built, because no {OPTIONAL_PROGRAMS[benchmark.name]} was found "
-        f"with {suite.stack.version}; matchbench doctor says how to get it"
+        f"{benchmark.name} is not built, because no {shelf.find_missing_library(benchmark.name)} "
+        f"was found with {shelf.stack.version}; matchbench doctor says how to get it"
     )
-    lender = next((other for other in others if not other.lacks(benchmark.name)), None)
-    if lender is None:
-        points = [Point(benchmark.name, {}, [], DEFAULT_RANKS, threaded=True)]
+    lenders = [other for other in others if not other.find_missing_library(benchmark.name)]
+    if lenders:
+        points = _expand(lenders[0].open(benchmark), benchmark, variant)
     else:
-        points = _expand(Program(study, benchmark.name, lender), benchmark, variant)
+        points = [PlannedPoint(benchmark.name, {}, [], ranks=0, threaded=False)]
     return [replace(point, unsupported=reason, gated_metrics=0) for point in points]
 
 
 def list_points(
-    study: Study, variant: Variant, suite: Suite, others: Sequence[Suite]
-) -> list[Point]:
-    points: dict[str, Point] = {}
+    study: Study, variant: Variant, shelf: Shelf, others: Sequence[Shelf]
+) -> list[PlannedPoint]:
+    points: dict[str, PlannedPoint] = {}
     for benchmark in study.benchmarks:
-        if suite.lacks(benchmark.name):
-            found = _list_unsupported(study, benchmark, variant, suite, others)
+        if shelf.find_missing_library(benchmark.name):
+            found = _list_unsupported(benchmark, variant, shelf, others)
         else:
-            found = _expand(Program(study, benchmark.name, suite), benchmark, variant)
+            found = _expand(shelf.open(benchmark), benchmark, variant)
         for point in found:
-            points.setdefault(repr([point.benchmark, point.params, point.ranks]), point)
+            first = points.setdefault(repr([point.benchmark, point.params, point.ranks]), point)
+            if first.program and point.program and first.program.path != point.program.path:
+                raise InputError(
+                    f"{study.path}: {first.program.path} and {point.program.path} both call "
+                    f"themselves {point.benchmark}, so their results could not be told apart"
+                )
         check_grid_size(study, len(points))
     return [*points.values()] + [
-        Point(command.name, {}, command.words, command.ranks, command.threaded, command=command)
-        for command in study.commands
+        PlannedPoint(one.name, {}, one.command, one.ranks, one.threaded, command=one)
+        for one in study.commands
     ]

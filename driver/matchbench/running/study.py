@@ -1,54 +1,36 @@
-"""Study files. docs/studies.md describes the format."""
+"""A study: its file with the paths resolved, in its full or its quick form."""
 
 import math
-import re
 import tomllib
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from matchbench.errors import InputError, suggest
-from matchbench.files import find_suite, read_text
-from matchbench.running.tables import Options, Table
+from matchbench.errors import InputError
+from matchbench.files import list_bundled, read_text
+from matchbench.running.study_file import (
+    BenchmarkTable,
+    Command,
+    Options,
+    Variant,
+    check_study_file,
+)
 
-FORMAT = 1
 MAX_POINTS = 10_000
 MAX_LAUNCHES = 10_000
 MAX_FILE_BYTES = 1 << 20
 
 
 @dataclass(frozen=True)
-class Variant:
-    name: str = "default"
-    mpicc: str = "mpicc"
-    mpirun: str = ""
-    modules: list[str] = field(default_factory=list)
-    setup: str = ""
-    probe: str = "none"
-    probe_level: str = "depth"
-    env: dict[str, str] = field(default_factory=dict)
-    launcher_args: list[str] = field(default_factory=list)
-    options: Options = field(default_factory=dict)
-
-
-@dataclass(frozen=True)
 class Benchmark:
-    name: str
-    ranks: int
+    name: str  # of one of the suite's programs, or the path of another
+    ranks: int  # 0 for as many as each case needs
     options: Options
 
-
-@dataclass(frozen=True)
-class Command:
-    name: str
-    words: list[str]
-    ranks: int
-    threaded: bool
-    directory: str
-    figure: str
-    unit: str
-    better: str
+    @property
+    def is_own_program(self) -> bool:
+        return "/" in self.name
 
 
 @dataclass(frozen=True)
@@ -63,10 +45,6 @@ class Study:
     benchmarks: list[Benchmark]
     commands: list[Command]
     notices: list[str]
-
-
-def list_bundled() -> dict[str, Path]:
-    return {path.stem: path for path in sorted((find_suite() / "studies").glob("*.toml"))}
 
 
 def _locate(name: str) -> Path:
@@ -87,66 +65,30 @@ def _parse(path: Path) -> dict[str, Any]:
         raise InputError(f"{path}: not valid TOML: {error}") from None
 
 
-def _read_variant(table: Table, shared_env: Mapping[str, str], home: Path) -> Variant:
-    def beside_study(name: str) -> str:
-        return str(home / Path(name).expanduser()) if "/" in name else name
+def _resolve(name: str, home: Path) -> str:
+    """A name without a slash is a program's, and is looked up later."""
+    return str(home / Path(name).expanduser()) if "/" in name else name
 
-    setup = table.text("setup", "")
-    variant = Variant(
-        name=table.text("name"),
-        mpicc=beside_study(table.text("mpicc", "mpicc")),
-        mpirun=beside_study(table.text("mpirun", "")),
-        modules=table.words("modules"),
-        setup=str(home / Path(setup).expanduser()) if setup else "",
-        probe=table.choice("probe", ["none", "ob1", "ucx"]),
-        probe_level=table.choice("probe_level", ["depth", "off", "time"]),
-        env={**shared_env, **table.variables("env")},
-        launcher_args=table.words("launcher_args"),
-        options=table.options("options"),
+
+def _complete_variant(variant: Variant, env: dict[str, str], home: Path, mpicc: str) -> Variant:
+    return variant.model_copy(
+        update={
+            "mpicc": _resolve(variant.mpicc, home) or _resolve(mpicc, Path.cwd()),
+            "mpirun": _resolve(variant.mpirun, home),
+            "setup": str(home / Path(variant.setup).expanduser()) if variant.setup else "",
+            "env": env | variant.env,
+        }
     )
-    table.finish()
-    return variant
 
 
-def _read_benchmark(table: Table, quick: bool) -> list[Benchmark]:
-    name, ranks, options = table.text("name"), table.counts("ranks", [0]), table.options("options")
-    quick_ranks = table.counts("quick_ranks", ranks)
-    in_quick = table.peek("quick") is not False
-    quick_options = table.options("quick") if in_quick else table.skip("quick")
-    table.finish()
-    if quick and not in_quick:
+def _list_benchmarks(table: BenchmarkTable, quick: bool, home: Path) -> list[Benchmark]:
+    name = _resolve(table.name, home)
+    if not quick:
+        return [Benchmark(name, ranks, table.options) for ranks in table.ranks]
+    if table.quick is None:
         return []
-    chosen = options | quick_options if quick else options
-    return [Benchmark(name, count, chosen) for count in (quick_ranks if quick else ranks)]
-
-
-def _read_command(table: Table, home: Path) -> Command:
-    command = Command(
-        name=table.text("name"),
-        words=table.words("command"),
-        ranks=table.count("ranks", 2),
-        threaded=table.flag("threaded"),
-        directory=str(home / table.text("directory", ".")),
-        figure=table.text("figure", ""),
-        unit=table.text("unit", ""),
-        better=table.choice("better", ["lower", "higher"]),
-    )
-    table.finish()
-    if not command.words:
-        raise table.error("'command' is missing")
-    try:
-        if command.figure and re.compile(command.figure).groups != 1:
-            raise table.error("'figure' needs exactly one group, round the number")
-    except re.error as error:
-        raise table.error(f"'figure' is not a regular expression: {error}") from None
-    return command
-
-
-def _read_parameters(path: Path, data: dict[str, Any], given: Mapping[str, str]) -> dict[str, str]:
-    parameters = Table(path, "the top level", data, {}).variables("parameters")
-    for name in given.keys() - parameters.keys():
-        raise InputError(f"--set: {path} has no parameter '{name}'{suggest(name, parameters)}")
-    return parameters | dict(given)
+    options = table.options | table.quick
+    return [Benchmark(name, ranks, options) for ranks in table.quick_ranks or table.ranks]
 
 
 def _check_whole(study: Study) -> None:
@@ -171,36 +113,36 @@ def check_grid_size(study: Study, points: int) -> None:
         )
 
 
-def load_study(name: str, quick: bool, settings: Mapping[str, str], launches: int | None) -> Study:
+def load_study(
+    name: str, quick: bool, settings: Mapping[str, str], launches: int | None, mpicc: str = ""
+) -> Study:
+    """`mpicc` is for the variants that name none."""
     path = _locate(name)
-    data = _parse(path)
-    top = Table(path, "the top level", data, _read_parameters(path, data, settings))
-    top.skip("parameters")
-    if top.count("format", FORMAT) > FORMAT:
-        raise top.error(f"this matchbench reads study format {FORMAT}; upgrade it")
+    file = check_study_file(path, _parse(path), settings)
     # A bundled study's relative paths come from --set, so they start where the user is.
     home = Path.cwd() if path in list_bundled().values() else path.parent
-    env = top.variables("env")
-    full_launches, quick_launches = top.count("launches", 20), top.count("quick_launches", 3)
-    benchmarks = [one for table in top.tables("benchmark") for one in _read_benchmark(table, quick)]
-    commands = [_read_command(table, home) for table in top.tables("command")]
+    variants = file.variant or [Variant(name="default")]
     study = Study(
         path=path,
-        name=top.text("name", path.stem),
-        description=top.text("description", ""),
-        launches=launches or (quick_launches if quick else full_launches),
-        seed=top.count("seed", 1, least=0),
-        timeout=top.seconds("timeout", 600),
-        variants=[_read_variant(table, env, home) for table in top.tables("variant")]
-        or [Variant(env=env)],
-        benchmarks=benchmarks,
-        commands=[command for command in commands if command.words[0]],
+        name=path.stem if file.name is None else file.name,
+        description=file.description,
+        launches=launches or (file.quick_launches if quick else file.launches),
+        seed=file.seed,
+        timeout=file.timeout,
+        variants=[_complete_variant(variant, file.env, home, mpicc) for variant in variants],
+        benchmarks=[
+            one for table in file.benchmark for one in _list_benchmarks(table, quick, home)
+        ],
+        commands=[
+            command.model_copy(update={"directory": str(home / command.directory)})
+            for command in file.command
+            if command.command[0]
+        ],
         notices=[
             f"leaving out {command.name}, whose program has not been named with --set"
-            for command in commands
-            if not command.words[0]
+            for command in file.command
+            if not command.command[0]
         ],
     )
-    top.finish()
     _check_whole(study)
     return study

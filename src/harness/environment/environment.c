@@ -117,6 +117,10 @@ static json_t *describe_job(const mb_run_t *run, const json_t *ranks) {
             json_object_set(environment, from_rank_0[i], value);
         }
     }
+    static const char *const from_every_rank[] = {"cores", "host_cpus", "host_cores"};
+    for (size_t i = 0; i < sizeof from_every_rank / sizeof *from_every_rank; i++) {
+        json_object_set_new(environment, from_every_rank[i], collect(ranks, from_every_rank[i]));
+    }
     if (mb_job.started) {
         json_object_set_new(environment, "offload", mb_offload_describe(&run->offload));
     }

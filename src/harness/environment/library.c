@@ -5,15 +5,7 @@
 #include <stdio.h>
 #include <string.h>
 
-/* The start of Open MPI's mca_base_component_t, the same in every release since 2.0. */
-typedef struct {
-    int mca_version[3];
-    char project_name[16];
-    int project_version[3];
-    char type_name[32];
-    int type_version[3];
-    char name[64];
-} component_t;
+#include "witness/pml.h"
 
 static void keep_first_line(char *text) {
     char *out = text;
@@ -43,11 +35,7 @@ void mb_library_observe(mb_library_t *library) {
     MPI_Get_library_version(library->version, &length);
     keep_first_line(library->version);
 
-    /* The "pml" parameter holds the wish. Only this structure holds the choice. */
-    const component_t *pml = dlsym(RTLD_DEFAULT, "mca_pml_base_selected_component");
-    if (pml != NULL && pml->mca_version[0] == 2 && memcmp(pml->type_name, "pml", 4) == 0) {
-        snprintf(library->pml, sizeof library->pml, "%.63s", pml->name);
-    }
+    snprintf(library->pml, sizeof library->pml, "%.63s", mb_find_selected_pml());
 
     const char *(*get_ucx_version)(void);
     *(void **)&get_ucx_version = mb_library_find_ucx_symbol("ucp_get_version_string");

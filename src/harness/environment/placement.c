@@ -55,6 +55,16 @@ void mb_machine_release(mb_machine_t *machine) {
     }
 }
 
+static int count_cores(hwloc_topology_t topology, hwloc_const_bitmap_t cpus) {
+    int count = 0;
+    hwloc_obj_t core = NULL;
+    while ((core = hwloc_get_next_obj_covering_cpuset_by_type(topology, cpus, HWLOC_OBJ_CORE,
+                                                              core)) != NULL) {
+        count++;
+    }
+    return count;
+}
+
 void mb_machine_describe(const mb_machine_t *machine, json_t *rank) {
     char *list = NULL;
     if (hwloc_bitmap_list_asprintf(&list, machine->cpus) >= 0) {
@@ -64,6 +74,9 @@ void mb_machine_describe(const mb_machine_t *machine, json_t *rank) {
     json_object_set_new(rank, "cpus", json_integer(hwloc_bitmap_weight(machine->cpus)));
     json_object_set_new(rank, "host_cpus",
                         json_integer(hwloc_get_nbobjs_by_type(machine->topology, HWLOC_OBJ_PU)));
+    json_object_set_new(rank, "cores", json_integer(count_cores(machine->topology, machine->cpus)));
+    json_object_set_new(rank, "host_cores",
+                        json_integer(hwloc_get_nbobjs_by_type(machine->topology, HWLOC_OBJ_CORE)));
     hwloc_obj_t package = hwloc_get_obj_by_type(machine->topology, HWLOC_OBJ_PACKAGE, 0);
     const char *model = package == NULL ? NULL : hwloc_obj_get_info_by_name(package, "CPUModel");
     json_object_set_new(rank, "cpu_model", model == NULL ? json_null() : mb_json_text(model));

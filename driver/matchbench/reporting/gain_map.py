@@ -7,8 +7,8 @@ import numpy as np
 from matplotlib.figure import Figure
 
 from matchbench.advising.gathering import Run
-from matchbench.advising.workloads import PING_PONG
-from matchbench.analysis.offload import format_size
+from matchbench.advising.workloads import load_workloads
+from matchbench.units import format_size
 
 
 def _read_option(run: Run, flag: str) -> int:
@@ -19,10 +19,11 @@ def _read_option(run: Run, flag: str) -> int:
 def draw_gain_map(runs: Sequence[Run], path: Path) -> None:
     figure = Figure(figsize=(10, 4), layout="constrained")
     grid, cloud = figure.subplots(1, 2)
+    swept = load_workloads().grid
     gains = {
-        (_read_option(run, "-m"), _read_option(run, "--depth")): 100 * run.gain
+        (_read_option(run, swept.size), _read_option(run, swept.depth)): 100 * run.gain
         for run in runs
-        if run.program == PING_PONG
+        if run.program == swept.program
     }
     sizes, depths = (sorted({key[axis] for key in gains}) for axis in (0, 1))
     if gains:

@@ -1,35 +1,34 @@
-"""The profile, advise and train subcommands. Each returns the exit status."""
+"""The profile and advise subcommands."""
 
-import importlib.util
 import json
 import os
 import shlex
 import shutil
 from argparse import Namespace
-from dataclasses import asdict, replace
-from itertools import islice
+from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
-from tqdm import tqdm
-
 from matchbench.advising import advice as advising
-from matchbench.advising import estimates, gathering, verifying, workloads
-from matchbench.advising.model import SHIPPED, load_model, save_model
+from matchbench.advising import estimates, verifying
+from matchbench.advising.model import SHIPPED, load_model
 from matchbench.analysis.intervals import count_least_pairs
 from matchbench.errors import InputError, UnsupportedError, say
-from matchbench.files import locked
+from matchbench.files import locked, naming
 from matchbench.profiling import recording, summary
 from matchbench.profiling.folder import explain_emptiness, load_profile
 from matchbench.profiling.instrument import (
     ENGINE_VARIABLE,
+    PROFILED_PML,
     check_engine,
-    choose_instrument,
     find_stack,
+    use_pmpi,
+    use_probe,
+    use_probe_or_pmpi,
 )
-from matchbench.profiling.model import Profile
+from matchbench.profiling.profile import Profile
 from matchbench.reporting.verdicts import printable
-from matchbench.running import building
+from matchbench.stacks import probes
 
 ROWS_IN_TERMINAL = 5
 COMMAND_NOT_FOUND = 127
@@ -60,7 +59,12 @@ def profile(arguments: Namespace) -> int:
     if needs_probe and arguments.pmpi:
         raise InputError("--trace and --engine need the probe, so they cannot go with --pmpi")
     stack = find_stack(words, arguments.mpicc)
-    instrument = choose_instrument(words, stack, False if needs_probe else arguments.pmpi or None)
+    if needs_probe:
+        instrument = use_probe(words, stack)
+    elif arguments.pmpi:
+        instrument = use_pmpi(words, stack, "--pmpi was given")
+    else:
+        instrument = use_probe_or_pmpi(words, stack)
     if not instrument.why_no_probe:
         _warn_of_infiniband()
     if arguments.engine:
@@ -82,28 +86,25 @@ def _replay(found: Profile, folder: Path) -> dict[str, float]:
         return {}
     # A profile may be read on another machine, and any MPI can build the simulator.
     stack = find_stack([], found.mpicc if Path(found.mpicc).exists() else None)
-    return estimates.estimate_from_replay(found, folder, building.build_suite(stack) / "match_sim")
+    return estimates.estimate_from_replay(found, folder, estimates.build_replayer(stack))
 
 
 def _find_probe_script(found: Profile) -> str:
     """Empty where the profile's MPI is not on this machine, or the user has a probe loaded."""
     if "MATCHBENCH_PROBE_BUILT_FOR" in os.environ or not Path(found.mpicc).exists():
         return ""
-    return str(building.build_probe(find_stack([], found.mpicc), "ob1"))
+    return str(probes.build_probe(find_stack([], found.mpicc), probes.find_kind_for(PROFILED_PML)))
 
 
 def _verify(found: Profile, advice: advising.Advice, arguments: Namespace) -> dict[str, Any]:
-    instrument = choose_instrument(found.command, find_stack([], found.mpicc), pmpi=False)
+    instrument = use_probe(found.command, find_stack([], found.mpicc))
     folder = arguments.results / "verify"
     with locked(folder, 0):
-        pairs = verifying.measure_ratios(found, instrument, advice.engine, folder)
-        ratios = list(tqdm(islice(pairs, arguments.pairs), total=arguments.pairs, disable=None))
-    gain = verifying.find_gain(ratios)
-    return {
-        "source": "measured",
-        **asdict(gain),
-        "agreement": verifying.judge(advice.verdict, gain),
-    }
+        ratios = list(
+            verifying.measure_ratios(found, instrument, advice.engine, folder, arguments.pairs)
+        )
+    agreement = verifying.judge(advice.verdict, ratios)
+    return {"source": "measured", **asdict(verifying.find_gain(ratios)), "agreement": agreement}
 
 
 def _state_verification(found: Profile, engine: str, result: dict[str, Any]) -> str:
@@ -142,40 +143,6 @@ def advise(arguments: Namespace) -> int:
     if not to_terminal:
         print(json.dumps(document))
     elif arguments.json:
-        arguments.json.write_text(json.dumps(document) + "\n", encoding="utf-8")
+        with naming(arguments.json):
+            arguments.json.write_text(json.dumps(document) + "\n", encoding="utf-8")
     return status
-
-
-def _gather(arguments: Namespace) -> None:
-    stack = find_stack([], arguments.mpicc)
-    launcher = shlex.split(arguments.launch or "") or [
-        stack.mpirun,
-        "-np",
-        "2",
-        "--bind-to",
-        "none",
-    ]
-    instrument = choose_instrument(launcher, stack, pmpi=False)
-    # Several workloads have more threads than most machines have CPUs.
-    instrument = replace(instrument, env={"OMP_WAIT_POLICY": "passive"} | instrument.env)
-    chosen = workloads.QUICK if arguments.quick else workloads.FULL
-    programs = building.build_suite(stack)
-    gathering.gather(chosen, launcher, programs, instrument, arguments.out, arguments.pairs)
-
-
-def train(arguments: Namespace) -> int:
-    if importlib.util.find_spec("sklearn") is None:
-        raise UnsupportedError("training needs scikit-learn: pip install 'matchbench[train]'")
-    # These take a while to import, and only training needs them.
-    from matchbench.advising import gain_map, training
-
-    with locked(arguments.out, 0):
-        if arguments.runs is None:
-            _gather(arguments)
-        runs = gathering.read_runs(arguments.runs or arguments.out / gathering.RUNS)
-        model, accuracy = training.train(runs)
-        save_model(arguments.out / "model.json", model)
-        gain_map.draw_gain_map(runs, arguments.out / "gain.png")
-    print(f"{accuracy}\nplot: {arguments.out / 'gain.png'}")
-    print(f"use it: matchbench advise DIR --model {shlex.quote(str(arguments.out / 'model.json'))}")
-    return 0

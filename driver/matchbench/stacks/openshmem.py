@@ -8,10 +8,13 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
+from matchbench.errors import InputError
 from matchbench.files import read_text
-from matchbench.running.building import find_home
-from matchbench.running.processes import MARK, run_launch
-from matchbench.running.stack import Stack, ask
+from matchbench.stacks import cache
+from matchbench.stacks.processes import MARK, run_launch
+from matchbench.stacks.shell import ask, quote_output
+from matchbench.stacks.stack import Stack
+from matchbench.stacks.witness import choose_compiler
 
 TRIAL_SECONDS = 60
 # Some builds crash in shmem_finalize while Open MPI's memory hooks are in use.
@@ -63,8 +66,8 @@ class OpenShmem:
 
 def _find_launcher(stack: Stack) -> str:
     """The oshrun beside mpirun, unless it belongs to another Open MPI. mpirun does as well."""
-    oshrun = Path(stack.mpirun).with_name("oshrun")
-    if not oshrun.exists():
+    oshrun = Path(stack.mpirun).parent / "oshrun"
+    if not stack.mpirun or not oshrun.exists():
         return stack.mpirun
     number = stack.version.split()[-1]
     same = oshrun.samefile(stack.mpirun) or number in ask([str(oshrun), "-V"], stack.env).split()
@@ -80,7 +83,7 @@ def has_own_setting(stack: Stack, launcher_args: Sequence[str]) -> bool:
                 texts.append(read_text(Path(name)))
     if "OMPI_MCA_memory" in stack.env or any(map(SETS_MEMORY.search, texts)):
         return True
-    tool = str(Path(stack.mpicc).with_name("ompi_info"))
+    tool = stack.find_tool("ompi_info")
     info = ask([tool, "--parsable", "--level", "9", "--param", "memory", "all"], stack.env)
     return ":param:memory:source:file" in info
 
@@ -88,10 +91,10 @@ def has_own_setting(stack: Stack, launcher_args: Sequence[str]) -> bool:
 def _make_scratch(stack: Stack) -> tempfile.TemporaryDirectory[str]:
     """In the cache if possible, because inside an allocation the rank may start on another host."""
     try:
-        builds = find_home(stack).parent
+        builds = cache.choose_writable("builds")
         builds.mkdir(parents=True, exist_ok=True)
         return tempfile.TemporaryDirectory(prefix=".trial-", dir=builds, ignore_cleanup_errors=True)
-    except OSError:
+    except (OSError, InputError):
         return tempfile.TemporaryDirectory(prefix="matchbench-")
 
 
@@ -102,35 +105,32 @@ def _run(words: list[str], env: dict[str, str], folder: Path) -> tuple[bool, str
     return outcome.status == 0, late + read_text(log)
 
 
-def _quote(output: str) -> str:
-    return " ".join([line.strip() for line in output.splitlines() if line.strip("-= ")][:2])[:300]
-
-
 def try_openshmem(stack: Stack, launcher_args: Sequence[str] = ()) -> OpenShmem:
     """Starts and ends one rank, and again with the remedy if that crashed. Never cached, because
     the answer changes with UCX and with the user's settings."""
-    if stack.family != "openmpi":
+    if not stack.family.has_pml:
         return OpenShmem(stack.mpirun, present=False, problem=f"{stack.version} has none")
     launcher = _find_launcher(stack)
-    # The compiler that builds the suite, and no wait for a rank that is already dead.
-    env = {"OMPI_CC": stack.env.get("CC", "cc"), "OMPI_MCA_odls_base_sigkill_timeout": "0"}
-    env |= stack.env
+    # No wait for a rank that is already dead.
+    env = {"OMPI_MCA_odls_base_sigkill_timeout": "0"} | choose_compiler(stack.env)
     with _make_scratch(stack) as name:
         folder = Path(name)
         (folder / "trial.c").write_text(PROGRAM)
         built, output = _run([stack.mpicc, "trial.c", "-o", "trial", "-loshmem"], env, folder)
         if not built:
-            problem = f"{stack.mpicc} cannot build an OpenSHMEM program ({_quote(output)})"
+            problem = f"{stack.mpicc} cannot build an OpenSHMEM program ({quote_output(output)})"
             return OpenShmem(launcher, present=False, problem=problem)
-        start, program = [launcher, "-np", "1", "--bind-to", "none"], str(folder / "trial")
+        start = [launcher, "-np", "1", "--bind-to", "none"] if launcher else []
+        program = str(folder / "trial")
         clean, output = _run([*start, program], env, folder)
         granted = re.search(r"granted (\w+)", output)
         if granted is None:
-            return OpenShmem(launcher, problem=f"one rank did not start ({_quote(output)})")
+            return OpenShmem(launcher, problem=f"one rank did not start ({quote_output(output)})")
         found = OpenShmem(launcher, thread_level=granted[1], crashes=not clean)
         if clean:
             return found
         if has_own_setting(stack, launcher_args):
             return replace(found, user_chose=True)
-        helped, _ = _run([*start, *REMEDY_TEXT.split(), program], env, folder)
+        remedy = {f"OMPI_MCA_{name}": value for name, value in REMEDY.items()}
+        helped, _ = _run([*start, program], env | remedy, folder)
         return replace(found, mca=REMEDY) if helped else found

@@ -3,6 +3,8 @@
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 
+from matchbench.schema import Count, Number
+
 OUTCOMES = ["posted_hit", "posted_miss", "unexpected_hit", "unexpected_miss"]
 HITS = ["posted_hit", "unexpected_hit"]
 BINS = 33
@@ -14,10 +16,10 @@ def add_histograms(histograms: Iterable[list[int]]) -> list[int]:
 
 @dataclass(frozen=True)
 class Searches:
-    items: int
-    max_depth: int
-    time_ns: int  # from a sample of the searches
-    depths: list[int]  # bin 0 holds 0, and bin k holds 2^(k-1) to 2^k - 1
+    items: Count
+    max_depth: Count
+    time_ns: Count  # from a sample of the searches
+    depths: list[Count]  # bin 0 holds 0, and bin k holds 2^(k-1) to 2^k - 1
 
     @property
     def count(self) -> int:
@@ -28,22 +30,22 @@ class Searches:
 class Communicator:
     """On one process. What PMPI cannot see is None or empty."""
 
-    id: int
-    size: int
+    id: Count
+    size: Count
     name: str
     origin: str
     engine: str
-    communicators: int  # that were made there one after another, and share this row
-    receives: int
-    probes: int
-    cancels: int | None
-    any_source: int
-    any_tag: int
-    longest_posted: int | None
-    longest_unexpected: int | None
-    most_open_receives: int | None
-    bytes: int
-    sizes: list[int]
+    communicators: Count  # that were made there one after another, and share this row
+    receives: Count
+    probes: Count
+    cancels: Count | None
+    any_source: Count
+    any_tag: Count
+    longest_posted: Count | None
+    longest_unexpected: Count | None
+    most_open_receives: Count | None
+    bytes: Count
+    sizes: list[Count]
     searches: dict[str, Searches]
 
     @property
@@ -55,14 +57,14 @@ class Communicator:
 
 @dataclass(frozen=True)
 class Process:
-    rank: int
-    ranks: int
+    rank: Count
+    ranks: Count
     host: str
-    seconds: float
+    seconds: Number
     finished: bool
     trace: str  # a path inside the profile's folder, or ""
     trace_state: str
-    communicators_left_out: int
+    communicators_left_out: Count
     communicators: list[Communicator]
 
     @property
@@ -90,7 +92,7 @@ class Profile:
     source: str  # "probe" or "pmpi"
     why_no_probe: str
     engine: str
-    status: int | None  # the command's; None where the profiler itself was killed
+    status: Count | None  # the command's; None where the profiler itself was killed
     processes: list[Process]
 
     @property

@@ -1,0 +1,1 @@
+"""What each subcommand does. Each function takes its arguments and returns the exit status."""

@@ -1,0 +1,98 @@
+"""The compare, report and export subcommands."""
+
+import sys
+from argparse import Namespace
+from pathlib import Path
+
+from matchbench.analysis import comparison as comparing
+from matchbench.analysis.offload import judge_offload
+from matchbench.errors import InputError, say
+from matchbench.files import naming
+from matchbench.profiling.folder import holds_profile, load_profile
+from matchbench.profiling.profile import Profile
+from matchbench.reading.folders import Results, load_results
+from matchbench.reading.launches import Launch
+from matchbench.reporting import verdicts
+from matchbench.reporting.export import write_csv
+
+ROWS_AFTER_RUN = 12
+
+
+def conclude(
+    results: Results,
+    folder: Path,
+    tolerance: float,
+    most_plots: int | None = None,
+    profile: Profile | None = None,
+) -> None:
+    # Importing matplotlib takes a while, and only a report needs it.
+    from matchbench.reporting import page
+
+    variants = results.variants  # a profile's folder may have none
+    comparisons = comparing.compare_variants(variants, tolerance / 100) if variants else []
+    offload = judge_offload(variants, comparisons) if variants else []
+    path = page.write_report(
+        results, comparisons, offload, folder, most_plots or page.MOST_PLOTS, profile
+    )
+    lines = [f"warning: {warning}" for warning in page.list_warnings(results)]
+    lines += page.describe_shutdowns(results)
+    lines += offload or [verdicts.format_table(c, ROWS_AFTER_RUN) + "\n" for c in comparisons]
+    print(verdicts.printable("\n".join([*lines, f"report: {path}"])))
+
+
+def _load_sides(a: Path, b: Path | None) -> list[tuple[str, list[Launch]]]:
+    if b is None:
+        variants = load_results(a).variants
+        if len(variants) != 2:
+            raise InputError(f"{a} does not hold exactly two variants; name two folders to compare")
+        return list(variants.items())
+    sides = []
+    for path in (a, b):
+        results = load_results(path)
+        if len(results.variants) > 1:
+            names = ", ".join(results.variants)
+            raise InputError(f"{path} holds several variants ({names}); name the folder of one")
+        sides.append((str(path), results.launches))
+    return sides
+
+
+def compare(arguments: Namespace) -> int:
+    (a_name, a), (b_name, b) = _load_sides(arguments.a, arguments.b)
+    comparison = comparing.compare(a, b, (a_name, b_name), arguments.tolerance / 100)
+    files = [(arguments.json, verdicts.format_json), (arguments.junit, verdicts.format_junit)]
+    for path, format_file in files:
+        if str(path) == "-":
+            print(format_file(comparison), end="")
+        elif path is not None:
+            with naming(path):
+                path.write_text(format_file(comparison), encoding="utf-8")
+    if all(str(path) != "-" for path, _ in files):
+        print(verdicts.format_table(comparison))
+    return comparison.status
+
+
+def report(arguments: Namespace) -> int:
+    profile = load_profile(arguments.results) if holds_profile(arguments.results) else None
+    results = (
+        load_results(arguments.results)
+        if profile is None or any(arguments.results.rglob("*.jsonl"))
+        else Results(arguments.results.resolve().name, "", {}, [])
+    )
+    beside = arguments.results if arguments.results.is_dir() else arguments.results.parent
+    folder = arguments.out or beside
+    folder.mkdir(parents=True, exist_ok=True)
+    conclude(results, folder, arguments.tolerance, arguments.plots, profile)
+    return 0
+
+
+def export(arguments: Namespace) -> int:
+    results = load_results(arguments.results)
+    if str(arguments.csv) == "-":
+        left_out = write_csv(results, sys.stdout)
+    else:
+        path = arguments.csv
+        with naming(path), path.open("w", newline="", encoding="utf-8", errors="replace") as file:
+            left_out = write_csv(results, file)
+    if left_out:
+        say(f"{left_out} cases did not succeed, so they have no rows; the report lists them")
+    return 0

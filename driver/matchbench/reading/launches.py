@@ -1,0 +1,169 @@
+"""Results in memory, wherever they came from. Metrics and cases are their records' schemas."""
+
+import math
+import statistics
+from collections import defaultdict
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Annotated, Any, Literal
+
+from pydantic import (
+    AfterValidator,
+    BaseModel,
+    BeforeValidator,
+    Field,
+    OnErrorOmit,
+    StrictBool,
+    StrictFloat,
+    StrictInt,
+    model_validator,
+)
+
+from matchbench.reading.descriptor import Descriptor, Params
+
+
+def _lower(value: object) -> object:
+    return value.lower() if isinstance(value, str) else value
+
+
+def _make_whole(value: Any) -> Any:
+    """Some tools rewrite 8 as 8.0."""
+    return int(value) if isinstance(value, float) and value.is_integer() else value
+
+
+def _require_finite(samples: list[float]) -> list[float]:
+    if not math.isfinite(sum(samples)):
+        raise ValueError("not finite")
+    return samples
+
+
+class Record(BaseModel):
+    @model_validator(mode="before")
+    @classmethod
+    def _take_null_as_absent(cls, data: object) -> object:
+        if not isinstance(data, dict):
+            return data
+        return {key: value for key, value in data.items() if value is not None}
+
+
+class Metric(Record):
+    samples: Annotated[
+        list[StrictFloat | StrictInt], Field(min_length=1), AfterValidator(_require_finite)
+    ]
+    better: Annotated[Literal["lower", "higher"], BeforeValidator(_lower)]
+    source: str
+    unit: str = ""
+    title: str = ""
+    main: StrictBool = True
+    gated: StrictBool = True  # a comparison gives a verdict on it
+    plotted: StrictBool = True
+    needs_probe: str = "off"
+    ideal_fact: str = ""  # the fact that holds its best possible value
+
+    @cached_property
+    def median(self) -> float:
+        return float(statistics.median(self.samples))
+
+
+class Histogram(Record):
+    lower_edges: list[StrictInt]
+    counts: list[StrictInt]
+
+
+class Case(Record):
+    params: dict[str, Annotated[Any, AfterValidator(_make_whole)]]
+    status: Annotated[str, BeforeValidator(_lower)]
+    reason: str = ""
+    curve: str = ""  # its name among the programs of its family
+    metrics: dict[str, Metric] = {}
+    facts: dict[str, Any] = {}
+    observed: dict[str, Any] = {}
+    histograms: dict[str, OnErrorOmit[Histogram]] = {}
+    unavailable: dict[str, Any] = {}
+    warnings: list[Any] = []
+
+
+@dataclass
+class Launch:
+    origin: str
+    benchmark: str
+    descriptor: Descriptor
+    environment: dict[str, Any] = field(default_factory=dict)
+    warnings: list[str] = field(default_factory=list)
+    variant: str | None = None
+    pair: tuple[str, int] | None = None  # the study and the round, where the driver ran it
+    shutdown_trouble: str = ""  # what went wrong after the last measurement
+    cases: list[Case] = field(default_factory=list, repr=False)
+
+
+@dataclass(frozen=True)
+class Point:
+    """One case in every launch that has it."""
+
+    benchmark: str
+    params: Params
+    descriptor: Descriptor
+    runs: list[tuple[Launch, Case]] = field(default_factory=list)
+
+    @property
+    def key(self) -> str:
+        return self.descriptor.make_key(self.benchmark, self.params)
+
+    @property
+    def label(self) -> str:
+        return f"{self.benchmark} {self.descriptor.describe(self.params)}".strip()
+
+    @property
+    def good_runs(self) -> list[tuple[Launch, Case]]:
+        return [(launch, case) for launch, case in self.runs if case.status == "ok"]
+
+    def list_metrics(self) -> dict[str, Metric]:
+        return {name: m for _, case in self.good_runs for name, m in case.metrics.items()}
+
+    def list_values(self, metric: str) -> list[tuple[Launch, float]]:
+        """One for each launch: the median of its trials."""
+        runs = self.good_runs
+        return [(run, case.metrics[metric].median) for run, case in runs if metric in case.metrics]
+
+    @property
+    def threading_limit(self) -> str:
+        """Such as "serialized", where the threads could not all call the library at once."""
+        levels = {str(case.facts.get("threading", "multiple")) for _, case in self.good_runs}
+        return " or ".join(sorted(levels - {"multiple"}))
+
+    def list_caveats(self) -> list[str]:
+        """What a reader should know about figures that stand."""
+        caveats = [f"calls {self.threading_limit}"] if self.threading_limit else []
+        if count := sum(bool(launch.shutdown_trouble) for launch, _ in self.good_runs):
+            caveats.append(f"shut-down failed after {count} of {len(self.good_runs)} measurements")
+        return caveats
+
+    def describe_trouble(self) -> str:
+        bad = [case for _, case in self.runs if case.status != "ok"]
+        if not bad:
+            return ""
+        return f"{bad[0].status} in {len(bad)} of {len(self.runs)} launches: {bad[0].reason}"
+
+
+def group_points(launches: Iterable[Launch]) -> list[Point]:
+    points: dict[str, Point] = {}
+    for launch in launches:
+        seen = set()
+        for case in launch.cases:
+            key = launch.descriptor.make_key(launch.benchmark, case.params)
+            if key not in seen:  # a repeat inside one launch is not another launch
+                seen.add(key)
+                if key not in points:
+                    points[key] = Point(launch.benchmark, case.params, launch.descriptor)
+                points[key].runs.append((launch, case))
+    return list(points.values())
+
+
+def group_variants(
+    launches: Iterable[Launch], order: Iterable[str] = ()
+) -> dict[str, list[Launch]]:
+    variants: dict[str, list[Launch]] = defaultdict(list, {name: [] for name in order})
+    for launch in launches:
+        variants[launch.variant or ""].append(launch)
+    return {name: group for name, group in variants.items() if group}

@@ -1,0 +1,112 @@
+"""All that defines a study's measurements, so that a folder never holds unlike runs.
+
+A definition has named parts, so that a refusal can say which one has changed. How many launches
+there are, their time limit and --only are no part of it.
+"""
+
+import functools
+import hashlib
+import json
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+from matchbench.running.arms import Arm
+from matchbench.running.points import PlannedPoint
+from matchbench.running.study import Study
+from matchbench.stacks.building import hash_sources
+from matchbench.stacks.site import Site
+from matchbench.stacks.variables import select_tuning
+
+Definition = dict[str, str]
+Parts = Iterator[tuple[str, object]]
+DIGEST = "sha256:"
+
+
+def _digest(value: Any) -> str:
+    return DIGEST + hashlib.sha256(ascii(value).encode()).hexdigest()[:16]
+
+
+@functools.cache
+def _digest_file(path: Path) -> str:
+    with path.open("rb") as file:
+        return DIGEST + hashlib.file_digest(file, "sha256").hexdigest()[:16]
+
+
+def _digest_program(arm: Arm, path: Path) -> str:
+    """A cached program holds its own path, so the same sources in another cache would differ."""
+    if arm.suite and arm.suite.is_cached and path.is_relative_to(arm.suite.folder):
+        return _digest([hash_sources(), arm.stack.env.get("LDFLAGS")])
+    return _digest_file(path)
+
+
+def _list_point_parts(points: list[PlannedPoint]) -> Parts:
+    yield "the points", _digest([(point.benchmark, point.words, point.ranks) for point in points])
+    for command in (point.command for point in points if point.command):
+        for key, value in command.model_dump().items():
+            yield f"'{key}' of command '{command.name}'", value
+
+
+def _list_study_parts(arm: Arm) -> Parts:
+    variant, stack = arm.variant, arm.stack
+    for key in ("modules", "setup", "probe", "probe_level", "env", "launcher_args", "options"):
+        yield f"'{key}'", getattr(variant, key)
+    yield from _list_point_parts(arm.points)
+    yield "the MPI", stack.version
+    yield "the launcher", arm.launcher.how
+    if arm.suite:
+        yield "the compiler", arm.suite.manifest.compiler
+        yield "the compiler's flags", arm.suite.manifest.flags
+    programs = {p.benchmark: p.program.path for p in arm.points if p.program and not p.unsupported}
+    for name, path in programs.items():
+        yield f"the build of {name}", _digest_program(arm, path)
+
+
+def _list_job_parts(arm: Arm) -> Parts:
+    stack = arm.stack
+    file = stack.library.file
+    yield "the MPI's library", _digest_file(Path(file)) if file else _digest(stack.flags)
+    yield "the probe in use", arm.probe or "none"
+    yield "LD_PRELOAD", stack.env.get("LD_PRELOAD", "")
+    yield from sorted(select_tuning(stack.env).items())
+
+
+def _spell(arm: Arm, parts: Parts) -> Definition:
+    return {
+        f"{name} under '{arm.variant.name}'": (
+            value if isinstance(value, str) else json.dumps(value, sort_keys=True)
+        )
+        for name, value in parts
+    }
+
+
+def define_study(study: Study, arms: list[Arm]) -> Definition:
+    """The parts that are the same on a login node as in the job."""
+    definition = {
+        "the variants": json.dumps([arm.variant.name for arm in arms]),
+        "the seed": str(study.seed),
+    }
+    for arm in arms:
+        definition |= _spell(arm, _list_study_parts(arm))
+    return definition
+
+
+def define_job(arms: list[Arm], site: Site) -> Definition:
+    """The parts that only the job can know."""
+    definition = {"the number of hosts": str(site.count_hosts())}
+    for arm in arms:
+        definition |= _spell(arm, _list_job_parts(arm))
+    return definition
+
+
+def find_change(old: Definition, new: Definition) -> str:
+    """The first, in words, or nothing."""
+    for name in {**old, **new}:
+        before, after = old.get(name), new.get(name)
+        if before == after:
+            continue
+        if (before or after or "").startswith(DIGEST):
+            return f"{name} changed"
+        shown = ["unset" if value is None else f"'{value[:120]}'" for value in (before, after)]
+        return f"{name} was {shown[0]} and is now {shown[1]}"
+    return ""

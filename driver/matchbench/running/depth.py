@@ -1,0 +1,91 @@
+"""Gives each variant the probe that it asks for, or says why it will have no depth."""
+
+from dataclasses import replace
+from pathlib import Path
+
+from matchbench.errors import InputError, UnsupportedError, say, suggest
+from matchbench.running.arms import TRIAL_RANKS, Arm
+from matchbench.running.study import Study
+from matchbench.running.study_file import Variant
+from matchbench.stacks import pml, probes
+from matchbench.stacks.probes import ProbeKind
+from matchbench.stacks.site import Site
+
+NONE, AUTO = "none", "auto"
+Sources = dict[str, Path]  # that the user has named, by the kind of probe
+
+
+def _list_needs(variant: Variant) -> dict[str, str]:
+    """The kinds without which an outside command's times would carry the wrong label."""
+    return {
+        kind.name: name
+        for kind in probes.list_kinds().values()
+        for name in kind.variables
+        if name in variant.env
+    }
+
+
+def check_probe_choices(study: Study) -> None:
+    choices = [NONE, AUTO, *probes.list_kinds()]
+    for variant in study.variants:
+        where = f"{study.path}: variant '{variant.name}'"
+        if variant.probe not in choices:
+            advice = suggest(variant.probe, choices)
+            raise InputError(f"{where}: 'probe' must be one of {', '.join(choices)}{advice}")
+        for kind, name in _list_needs(variant).items():
+            if kind != variant.probe and not variant.setup:  # which may load one
+                raise InputError(f'{where} sets {name}, which needs probe = "{kind}"')
+
+
+def _load(arm: Arm, kind: ProbeKind, sources: Sources) -> Arm:
+    env = probes.load_probe(arm.stack, kind, sources.get(kind.name))
+    level = {probes.LEVEL_VARIABLE: arm.variant.probe_level}
+    return replace(arm, env=env | level | arm.variant.env, probe=kind.name)
+
+
+def _go_without(arm: Arm, error: UnsupportedError) -> Arm:
+    variant = arm.variant
+    if _list_needs(variant):
+        raise UnsupportedError(f"variant '{variant.name}' needs its probe: {error}") from None
+    say(f"variant '{variant.name}' runs without a probe, so depth is unavailable: {error}")
+    return replace(arm, why_no_probe=str(error))
+
+
+def fit_probe(arm: Arm, sources: Sources, site: Site | None) -> Arm:
+    """Without a site nothing may be launched, and this host's PML stands for the job's."""
+    variant = arm.variant
+    if variant.probe == NONE:
+        return replace(arm, why_no_probe='the variant has no probe; give it probe = "auto"')
+    observed = ""
+    if variant.probe == AUTO and arm.stack.family.has_pml and site is not None:
+        # A stack that cannot launch ends the study here, rather than going on without depth.
+        observed = arm.try_launch(site.lay_out(TRIAL_RANKS, threaded=False))[0].pml
+    try:
+        probes.require_open_mpi(arm.stack)
+        if variant.probe != AUTO:
+            return _load(arm, probes.list_kinds()[variant.probe], sources)
+        observed = observed or pml.observe_without_launcher(arm.stack, variant.launcher_args)
+        return _load(arm, probes.find_kind_for(observed), sources)
+    except UnsupportedError as error:
+        return _go_without(arm, error)
+
+
+def prepare_other_probes(arm: Arm, sources: Sources) -> None:
+    """Compute nodes may choose another PML than the login node, and may be unable to build."""
+    if arm.variant.probe != AUTO or not arm.stack.family.has_pml:
+        return
+    request = pml.find_request(arm.variant.launcher_args, arm.stack.env)
+    for kind in probes.list_kinds().values():
+        if kind.name == arm.probe or pml.excludes(request, kind.pml):
+            continue
+        try:
+            probes.build_probe(arm.stack, kind, sources.get(kind.name))
+        except UnsupportedError as error:
+            if str(error) == arm.why_no_probe:
+                continue  # that has been said
+            outcome = f"will have no depth: {error}"
+        else:
+            if arm.probe:
+                continue
+            outcome = "will have depth after all"
+        say(f"if the job's hosts choose pml {kind.pml}, variant '{arm.variant.name}' {outcome}")

@@ -1,0 +1,130 @@
+"""Checks each launch against what was intended, before its result is kept."""
+
+import re
+from dataclasses import dataclass, field
+from typing import Any
+
+from matchbench.errors import UnsupportedError
+from matchbench.running import old_folders, outcomes
+from matchbench.running.arms import TRIAL_RANKS, Arm
+from matchbench.running.definition import Definition, find_change
+from matchbench.running.folder import ResultFolder, refuse_mixing
+from matchbench.running.outcomes import Record
+from matchbench.running.pairing import Slot
+from matchbench.running.points import PlannedPoint
+from matchbench.stacks import trial
+from matchbench.stacks.layout import Layout
+from matchbench.stacks.placement import Observation, find_mismatch
+from matchbench.stacks.site import Site
+
+# The options by which launchers place ranks, such as --bind-to, -ppn and --distribution.
+PLACING_OPTION = re.compile(r"-.*(bind|map|pin|ppn|host|node|cpu|rank|dist|hint|mask).*")
+# What only a running rank can see, and what must not change beneath a folder.
+CONDITIONS = ["mpi_library", "pml", "ucx_version", "cpu_model", "compiler", "compiler_flags"]
+
+
+def _is_placed_by_user(arm: Arm, layout: Layout) -> bool:
+    has_option = any(map(PLACING_OPTION.fullmatch, arm.variant.launcher_args))
+    return has_option or bool(arm.launcher.list_controls(layout).keys() & arm.variant.env.keys())
+
+
+def _read_observation(environment: dict[str, Any]) -> Observation:
+    names = ["hosts", "cpu_sets", "cores", "host_cpus", "host_cores"]
+    return Observation(*(environment.get(name, []) for name in names))
+
+
+def _check_library(arm: Arm, point: PlannedPoint, environment: dict[str, Any]) -> None:
+    """A compute node's search path may lead to another MPI than this host's."""
+    seen = " ".join(str(environment.get("mpi_library") or "").split())
+    if seen and not " ".join(arm.stack.library.description.split()).startswith(seen):
+        raise UnsupportedError(
+            f"variant '{arm.variant.name}' is {arm.stack.version}, but {point.benchmark} ran on "
+            f"{seen[:80]}; check the modules and LD_LIBRARY_PATH of each host"
+        )
+
+
+@dataclass
+class Inspector:
+    """A check that fails raises, which stops the study. Nothing of that launch is kept."""
+
+    site: Site
+    folder: ResultFolder
+    allows_any_placement: bool
+    _started: set[str] = field(default_factory=set)  # the variants that are known to launch
+    _compared: set[tuple[str, str]] = field(default_factory=set)  # variants and benchmarks
+    _command_warnings: dict[tuple[str, int], list[str]] = field(default_factory=dict)
+
+    def _judge_placement(self, arm: Arm, point: PlannedPoint, seen: Observation) -> list[str]:
+        """Returns the warnings for its record."""
+        layout = self.site.lay_out(point.ranks, point.threaded)
+        if len(seen.hosts) != layout.ranks:
+            self.require_working_launcher(arm, point)
+            raise UnsupportedError(
+                f"{arm.launcher.name} gave {point.benchmark} {len(seen.hosts)} ranks, not "
+                f"{layout.ranks}; check --launcher and the launcher_args of '{arm.variant.name}'"
+            )
+        mismatch = find_mismatch(layout, point.threads, arm.launcher, seen)
+        if not mismatch:
+            return []
+        if self.allows_any_placement or _is_placed_by_user(arm, layout):
+            return [f"the placement was not the driver's: {mismatch}"]
+        raise UnsupportedError(
+            f"wrong placement under variant '{arm.variant.name}', so the study stops and that "
+            f"launch is not kept: {mismatch}. Look for a setting of this site that overrules "
+            f"{arm.launcher.name} (--dry-run prints the command), or accept it with "
+            "--any-placement"
+        )
+
+    def require_working_launcher(self, arm: Arm, point: PlannedPoint) -> None:
+        """After a launch that left no record: was that the point's fault, or the stack's?"""
+        if arm.variant.name not in self._started and point.ranks:
+            arm.try_launch(self.site.lay_out(min(point.ranks, TRIAL_RANKS), point.threaded))
+            self._started.add(arm.variant.name)
+
+    def check_command(self, arm: Arm, slot: Slot) -> list[str]:
+        """An outside program cannot say where it ran, so the witness goes first in its place."""
+        key, point = (slot.variant, slot.point), arm.points[slot.point]
+        if key not in self._command_warnings:
+            ranks = arm.try_launch(self.site.lay_out(point.ranks, point.threaded))
+            self._command_warnings[key] = self._judge_placement(arm, point, trial.observe(ranks))
+        return self._command_warnings[key]
+
+    def _list_conditions(self, run: Record, case: Record) -> Definition:
+        environment = run["environment"]
+        conditions = {name: str(environment[name]) for name in CONDITIONS if name in environment}
+        if self.folder.is_old:
+            conditions |= old_folders.select_comparable_variables(environment)
+            for name, metric in case["metrics"].items():
+                conditions[f"the sense of {name}"] = f"{metric['better']} {metric['unit']}".strip()
+        return conditions
+
+    def check_conditions(self, slot: Slot, run: Record, case: Record) -> None:
+        """Compares a point's first good launch in this run with one that is already there."""
+        if case["status"] != "ok" or (slot.variant, run["benchmark"]) in self._compared:
+            return
+        for earlier in self.folder.list_filled(slot.variant):
+            # Variables differ from point to point, and only an old folder's are compared.
+            if self.folder.is_old and earlier.point != slot.point:
+                continue
+            old_run, old_case, _ = outcomes.read_partial(self.folder.result(earlier))
+            if old_case["status"] == "ok" and old_run["benchmark"] == run["benchmark"]:
+                old, new = (
+                    self._list_conditions(old_run, old_case),
+                    self._list_conditions(run, case),
+                )
+                if change := find_change(old, new):
+                    raise refuse_mixing(self.folder.path, f"under '{slot.variant}', {change}")
+                break
+        else:
+            if self.folder.is_old:
+                return  # a later point may have an earlier launch to compare with
+        self._compared.add((slot.variant, run["benchmark"]))
+
+    def check_benchmark(self, arm: Arm, point: PlannedPoint, run: Record) -> list[str]:
+        """Returns the warnings for its record."""
+        if point.ranks == 0:
+            return []
+        _check_library(arm, point, run["environment"])
+        warnings = self._judge_placement(arm, point, _read_observation(run["environment"]))
+        self._started.add(arm.variant.name)
+        return warnings

@@ -1,0 +1,43 @@
+"""The folders of release 0.1.0, which have one fingerprint in place of a definition."""
+
+import hashlib
+from typing import Any
+
+from matchbench.running.arms import Arm
+from matchbench.running.study import Study
+from matchbench.stacks.shell import ask
+from matchbench.stacks.stack import USUAL_WRAPPER
+
+VARIANT_KEYS = "name mpicc mpirun modules setup probe probe_level env launcher_args options"
+RECORDED_VARIABLES = ("OMP_", "OMPI_MCA_", "UCX_", "MPIR_CVAR_", "SHMEM_", "SMA_")
+PROBE_LOCATION = "OMPI_MCA_mca_base_component_path"
+
+
+def _identify_stack(arm: Arm) -> str:
+    stack = arm.stack
+    banner = ask([stack.mpirun, "--version"], stack.env) if stack.mpirun else ""
+    number = next((word for word in banner.split() if word[0].isdigit()), "")
+    return "\n".join([stack.mpicc, number, stack.flags])
+
+
+def _describe_arm(arm: Arm) -> list[object]:
+    variant = {key: getattr(arm.variant, key) for key in VARIANT_KEYS.split()}
+    variant["mpicc"] = variant["mpicc"] or USUAL_WRAPPER
+    # A point that stood for a program which no variant had was given 2 ranks.
+    points = [(p.benchmark, p.words, p.ranks if p.words else 2) for p in arm.points]
+    return [variant, _identify_stack(arm), points]
+
+
+def take_fingerprint(study: Study, arms: list[Arm]) -> str:
+    """Exactly as that release took it."""
+    parts = [study.seed, arms[0].launcher.how, [_describe_arm(arm) for arm in arms]]
+    return hashlib.sha256(ascii(parts).encode()).hexdigest()
+
+
+def select_comparable_variables(environment: dict[str, Any]) -> dict[str, str]:
+    """Its fingerprint left out the shell's tuning variables, but its records have these."""
+    return {
+        name: value
+        for name, value in environment.get("variables", {}).items()
+        if name.startswith(RECORDED_VARIABLES) and name != PROBE_LOCATION
+    }

@@ -1,0 +1,212 @@
+"""The schema of a study file. docs/studies.md describes it."""
+
+import re
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Annotated, Any, Literal, TypeVar
+
+from pydantic import (
+    AfterValidator,
+    BaseModel,
+    BeforeValidator,
+    Field,
+    StrictBool,
+    ValidationError,
+    ValidationInfo,
+    model_validator,
+)
+
+from matchbench.errors import InputError, suggest
+from matchbench.stacks.launchers import check_launcher
+
+FORMAT = 1
+Options = dict[str, list[str]]
+
+
+def _fill_in(text: str, info: ValidationInfo) -> str:
+    """The study's {parameters}. Any other name in braces stays as it is."""
+    if "\0" in text:
+        raise ValueError("cannot hold a NUL character")
+    parameters = info.context or {}
+    return re.sub(r"\{(\w+)\}", lambda found: parameters.get(found[1], found[0]), text)
+
+
+def _spell_word(value: object, info: ValidationInfo) -> str:
+    """A scalar as it would be typed."""
+    if isinstance(value, bool):
+        return "on" if value else "off"
+    if not isinstance(value, str | int | float):
+        raise ValueError("must hold text, numbers or booleans")
+    return _fill_in(str(value), info)
+
+
+def _spell_variable(value: object, info: ValidationInfo) -> str:
+    return _spell_word(int(value) if isinstance(value, bool) else value, info)
+
+
+def _spell_choice(value: object, info: ValidationInfo) -> object:
+    return _fill_in(value, info).lower() if isinstance(value, str) else value
+
+
+def _count_from(least: int) -> BeforeValidator:
+    def parse(value: object, info: ValidationInfo) -> int:
+        text = _fill_in(value, info) if isinstance(value, str) else str(value)
+        if not re.fullmatch(r"[0-9]{1,18}", text) or int(text) < least:
+            raise ValueError(f"must be a whole number of at least {least}")
+        return int(text)
+
+    return BeforeValidator(parse)
+
+
+def _make_list(value: object) -> object:
+    """One value stands for a list of one."""
+    if value == []:
+        raise ValueError("is an empty list")
+    return value if isinstance(value, list) else [value]
+
+
+def _make_table_list(value: object) -> object:
+    return [value] if isinstance(value, dict) else value
+
+
+def _check_variable_name(name: str) -> str:
+    if not re.fullmatch(r"[A-Za-z_]\w*", name, re.ASCII):
+        raise ValueError("is not a variable name")
+    return name
+
+
+def _spell_option_name(name: str) -> str:
+    return name.lower().replace("_", "-")
+
+
+def _check_figure(pattern: str) -> str:
+    try:
+        if pattern and re.compile(pattern).groups != 1:
+            raise ValueError("needs exactly one group, round the number")
+    except re.error as error:
+        raise ValueError(f"is not a regular expression: {error}") from None
+    return pattern
+
+
+Text = Annotated[str, AfterValidator(_fill_in)]
+Word = Annotated[str, BeforeValidator(_spell_word)]
+Choice = BeforeValidator(_spell_choice)
+Count = Annotated[int, _count_from(1)]
+Counts = Annotated[list[Count], BeforeValidator(_make_list)]
+Variables = dict[
+    Annotated[str, AfterValidator(_check_variable_name)],
+    Annotated[str, BeforeValidator(_spell_variable)],
+]
+Grid = dict[
+    Annotated[str, AfterValidator(_spell_option_name)],
+    Annotated[list[Word], BeforeValidator(_make_list)],
+]
+
+
+class Table(BaseModel, frozen=True):
+    """Keys are read without regard to letter case, and an unknown one is a typo."""
+
+    @model_validator(mode="before")
+    @classmethod
+    def _check_keys(cls, data: object) -> object:
+        if not isinstance(data, dict):
+            return data
+        lowered = {key.lower(): value for key, value in data.items()}
+        if len(lowered) < len(data):
+            raise ValueError("two keys differ only in letter case")
+        for key in lowered:
+            if key not in cls.model_fields:
+                raise ValueError(f"unknown key '{key}'{suggest(key, cls.model_fields)}")
+        return lowered
+
+
+class Variant(Table, frozen=True):
+    name: Text
+    mpicc: Text = ""
+    mpirun: Text = ""
+    launcher: Annotated[Text, AfterValidator(check_launcher)] = ""
+    modules: list[Word] = []
+    setup: Text = ""
+    probe: Annotated[str, Choice] = "none"
+    probe_level: Annotated[Literal["off", "depth", "time"], Choice] = "depth"
+    env: Variables = {}
+    launcher_args: list[Word] = []
+    options: Grid = {}
+
+
+class BenchmarkTable(Table, frozen=True):
+    name: Text
+    ranks: Counts = [0]  # as many as each case needs
+    quick_ranks: Counts | None = None
+    options: Grid = {}
+    # false, which leaves the benchmark out, becomes None.
+    quick: Annotated[Grid | None, BeforeValidator(lambda v: None if v is False else v)] = {}
+
+
+class Command(Table, frozen=True):
+    name: Text
+    command: Annotated[list[Word], Field(min_length=1)]
+    ranks: Count = 2
+    threaded: StrictBool = False
+    directory: Text = "."
+    figure: Annotated[Text, AfterValidator(_check_figure)] = ""
+    unit: Text = ""
+    better: Annotated[Literal["lower", "higher"], Choice] = "lower"
+
+
+class Preamble(BaseModel):
+    """What must be known before the rest can be read."""
+
+    format: Count = FORMAT
+    parameters: Variables = {}
+
+
+class StudyFile(Table, frozen=True):
+    format: Count = FORMAT
+    parameters: Variables = {}
+    name: Text | None = None
+    description: Text = ""
+    launches: Count = 20
+    quick_launches: Count = 3
+    seed: Annotated[int, _count_from(0)] = 1
+    timeout: Annotated[float, Field(strict=True, gt=0, allow_inf_nan=False)] = 600
+    env: Variables = {}
+    variant: Annotated[list[Variant], BeforeValidator(_make_table_list)] = []
+    benchmark: Annotated[list[BenchmarkTable], BeforeValidator(_make_table_list)] = []
+    command: Annotated[list[Command], BeforeValidator(_make_table_list)] = []
+
+
+def _explain(error: ValidationError) -> str:
+    first = error.errors()[0]
+    path, place = list(first["loc"]), "the top level"
+    if len(path) > 1 and isinstance(path[1], int):
+        place, path = f"[[{path[0]}]] number {path[1] + 1}", path[2:]
+    keys = [part for part in path if isinstance(part, str) and part != "[key]"]
+    if first["type"] == "missing":
+        problem = "is missing"
+    elif first["type"] == "value_error":
+        problem = str(first["ctx"]["error"])
+    else:
+        problem = f"is wrong: {first['msg'][0].lower()}{first['msg'][1:]}"
+    return f"in {place}: '{keys[-1]}' {problem}" if keys else f"in {place}: {problem}"
+
+
+Schema = TypeVar("Schema", bound=BaseModel)
+
+
+def _validate(schema: type[Schema], data: object, path: Path, values: Mapping[str, str]) -> Schema:
+    try:
+        return schema.model_validate(data, context=values)
+    except ValidationError as error:
+        raise InputError(f"{path}: {_explain(error)}") from None
+
+
+def check_study_file(path: Path, data: dict[str, Any], settings: Mapping[str, str]) -> StudyFile:
+    """`settings` are the values of --set."""
+    preamble = _validate(Preamble, {key.lower(): value for key, value in data.items()}, path, {})
+    if preamble.format > FORMAT:
+        raise InputError(f"{path}: this matchbench reads study format {FORMAT}; upgrade it")
+    for name in settings.keys() - preamble.parameters.keys():
+        advice = suggest(name, preamble.parameters)
+        raise InputError(f"--set: {path} has no parameter '{name}'{advice}")
+    return _validate(StudyFile, data, path, preamble.parameters | dict(settings))

@@ -1,0 +1,163 @@
+"""What this stack can do, and how to get what it lacks. It compiles and launches small trials."""
+
+import shutil
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+from matchbench.errors import UnsupportedError
+from matchbench.stacks import probes, trial
+from matchbench.stacks.building import find_built
+from matchbench.stacks.families import OTHER
+from matchbench.stacks.launchers import SRUN, choose_launcher
+from matchbench.stacks.openshmem import try_openshmem
+from matchbench.stacks.packages import advise_install
+from matchbench.stacks.placement import find_mismatch, parse_cpus
+from matchbench.stacks.pml import observe_without_launcher
+from matchbench.stacks.shell import ask
+from matchbench.stacks.site import Site, count_cpus
+from matchbench.stacks.stack import Stack, StackRequest, resolve_stack
+from matchbench.stacks.variables import base_environment, select_tuning
+
+TRIAL_RANKS = 2
+
+
+@dataclass(frozen=True)
+class Finding:
+    subject: str
+    holds: bool
+    detail: str
+    essential: bool = False
+
+
+def _check_tools(env: dict[str, str]) -> Iterator[Finding]:
+    tools = {env.get("CC", "cc"): "cc", "cmake": "cmake", "pkg-config": "pkg-config"}
+    for tool, need in tools.items():
+        path = shutil.which(tool, path=env.get("PATH"))
+        yield Finding(tool, path is not None, path or advise_install(need), essential=True)
+    for library in ("hwloc", "jansson"):
+        version = ask(["pkg-config", "--modversion", library], env).strip()
+        yield Finding(library, bool(version), version or advise_install(library), essential=True)
+    version = ask(["pkg-config", "--modversion", "lapack"], env).strip()
+    lack = f"the programs that need it are left out; {advise_install('lapack')}"
+    yield Finding("LAPACK", bool(version), version or lack)
+
+
+def _check_launch(stack: Stack, how: str) -> Iterator[Finding]:
+    """As a threaded benchmark would be started, which is where launchers differ most."""
+    layout = Site().lay_out(TRIAL_RANKS, threaded=True)
+    try:
+        launcher = choose_launcher(how, stack)
+        launcher.require_program()
+        if launcher.how == SRUN and "SLURM_JOB_ID" not in stack.env:
+            # Outside an allocation srun would queue a job.
+            yield Finding("launch", True, "under srun; not tried outside an allocation")
+            return
+        ranks = trial.try_launch(launcher, layout, stack.env | launcher.list_controls(layout), [])
+    except UnsupportedError as error:
+        yield Finding("launch", False, str(error), essential=True)
+        return
+    yield Finding("launch", True, f"{TRIAL_RANKS} ranks start under {launcher.name}")
+    mismatch = find_mismatch(layout, None, launcher, trial.observe(ranks))
+    places = (f"{rank.host} with {len(parse_cpus(rank.cpus))} CPUs" for rank in ranks)
+    seen = f"threaded ranks ran on {', and on '.join(places)}"
+    yield Finding("placement", not mismatch, mismatch or seen)
+
+
+def _check_probes(stack: Stack) -> Iterator[Finding]:
+    """First the one that probe = "auto" would take here, and then each other."""
+    subject, chosen = "depth and engines", None
+    try:
+        probes.require_open_mpi(stack)
+        pml = observe_without_launcher(stack, [])
+        yield Finding("PML", True, f"{pml} on this host")
+        chosen = probes.find_kind_for(pml)
+        probes.check_fit(stack, chosen)
+        yield Finding(subject, True, f"the {chosen.name} probe fits")
+    except UnsupportedError as error:
+        yield Finding(subject, False, f"{error}; times still work")
+    if not stack.family.has_pml:
+        return
+    for kind in (kind for kind in probes.list_kinds().values() if kind != chosen):
+        try:
+            probes.check_fit(stack, kind)
+            yield Finding(f"{kind.name} probe", True, f"fits, for runs under pml {kind.pml}")
+        except UnsupportedError as error:
+            yield Finding(f"{kind.name} probe", False, str(error))
+
+
+def _check_threads(stack: Stack) -> Iterator[Finding]:
+    info = ask([stack.find_tool("ompi_info"), "--parsable"], stack.env)
+    threads = "MPI_THREAD_MULTIPLE: yes" in info
+    yield Finding("threads", threads, "MPI_THREAD_MULTIPLE" if threads else "use a threaded build")
+
+
+def _check_openshmem(stack: Stack) -> Iterator[Finding]:
+    found = try_openshmem(stack)
+    if not found.present:
+        advice = advise_install("openshmem")
+        yield Finding(
+            "OpenSHMEM",
+            False,
+            f"{found.problem}; it comes with an Open MPI built --with-ucx: {advice}",
+        )
+    elif found.problem:
+        yield Finding("OpenSHMEM", False, f"installed, but {found.problem}; see ucx_info -d")
+    else:
+        yield Finding("OpenSHMEM", True, f"starts under {found.launcher}")
+        multiple = found.thread_level == "SHMEM_THREAD_MULTIPLE"
+        lack = "" if multiple else " only, so threads cannot call it at the same time"
+        yield Finding("OpenSHMEM threads", multiple, found.thread_level + lack)
+        yield Finding("OpenSHMEM exit", not found.crashes, found.describe_exit())
+
+
+def _check_ucx(env: dict[str, str]) -> Iterator[Finding]:
+    version = ask(["ucx_info", "-v"], env).partition("\n")[0].strip("# ")
+    advice = advise_install("ucx-tools")
+    yield Finding("UCX", bool(version), version or f"no ucx_info; {advice}")
+    request = {"UCX_RC_MLX5_TM_ENABLE": "y", "UCX_DC_MLX5_TM_ENABLE": "y"}
+    capable = "tag_max_outstanding" in ask(["ucx_info", "-d"], env | request)
+    detail = "capable; matchbench run offload shows whether it is used and whether it pays"
+    lack = "ucx_info -d shows no capable card here; it takes a ConnectX-5 or later"
+    yield Finding("hardware matching", capable, detail if capable else lack)
+
+
+def _check_site(stack: Stack) -> Iterator[Finding]:
+    sbatch = shutil.which("sbatch")
+    yield Finding(
+        "Slurm", sbatch is not None, sbatch or "no sbatch; matchbench run works without it"
+    )
+    hosts = Site().count_hosts()
+    size = f"{hosts} with {count_cpus()} CPUs"
+    yield Finding("hosts", hosts > 1, size if hosts > 1 else f"{size}; use submit, or run --hosts")
+    tuning = " ".join(sorted(select_tuning(stack.env)))
+    yield Finding("variables", True, f"recorded and forwarded: {tuning or 'none are set'}")
+    built = find_built(stack)
+    yield Finding("built", built is not None, str(built or "matchbench build does it, as does run"))
+
+
+def examine(request: StackRequest, launcher: str) -> Iterator[Finding]:
+    try:
+        stack = resolve_stack(request, afresh=True)
+    except UnsupportedError as error:
+        yield Finding("MPI", False, f"{error}; to get one: {advise_install('mpi')}", essential=True)
+        yield from _check_tools(base_environment())
+        return
+    name = stack.version if stack.family is not OTHER else f"other ({stack.version})"
+    yield Finding("MPI", True, f"{name}: {stack.mpicc}, {stack.mpirun or 'no mpirun'}")
+    yield from _check_tools(stack.env)
+    yield from _check_launch(stack, launcher)
+    if stack.family.has_pml:
+        yield from _check_threads(stack)
+    yield from _check_probes(stack)
+    yield from _check_openshmem(stack)
+    yield from _check_ucx(stack.env)
+    yield from _check_site(stack)
+
+
+def print_findings(request: StackRequest, launcher: str) -> int:
+    status = 0
+    for finding in examine(request, launcher):
+        print(f"{'yes' if finding.holds else 'NO':4} {finding.subject:18} {finding.detail}")
+        if finding.essential and not finding.holds:
+            status = UnsupportedError.status
+    return status

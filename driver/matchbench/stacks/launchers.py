@@ -1,0 +1,130 @@
+"""The command line that starts a layout: under the MPI's own launcher, srun, or a template."""
+
+import functools
+import os
+import re
+import shlex
+import shutil
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+
+from matchbench.errors import InputError, UnsupportedError, suggest
+from matchbench.stacks.layout import Layout
+from matchbench.stacks.shell import ask
+from matchbench.stacks.stack import Stack
+from matchbench.stacks.variables import list_forwarded
+
+MPIRUN, SRUN = "mpirun", "srun"
+PLACEHOLDER = re.compile(r"\{(\w+)\}")
+PLACEHOLDERS = ["ranks", "ranks_per_host", "hosts", "host_list", "cpus_per_rank"]
+TEMPLATE_EXAMPLE = "'LAUNCHER -n {ranks} -N {ranks_per_host}'"
+
+
+def check_launcher(text: str) -> str:
+    """Returns it as it is meant. Raises ValueError with the reason."""
+    if text.lower() in ("", MPIRUN, SRUN):
+        return text.lower()
+    names = PLACEHOLDER.findall(text)
+    for name in names:
+        if name not in PLACEHOLDERS:
+            raise ValueError(f"a template has no {{{name}}}{suggest(name, PLACEHOLDERS)}")
+    if "ranks" not in names:
+        raise ValueError(f"'{text}' is not mpirun, srun or a template such as {TEMPLATE_EXAMPLE}")
+    shlex.split(text)  # refuses an unclosed quotation
+    return text
+
+
+@functools.cache
+def _slurm_can_bind() -> bool:
+    """Without this plugin srun takes --cpu-bind, and does nothing."""
+    settings = ask(["scontrol", "show", "config"], os.environ)
+    return re.search(r"^TaskPlugin\s*=.*affinity", settings, re.MULTILINE) is not None
+
+
+@dataclass(frozen=True)
+class Launcher:
+    how: str  # MPIRUN, SRUN or a template
+    stack: Stack
+    program: str  # the MPI's own launcher
+    mca: dict[str, str] = field(default_factory=dict)  # Open MPI's parameters, for each launch
+
+    @property
+    def name(self) -> str:
+        return self.program if self.how == MPIRUN else shlex.split(self.how)[0]
+
+    @property
+    def is_told_where(self) -> bool:
+        """Whether the driver knows the options that place its ranks."""
+        return self.how == SRUN or (self.how == MPIRUN and self.stack.family.places_ranks)
+
+    @property
+    def can_bind(self) -> bool:
+        return _slurm_can_bind() if self.how == SRUN else self.is_told_where
+
+    def require_program(self) -> None:
+        if shutil.which(self.name, path=self.stack.env.get("PATH")) is None:
+            raise UnsupportedError(f"--launcher: {self.name} is not on PATH")
+
+    def list_controls(self, layout: Layout) -> dict[str, str]:
+        return self.stack.family.list_controls(layout, self.how == SRUN, self.stack.env)
+
+    def _spell_mca_variables(self) -> list[str]:
+        return [f"OMPI_MCA_{name}={value}" for name, value in self.mca.items()]
+
+    def _spell_srun(self, layout: Layout) -> list[str]:
+        words = [SRUN, f"--ntasks={layout.ranks}", f"--nodes={layout.hosts_used}"]
+        words.append(f"--ntasks-per-node={layout.ranks_per_host}")
+        words += [f"--export={','.join(['ALL', *self._spell_mca_variables()])}"]
+        words.append("--kill-on-bad-exit=1")
+        plugin = self.stack.family.slurm_plugin
+        if plugin and "SLURM_MPI_TYPE" not in self.stack.env:
+            words.append(f"--mpi={plugin}")
+        if layout.host_names:
+            words.append(f"--nodelist={','.join(layout.host_names[: layout.hosts_used])}")
+        if layout.is_oversubscribed:
+            return [*words, "--overcommit", "--cpu-bind=none"]
+        if layout.threaded:
+            return [*words, f"--cpus-per-task={layout.cpus_per_rank}", "--cpu-bind=none"]
+        return [*words, "--cpu-bind=cores"]
+
+    def _fill_template(self, layout: Layout) -> list[str]:
+        if "{host_list}" in self.how and not layout.host_names:
+            raise InputError("the launcher's template has {host_list}, which needs --hosts")
+        values = {
+            "ranks": layout.ranks,
+            "ranks_per_host": layout.ranks_per_host,
+            "hosts": layout.hosts_used,
+            "host_list": ",".join(layout.host_names[: layout.hosts_used]),
+            "cpus_per_rank": layout.cpus_per_rank,
+        }
+        words = shlex.split(self.how)
+        return [PLACEHOLDER.sub(lambda found: str(values[found[1]]), word) for word in words]
+
+    def spell(self, layout: Layout, env: Mapping[str, str], extra: list[str]) -> list[str]:
+        """Every word before the program's. `extra` holds the user's own arguments."""
+        if self.how == SRUN:
+            return [*self._spell_srun(layout), *extra]
+        forwarded = list_forwarded(env, self.stack.shell)
+        if self.how == MPIRUN:
+            settings = [word for setting in self.mca.items() for word in ("--mca", *setting)]
+            words = [self.program, *settings, *self.stack.family.spell_launch(layout, forwarded)]
+        else:
+            words = self._fill_template(layout)
+        if self.is_told_where:
+            return [*words, *extra]
+        # We do not know how this launcher forwards variables, so each rank sets them itself.
+        assignments = [f"{name}={env[name]}" for name in forwarded]
+        return [*words, *extra, "env", *assignments, *self._spell_mca_variables()]
+
+
+def choose_launcher(how: str, stack: Stack) -> Launcher:
+    """Where the user has not said, the MPI's own launcher, or else srun."""
+    if not how:
+        has_srun = shutil.which(SRUN, path=stack.env.get("PATH")) is not None
+        how = SRUN if has_srun and not stack.mpirun else MPIRUN
+    if how == MPIRUN and not stack.mpirun:
+        raise UnsupportedError(
+            f"{stack.version} has no mpirun beside {stack.mpicc}; use --launcher srun, or give "
+            f"--launcher a template such as {TEMPLATE_EXAMPLE}"
+        )
+    return Launcher(how, stack, stack.mpirun)

@@ -1,0 +1,139 @@
+"""Builds and loads the probes. scripts/lib/probes has the table of kinds, one file for each."""
+
+import functools
+import shlex
+from dataclasses import dataclass
+from pathlib import Path
+
+from matchbench.errors import DriverError, InputError, UnsupportedError, say
+from matchbench.files import find_suite, locked
+from matchbench.stacks import cache
+from matchbench.stacks.building import BUILD_PATIENCE, find_existing, name_home
+from matchbench.stacks.progress import read_last_line, run_step
+from matchbench.stacks.shell import ask, environment_after, find_bash, run_briefly
+from matchbench.stacks.stack import Stack
+from matchbench.stacks.variables import base_environment
+from matchbench.stacks.witness import choose_compiler
+
+SCRIPT = "build-probe"
+# The benchmarks take their --probe from this, under any kind.
+LEVEL_VARIABLE = "OMPI_MCA_pml_ob1_match_probe"
+PRIVATE_FOLDER = "private"
+
+
+@dataclass(frozen=True)
+class ProbeKind:
+    name: str
+    pml: str
+    script: str  # that loads it, inside its prefix
+    variables: list[str]  # that an outside program would ignore in silence without it
+
+
+def _spell(*words: str) -> list[str]:
+    return [find_bash(), str(find_suite() / "scripts" / SCRIPT), *words]
+
+
+@functools.cache
+def list_kinds() -> dict[str, ProbeKind]:
+    rows = (line.split("\t") for line in ask(_spell("--list"), base_environment()).splitlines())
+    return {name: ProbeKind(name, pml, path, names.split()) for name, pml, path, names in rows}
+
+
+def find_kind_for(pml: str) -> ProbeKind:
+    for kind in list_kinds().values():
+        if kind.pml == pml:
+            return kind
+    known = " and ".join(kind.pml for kind in list_kinds().values())
+    raise UnsupportedError(f"the probes see pml {known}, and this stack uses pml {pml}")
+
+
+def _make_environment(env: dict[str, str], prefix: Path | None = None) -> dict[str, str]:
+    # The script then gives its advice in the driver's commands.
+    env = choose_compiler(env) | {"MATCHBENCH_CALLER": "driver"}
+    if prefix is not None:  # sources are kept in the cache that this user can write
+        writable = next(folder for folder in cache.list_caches() if prefix.is_relative_to(folder))
+        env[cache.VARIABLE] = str(writable)
+    return env
+
+
+def _explain(status: int, last_line: str) -> DriverError:
+    reason = last_line.removeprefix(f"{SCRIPT}: ").rstrip(".")
+    return InputError(reason) if status == InputError.status else UnsupportedError(reason)
+
+
+def require_open_mpi(stack: Stack) -> None:
+    if not stack.family.has_pml:
+        raise UnsupportedError(f"the probes need Open MPI, and this is {stack.version}")
+
+
+def check_fit(stack: Stack, kind: ProbeKind) -> str:
+    """What it would be built for. Raises UnsupportedError with the reason where it does not fit."""
+    require_open_mpi(stack)
+    words = _spell("--kind", kind.name, "--mpicc", stack.mpicc, "--check")
+    done = run_briefly(words, _make_environment(stack.env))
+    if done.returncode != 0:
+        raise _explain(UnsupportedError.status, done.stderr.strip().rpartition("\n")[2])
+    return done.stdout.strip()
+
+
+def _run_build(words: list[str], env: dict[str, str], prefix: Path) -> None:
+    log = prefix / "build.log"
+    command = _spell(*words, "--prefix", str(prefix / "probe"))
+    if status := run_step(command, _make_environment(env, prefix), log):
+        last_line = read_last_line(log)
+        compiled = status != DriverError.status
+        raise _explain(status, last_line if compiled else f"{last_line} See {log}")
+
+
+def build_probe(stack: Stack, kind: ProbeKind, source: Path | None = None) -> Path:
+    """Returns the script that loads it. Raises UnsupportedError where it cannot be had."""
+    require_open_mpi(stack)
+    script = f"probe/{kind.script}"
+    existing = find_existing(stack)
+    if existing and source is None and (existing.folder / script).exists():
+        return existing.folder / script
+    # What the probe is built for, such as UCX, can change beneath an MPI that has not.
+    key = cache.make_key(check_fit(stack, kind), stack.env.get("MATCHBENCH_PROBE_CFLAGS", ""))
+    folder = f"{name_home(stack)}/{kind.name}-{key}"
+    if finished := cache.find_finished(folder, [script]):
+        return finished / script
+    home = cache.choose_writable(folder)
+    with locked(home, BUILD_PATIENCE):
+        if not (home / script).exists():
+            say(f"building the {kind.name} probe for {stack.version}")
+            words = ["--kind", kind.name, "--mpicc", stack.mpicc]
+            if source is not None:
+                words += ["--source", str(source)]
+            _run_build(words, stack.env, home)
+    return home / script
+
+
+def load_probe(stack: Stack, kind: ProbeKind, source: Path | None = None) -> dict[str, str]:
+    """The stack's environment with that probe in it."""
+    step = f". {shlex.quote(str(build_probe(stack, kind, source)))}"
+    # The script asks the ompi_info on PATH whether the probe is stale.
+    path = stack.env.get("PATH", "")
+    env = _make_environment(stack.env) | {"PATH": f"{Path(stack.mpicc).parent}:{path}"}
+    loaded = environment_after([step], env, f"loading the {kind.name} probe")
+    only_for_the_script = env.keys() - stack.env.keys()
+    return {k: v for k, v in loaded.items() if k not in only_for_the_script} | {"PATH": path}
+
+
+def build_private_mpi(mpicc: str, source: Path | None, version: str) -> str:
+    """An Open MPI that can take every probe. Returns its compiler wrapper."""
+    home, words = cache.choose_writable(PRIVATE_FOLDER), ["--full"]
+    for flag, value in [("--mpicc", mpicc), ("--source", source), ("--version", version)]:
+        if value:
+            words += [flag, str(value)]
+    env = base_environment()
+    with locked(home, BUILD_PATIENCE):
+        say(f"building a private Open MPI in {home}; that takes about 15 minutes on 2 cores")
+        _run_build(words, env, home)
+    step = f". {shlex.quote(str(home / 'probe/env.sh'))}"
+    selected = environment_after([step], env, "selecting the private Open MPI")
+    return str(Path(selected["PATH"].partition(":")[0]) / "mpicc")
+
+
+def find_kept_source(mpicc: str) -> Path:
+    """The part of a private Open MPI's source that its probe needs."""
+    return Path(mpicc).parents[1] / "share/ob1-source"

@@ -1,0 +1,103 @@
+"""An MPI installation, and the environment that it runs in."""
+
+import os
+import re
+import shlex
+import shutil
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from matchbench.errors import InputError, UnsupportedError
+from matchbench.stacks.families import Family, recognise
+from matchbench.stacks.shell import ask, environment_after
+from matchbench.stacks.variables import base_environment
+from matchbench.stacks.witness import Library, observe_library
+
+USUAL_WRAPPER = "mpicc"
+# A batch script has no module function unless it reads these.
+FIND_MODULES = """type module >/dev/null 2>&1 || for file in /etc/profile.d/*{lmod,modules}.sh; do
+[ ! -r "$file" ] || . "$file"; done"""
+
+
+@dataclass(frozen=True)
+class StackRequest:
+    mpicc: str = ""  # empty for the usual one
+    mpirun: str = ""
+    modules: list[str] = field(default_factory=list)
+    setup: str = ""
+    env: dict[str, str] = field(default_factory=dict)
+    label: str = ""  # for messages, such as "variant 'a'"
+
+
+@dataclass(frozen=True)
+class Stack:
+    mpicc: str
+    mpirun: str  # empty where it has none
+    family: Family
+    version: str  # with the family's name
+    library: Library
+    flags: str  # as the wrapper shows them
+    env: dict[str, str]
+    shell: dict[str, str]  # the environment before this stack was set up
+
+    def find_tool(self, name: str) -> str:
+        """The installation's own program of that name, if it has one."""
+        beside = Path(self.mpicc).with_name(name)
+        return str(beside) if beside.exists() else name
+
+
+def find_foreign_mpi(program: str | Path, stack: Stack) -> str:
+    """The MPI library that a program is linked to, if it is not this stack's."""
+    listing = ask(["ldd", program], stack.env)
+    files = re.findall(r"\blibmpi(?:ch)?\.so\S* => (/.*) \(0x", listing)
+    foreign = (file for file in files if os.path.realpath(file) != stack.library.file)
+    return next(foreign, "") if stack.library.file else ""
+
+
+def _set_up(request: StackRequest, shell: dict[str, str]) -> dict[str, str]:
+    steps = [FIND_MODULES] if request.modules else []
+    steps += [f"module load {shlex.quote(module)}" for module in request.modules]
+    if request.setup:
+        steps.append(f". {shlex.quote(request.setup)}")
+    env = environment_after(steps, shell, f"setting up {request.label}") if steps else shell
+    return env | request.env
+
+
+def _find_wrapper(name: str, env: Mapping[str, str]) -> str:
+    # In Cray's environment the plain compiler is the wrapper, and any mpicc is a sideline.
+    usual = "cc" if "CRAYPE_VERSION" in env else USUAL_WRAPPER
+    path = shutil.which(name or usual, path=env.get("PATH"))
+    if path is not None:
+        return str(Path(path).absolute())
+    if name in ("", USUAL_WRAPPER):
+        raise UnsupportedError(
+            f"cannot find {name or usual}; load an MPI's module, or name its wrapper with --mpicc"
+        )
+    raise InputError(f"cannot find {name}; name an MPI's compiler wrapper, such as its bin/mpicc")
+
+
+def _identify(
+    request: StackRequest, env: dict[str, str], shell: dict[str, str], afresh: bool
+) -> Stack:
+    mpicc = _find_wrapper(request.mpicc, env)
+    flags = ask([mpicc, "-show"], env)
+    library = observe_library(mpicc, flags, env, afresh)
+    family, version = recognise(library.description)
+    if request.mpirun:
+        mpirun = shutil.which(request.mpirun, path=env.get("PATH"))
+        if mpirun is None:
+            raise InputError(f"cannot find {request.mpirun}")
+    else:
+        mpirun = family.find_launcher(Path(mpicc), env.get("PATH"))
+    return Stack(mpicc, mpirun, family, version, library, flags, env, shell)
+
+
+def resolve_stack(request: StackRequest, afresh: bool = False) -> Stack:
+    """With `afresh`, proves that the wrapper still compiles, even if it has before."""
+    shell = base_environment()
+    env = _set_up(request, shell)
+    try:
+        return _identify(request, env, shell, afresh)
+    except (InputError, UnsupportedError) as error:
+        raise type(error)(f"{request.label}: {error}" if request.label else str(error)) from None

@@ -1,0 +1,52 @@
+"""A trial launch of the witness, which shows whether a stack starts and where its ranks land."""
+
+import tempfile
+import uuid
+from collections.abc import Mapping
+from pathlib import Path
+
+from matchbench.errors import UnsupportedError
+from matchbench.files import read_text
+from matchbench.stacks.launchers import Launcher
+from matchbench.stacks.layout import Layout
+from matchbench.stacks.placement import Observation
+from matchbench.stacks.processes import MARK, run_launch
+from matchbench.stacks.shell import quote_output
+from matchbench.stacks.witness import Rank, read_ranks
+
+TRIAL_SECONDS = 120
+
+
+def try_launch(
+    launcher: Launcher,
+    layout: Layout,
+    env: Mapping[str, str],
+    extra: list[str],
+    limit: float = TRIAL_SECONDS,
+) -> list[Rank]:
+    """Raises UnsupportedError, with the next step, unless that many ranks start as one job."""
+    stack = launcher.stack
+    env = {**env, MARK: uuid.uuid4().hex}
+    words = [*launcher.spell(layout, env, extra), str(stack.library.witness), "start"]
+    with tempfile.TemporaryDirectory(prefix="matchbench-") as folder:
+        log = Path(folder) / "log"
+        outcome = run_launch(words, env, None, log, limit)
+        output = read_text(log)
+    ranks = read_ranks(output)
+    if len(ranks) == layout.ranks:
+        return ranks
+    if len(ranks) == 1:
+        raise UnsupportedError(
+            f"{launcher.name} started {layout.ranks} separate processes and not one job, so it "
+            f"does not fit {stack.version}; choose that MPI's own launcher with --launcher, or "
+            "under srun its PMI with SLURM_MPI_TYPE"
+        )
+    cause = f"no end after {limit:g} s" if outcome.status is None else quote_output(output, 3)
+    raise UnsupportedError(
+        f"{launcher.name} cannot start {layout.ranks} ranks of {stack.version} ({cause}); mend "
+        "that, or choose another way with --launcher"
+    )
+
+
+def observe(ranks: list[Rank]) -> Observation:
+    return Observation([rank.host for rank in ranks], [rank.cpus for rank in ranks])

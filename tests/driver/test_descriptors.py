@@ -1,0 +1,132 @@
+"""What a benchmark declares is all that the driver knows, and old records still match new ones."""
+
+import json
+import re
+
+import pytest
+
+from driving import compare, make_case, matchbench, read_launches, write_study
+from matchbench.reading.descriptor import Descriptor
+from matchbench.reading.folders import load_results
+from matchbench.reading.launches import group_points
+from matchbench.reading.old_records import complete_case, infer_descriptor
+from matchbench.reporting.charts import list_charts
+from support import BUILD, ROOT, STOCK, run
+
+DECLARED = {"params": {"knob": {"role": "treatment"}, "width": {"axis": True, "title": "breadth"}}}
+
+
+def write_declared(folder, knob, value, **metric):
+    folder.mkdir()
+    for number in range(8):
+        first = {"record": "run", "schema": 1, "benchmark": "theirs", "descriptor": DECLARED}
+        cases = [make_case({"knob": knob, "width": w}, value + number / 1000) for w in (1, 2)]
+        for case in cases:
+            case["metrics"]["latency_us"] |= metric
+        records = [first, *cases, {"record": "end"}]
+        (folder / f"{number}.jsonl").write_text("".join(json.dumps(r) + "\n" for r in records))
+    return folder
+
+
+def test_a_declared_treatment_is_compared_and_an_ungated_metric_is_not(tmp_path):
+    a, b = write_declared(tmp_path / "a", "x", 1), write_declared(tmp_path / "b", "y", 2)
+    code, document, _ = compare(a, b)
+    assert (code, document["environment_differences"]) == (1, {"knob": {"a": "x", "b": "y"}})
+    a, b = (write_declared(tmp_path / name, name, 1, gated=False) for name in "cd")
+    assert compare(a, b)[1]["points"] == []
+
+
+def test_figures_follow_the_declared_axes_and_titles(tmp_path):
+    launches = load_results(write_declared(tmp_path / "a", "x", 1, title="one way")).launches
+    ((chart,),) = list_charts({"": group_points(launches)}, [])
+    assert (chart.title, chart.y_label) == ("latency_us against breadth", "one way, us (synthetic)")
+
+
+def test_every_program_declares_what_was_assumed_of_its_old_records():
+    """If these drift apart, a stored baseline no longer matches a new run."""
+    for program in (BUILD / "ci/bin").iterdir():
+        described = json.loads(run([program, "--describe"]).out)
+        new, old = (
+            Descriptor.model_validate(described["descriptor"]),
+            infer_descriptor(program.name),
+        )
+        assert (new.family, new.baseline) == (old.family, old.baseline), program.name
+        choices = {option["param"]: option.get("choices") for option in described["options"]}
+        for name, traits in new.params.items():
+            assumed = old.traits(name)
+            if choices.get(name) and assumed.plain not in choices[name]:
+                assumed = assumed.model_copy(update={"plain": None})  # it never has that value
+            assert traits == assumed, (program.name, name)
+        keys = ("main", "unit")
+        metrics = {m["name"]: {key: m[key] for key in keys} for m in described["metrics"]}
+        complete_case(program.name, {"metrics": metrics})
+        for metric in described["metrics"]:
+            assert metrics[metric["name"]]["gated"] == metric["gated"], (program.name, metric)
+
+
+def test_a_stored_result_of_the_first_release_is_a_baseline_for_a_new_run(tmp_path):
+    stored = ROOT / "tests/data/format-1/list"
+    first = json.loads(next(stored.iterdir()).read_text().splitlines()[0])
+    dropped = ("--json", "--engine")
+    arguments = " ".join(word for word in first["command"][1:] if not word.startswith(dropped))
+    STOCK.bench(first["benchmark"], f"{arguments} --json {tmp_path}/new.jsonl")
+    verdicts = {point["verdict"] for point in compare(stored, tmp_path)[1]["points"]}
+    assert verdicts == {"inconclusive", "unavailable"}
+
+
+def test_a_job_log_tells_of_a_crash_at_exit_by_a_record_and_not_by_words(tmp_path):
+    first = {"record": "run", "schema": 1, "benchmark": "theirs", "descriptor": {}}
+    whole = [first, make_case({}, 1.0), {"record": "end"}]
+    told = [*whole, {"record": "shutdown", "status": "crashed", "reason": "any words"}, *whole]
+    text = "".join(json.dumps(record) + "\n" for record in told)
+    (tmp_path / "job.log").write_text(text + "it crashed in its own shut-down\n")
+    assert [each.shutdown_trouble for each in load_results(tmp_path).launches] == ["any words", ""]
+
+
+@pytest.fixture(scope="module")
+def skeleton(tmp_path_factory):
+    """Built outside the tree, against an installation."""
+    home = tmp_path_factory.mktemp("site")
+    configure = ["cmake", "-S", ROOT / "examples/skeleton", "-B", home / "build-ours"]
+    for command in (
+        ["cmake", "--install", BUILD / "ci", "--prefix", home / "prefix"],
+        [*configure, f"-DCMAKE_PREFIX_PATH={home}/prefix", "-DMPI_EXECUTABLE_SUFFIX=.openmpi"],
+        ["cmake", "--build", home / "build-ours"],
+    ):
+        result = run(command)
+        assert result.code == 0, result.out + result.err
+    return home
+
+
+@pytest.mark.xdist_group("skeleton")
+def test_a_sites_own_benchmark_runs_in_a_study_through_to_a_report(skeleton, tmp_path):
+    text = """launches = 1
+[[variant]]
+name = "ours"
+[[benchmark]]
+name = "./build-{variant}/skeleton"
+options = { size = [8, 64], trials = 2 }
+"""
+    env = {"MATCHBENCH_BUILD": "", "MATCHBENCH_CACHE": str(tmp_path / "cache")}
+    result = matchbench("run", write_study(skeleton, text), "--out", tmp_path / "out", env=env)
+    assert result.code == 0 and "building" not in result.err, result.err
+    assert [case["params"]["size"] for _, case, _ in read_launches(tmp_path / "out")] == [8, 64]
+    assert "skeleton size=64" in (tmp_path / "out/report.html").read_text()
+    assert list(tmp_path.glob("out/plots/*latency-us-against-*size.png"))
+    assert len(compare(tmp_path / "out", tmp_path / "out")[1]["points"]) == 2
+
+
+@pytest.mark.xdist_group("skeleton")
+@pytest.mark.parametrize(
+    ("program", "mpicc", "code", "cause"),
+    [
+        ("./build-ours/skeleton", "mpicc.mpich", 77, "is MPICH .* linked to"),
+        ("./absent", "mpicc", 2, "cannot run .*absent"),
+        ("/bin/true", "mpicc", 2, "does not answer --describe"),
+    ],
+)
+def test_a_program_that_does_not_fit_is_refused(skeleton, tmp_path, program, mpicc, code, cause):
+    study = write_study(skeleton, f'launches = 1\n[[benchmark]]\nname = "{program}"\n')
+    result = matchbench("run", study, "--out", tmp_path, "--mpicc", mpicc)
+    assert result.code == code and re.search(cause, result.err), result.err
+    assert not read_launches(tmp_path)
