@@ -178,6 +178,7 @@ void mb_case_warn(mb_case_t *c, const char *format, ...) __attribute__((format(p
 /*
  * Counts matching on this rank's measured communicators between the two calls, and adds it to the
  * case's histograms. The counts are zero where c->probe is off. Keep both out of the timed part.
+ * At every level, the messages between them are those of which a card's share is recorded.
  */
 void mb_case_begin_count(mb_case_t *c);
 void mb_case_end_count(mb_case_t *c, mb_match_counts_t *counts);

@@ -60,6 +60,12 @@ typedef struct {
     uint64_t in_hardware; /* receives that a network card matched, with no search in software */
 } mb_match_counts_t;
 
+/* Who matched the messages that arrived. One addition for each, so it is kept even while timing. */
+typedef struct {
+    uint64_t by_card;
+    uint64_t in_software;
+} mb_match_tally_t;
+
 static inline void mb_search_counts_add_depth(mb_search_counts_t *counts, uint32_t depth) {
     counts->items += depth;
     if (depth > counts->max_depth) {

@@ -18,4 +18,7 @@ void mb_table_print_remarks(const json_t *record);
 /* The metrics that have no value, grouped by reason. */
 void mb_table_print_unavailable(const json_t *unavailable);
 
+/* Where hardware matching was requested or seen: who matched. It is also one of the remarks. */
+void mb_table_print_card_share(const json_t *record);
+
 #endif

@@ -15,7 +15,7 @@
 #include "matchbench/counters.h"
 
 #define MB_UCX_PROBE_SYMBOL "ucp_matchbench_probe"
-#define MB_UCX_PROBE_VERSION 1
+#define MB_UCX_PROBE_VERSION 2
 #define MB_UCX_ONE_BUCKET_VARIABLE "MATCHBENCH_UCX_ONE_BUCKET"
 
 typedef struct {
@@ -28,10 +28,11 @@ typedef struct {
     /* Starts the clock, and returns what timing a search of no length would give, in ns. */
     uint64_t (*prepare_clock)(void);
 
-    /* Set by the reader, who owns the table and its counts. */
+    /* Set by the reader, who owns the tables and their counts. */
     bool timed;
-    uint64_t context_mask;          /* the low bits of a tag that name its communicator */
-    mb_match_counts_t **by_context; /* a NULL table or entry counts nothing */
+    uint64_t context_mask;               /* the low bits of a tag that name its communicator */
+    mb_match_counts_t **by_context;      /* a NULL table or entry counts nothing */
+    mb_match_tally_t **tally_by_context; /* likewise */
 } mb_ucx_probe_t;
 
 /* The paper's baseline. It is fixed when UCX loads, because entries cannot change buckets. */

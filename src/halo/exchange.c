@@ -6,6 +6,8 @@
 #include "matchbench/payload.h"
 #include "matchbench/statistics.h"
 
+enum { MOST_NEIGHBOURS = 26 };
+
 static bool init_team(const mb_halo_config_t *config, mb_team_t *team, bool sends,
                       uint64_t threads) {
     uint32_t capacity = threads == 0 ? 0 : (uint32_t)config->counts.messages;
@@ -52,8 +54,31 @@ static void choose_send_order(const mb_case_t *c, mb_halo_t *halo) {
     }
 }
 
+/* Adds those of the team's peers that are not yet in the list, and returns its new length. */
+static int add_peers(const mb_team_t *team, int *peers, int count) {
+    for (uint32_t i = 0; i < team->count; i++) {
+        int position = 0;
+        while (position < count && peers[position] != team->transfers[i].peer) {
+            position++;
+        }
+        if (position == count) {
+            peers[count++] = team->transfers[i].peer;
+        }
+    }
+    return count;
+}
+
+static void prime_neighbours(const mb_case_t *c, const mb_halo_t *halo) {
+    int peers[MOST_NEIGHBOURS];
+    int count = add_peers(&halo->sends, peers, add_peers(&halo->receives, peers, 0));
+    mb_case_prime(c, peers, count);
+}
+
 void mb_halo_prepare(mb_case_t *c) {
     mb_halo_t *halo = c->state;
+    if (c->round == 0) {
+        prime_neighbours(c, halo); /* not in setup, which may have failed on a neighbour */
+    }
     choose_send_order(c, halo);
     mb_team_assign(&halo->receives);
     mb_team_assign(&halo->sends);

@@ -107,6 +107,7 @@ void mb_case_count_on(mb_case_t *c, MPI_Comm comm) {
 
 void mb_case_begin_count(mb_case_t *c) {
     const mb_measurement_t *measurement = c->measurement;
+    mb_card_tally(c, true);
     for (size_t i = 0; c->probe != MB_PROBE_OFF && i < measurement->comm_count; i++) {
         measurement->run->probe->begin(measurement->meters[i]);
     }
@@ -114,6 +115,7 @@ void mb_case_begin_count(mb_case_t *c) {
 
 void mb_case_end_count(mb_case_t *c, mb_match_counts_t *counts) {
     mb_measurement_t *measurement = c->measurement;
+    mb_card_tally(c, false);
     memset(counts, 0, sizeof *counts);
     for (size_t i = 0; c->probe != MB_PROBE_OFF && i < measurement->comm_count; i++) {
         mb_match_counts_t part = {0};

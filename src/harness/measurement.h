@@ -15,6 +15,8 @@ typedef struct mb_measurement {
     uint64_t trials;
     mb_samples_t samples[MB_MAX_METRICS];
     mb_match_counts_t counts; /* of all measured rounds */
+    mb_match_tally_t tally;   /* likewise, at every level of the probe */
+    bool receives_only_replies;
     json_t *warnings;
     MPI_Comm *comms;
     mb_meter_t **meters;
@@ -24,6 +26,10 @@ typedef struct mb_measurement {
 /* comms.c: collective. Close them whatever this returns. */
 mb_status_t mb_comms_open(mb_case_t *c, const mb_needs_t *needs);
 void mb_comms_close(mb_case_t *c);
+
+/* card.c: starts or stops the tally of who matches, and records the whole job's (collective). */
+void mb_card_tally(mb_case_t *c, bool is_timing);
+void mb_card_record_share(mb_case_t *c);
 
 /* measurement.c: puts the samples, their quartiles and the histograms into a case record. */
 void mb_measurement_summarise(const mb_case_t *c, json_t *record);

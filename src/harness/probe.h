@@ -28,6 +28,8 @@ typedef struct {
     void (*close)(mb_meter_t *meter);
     void (*begin)(mb_meter_t *meter);
     void (*end)(mb_meter_t *meter, mb_match_counts_t *since_begin);
+    /* Only where a card could match. From now on adds each arrival to `tally`; NULL stops that. */
+    void (*set_tally)(mb_meter_t *meter, mb_match_tally_t *tally);
 } mb_probe_t;
 
 /* Collective. The probe that every rank has, or NULL with the reason in `why_absent`. */

@@ -39,10 +39,7 @@ static mb_status_t measure(mb_run_t *run, const mb_settings_t *settings, mb_case
         benchmark->teardown(c);
     }
     mb_comms_close(c);
-    if (run->offload.requested && c->probe != MB_PROBE_OFF) {
-        uint64_t matches = mb_job_max(c->measurement->counts.in_hardware);
-        json_object_set_new(c->observed, "hardware_matches", json_integer((json_int_t)matches));
-    }
+    mb_card_record_share(c);
     return status;
 }
 

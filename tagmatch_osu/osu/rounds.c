@@ -6,11 +6,17 @@
 #include "osu/osu.h"
 
 mb_status_t mb_osu_setup(mb_case_t *c) {
+    mb_osu_t layout = mb_osu_lay_out(c);
+    /* Before any step that can fail, because the peer waits for this one. */
+    mb_case_prime(c, &layout.peer, 1);
+    if (layout.config->window > 0 && layout.sends) {
+        mb_case_receives_only_replies(c);
+    }
     mb_osu_t *osu = c->state = malloc(sizeof *osu);
     if (osu == NULL) {
         return MB_FAIL(&c->error, MB_UNSUPPORTED, "out of memory");
     }
-    *osu = mb_osu_lay_out(c);
+    *osu = layout;
     osu->comm = mb_case_comms(c)[0];
     osu->fillers.wildcard = MPI_REQUEST_NULL;
     if (osu->config->collisions > 0 && json_is_null(json_object_get(c->facts, "colliders"))) {

@@ -113,6 +113,8 @@ static void print_case(const json_t *record, const json_t *swept, const mb_metri
     print_notes(record, metrics);
     if (is_new_block || strcmp(status, "ok") != 0) {
         mb_table_print_remarks(record);
+    } else {
+        mb_table_print_card_share(record);
     }
 }
 

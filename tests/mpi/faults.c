@@ -13,7 +13,6 @@
 #include <unistd.h>
 
 #include "faults.h"
-#include "matchbench/ucx_probe.h"
 
 enum { FIRST_FILLER_TAG = 3 };
 
@@ -130,31 +129,11 @@ int PMPI_Waitall(int count, MPI_Request array_of_requests[], MPI_Status array_of
 }
 #endif
 
-/* The signs that a ConnectX card would leave in UCX. */
-static void mock_offload(void) {
-    const char *pattern = getenv("UCX_LOG_FILE");
-    if (is_planted("mock_activation") && pattern != NULL) {
-        char host[256] = "", path[4096];
-        gethostname(host, sizeof host - 1);
-        snprintf(path, sizeof path, "%.*s%.*s.%d.log", (int)strcspn(pattern, "%"), pattern,
-                 (int)strcspn(host, "."), host, (int)getpid());
-        FILE *log = fopen(path, "a");
-        fputs("UCX  DEBUG Tag Matching enabled: tag list size 1024\n", log);
-        fclose(log);
-    } else if (is_planted("mock_hardware_match")) {
-        mb_ucx_probe_t *probe = dlsym(dlopen("libucp.so.0", RTLD_LAZY), MB_UCX_PROBE_SYMBOL);
-        probe->offload_activated = true;
-        probe->hardware_matches = 1;
-    }
-}
-
 int MPI_Init_thread(int *argc, char ***argv, int required, int *provided) {
     int level = is_planted("serialized") ? MPI_THREAD_SERIALIZED
                 : is_planted("funneled") ? MPI_THREAD_FUNNELED
                                          : required;
-    int code = PMPI_Init_thread(argc, argv, level, provided);
-    mock_offload();
-    return code;
+    return PMPI_Init_thread(argc, argv, level, provided);
 }
 
 /* A probe that miscounts: one variable, named when its handle was bound, reads one too high. */

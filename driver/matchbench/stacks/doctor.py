@@ -16,6 +16,7 @@ from matchbench.stacks.pml import observe_without_launcher
 from matchbench.stacks.shell import ask
 from matchbench.stacks.site import Site, count_cpus
 from matchbench.stacks.stack import Stack, StackRequest, resolve_stack
+from matchbench.stacks.ucx import check_ucx
 from matchbench.stacks.variables import base_environment, select_tuning
 
 TRIAL_RANKS = 2
@@ -110,17 +111,6 @@ def _check_openshmem(stack: Stack) -> Iterator[Finding]:
         yield Finding("OpenSHMEM exit", not found.crashes, found.describe_exit())
 
 
-def _check_ucx(env: dict[str, str]) -> Iterator[Finding]:
-    version = ask(["ucx_info", "-v"], env).partition("\n")[0].strip("# ")
-    advice = advise_install("ucx-tools")
-    yield Finding("UCX", bool(version), version or f"no ucx_info; {advice}")
-    request = {"UCX_RC_MLX5_TM_ENABLE": "y", "UCX_DC_MLX5_TM_ENABLE": "y"}
-    capable = "tag_max_outstanding" in ask(["ucx_info", "-d"], env | request)
-    detail = "capable; matchbench run offload shows whether it is used and whether it pays"
-    lack = "ucx_info -d shows no capable card here; it takes a ConnectX-5 or later"
-    yield Finding("hardware matching", capable, detail if capable else lack)
-
-
 def _check_site(stack: Stack) -> Iterator[Finding]:
     sbatch = shutil.which("sbatch")
     yield Finding(
@@ -150,7 +140,7 @@ def examine(request: StackRequest, launcher: str) -> Iterator[Finding]:
         yield from _check_threads(stack)
     yield from _check_probes(stack)
     yield from _check_openshmem(stack)
-    yield from _check_ucx(stack.env)
+    yield from (Finding(*check) for check in check_ucx(stack))
     yield from _check_site(stack)
 
 

@@ -1,97 +1,23 @@
 #include "harness/environment/offload.h"
 
-#include <limits.h>
-#include <strings.h>
-#include <unistd.h>
-
 #include "harness/job.h"
 #include "matchbench/ucx_probe.h"
 
-enum { TRIAL_BYTES = 16384, TRIAL_ROUNDS = 8 };
+enum { TRIAL_ROUNDS = 4 };
 
-/* UCX falls back to the name without the transport. */
-static bool is_enabled(const char *variable) {
-    const char *value = getenv(variable);
-    value = value != NULL ? value : getenv("UCX_TM_ENABLE");
-    return value != NULL && (strcasecmp(value, "y") == 0 || strcasecmp(value, "yes") == 0 ||
-                             strcasecmp(value, "on") == 0 || strcmp(value, "1") == 0);
-}
+/* Records without this took `capable` from ucx_info -d, so their "false" means nothing. */
+enum { EVIDENCE_REVISION = 2 };
 
-static bool has_line_with(FILE *file, const char *phrase, const char *other_phrase) {
-    bool found = false;
-    char line[1024];
-    while (fgets(line, sizeof line, file) != NULL) {
-        found |= strstr(line, phrase) != NULL || strstr(line, other_phrase) != NULL;
-    }
-    return found;
-}
-
-/* Asked once on each host. ucx_info inherits the request, without which no card shows the line. */
-static mb_finding_t ask_ucx_info(void) {
-    int rank_on_host;
-    MPI_Comm_rank(mb_job.host, &rank_on_host);
-    if (rank_on_host != 0) {
-        return MB_FINDING_YES;
-    }
-    FILE *output = popen("UCX_LOG_FILE=/dev/null ucx_info -d 2>/dev/null", "r");
-    if (output == NULL) {
-        return MB_FINDING_UNKNOWN;
-    }
-    bool found = has_line_with(output, "tag_max_outstanding", "tag_max_outstanding");
-    bool worked = pclose(output) == 0;
-    return found ? MB_FINDING_YES : worked ? MB_FINDING_NO : MB_FINDING_UNKNOWN;
-}
-
-/* UCX writes the process for %p and the host for %h. */
-static void expand_log_name(const char *pattern, char *path, size_t size) {
-    char host[HOST_NAME_MAX + 1] = "";
-    gethostname(host, sizeof host - 1);
-    host[strcspn(host, ".")] = '\0';
-    path[0] = '\0';
-    for (; *pattern != '\0'; pattern++) {
-        size_t used = strlen(path);
-        if (strncmp(pattern, "%p", 2) == 0) {
-            snprintf(path + used, size - used, "%d", (int)getpid());
-            pattern++;
-        } else if (strncmp(pattern, "%h", 2) == 0) {
-            snprintf(path + used, size - used, "%s", host);
-            pattern++;
-        } else {
-            snprintf(path + used, size - used, "%c", *pattern);
-        }
-    }
-}
-
-/* A log without the line proves nothing, because its level may be too low. */
-static mb_finding_t read_ucx_log(void) {
-    const char *pattern = getenv("UCX_LOG_FILE");
-    char path[PATH_MAX];
-    void (*flush_log)(void);
-    *(void **)&flush_log = mb_library_find_ucx_symbol("ucs_log_flush");
-    if (pattern == NULL || flush_log == NULL || strncmp(pattern, "/dev/", 5) == 0) {
-        return MB_FINDING_UNKNOWN;
-    }
-    flush_log();
-    expand_log_name(strncmp(pattern, "file:", 5) == 0 ? pattern + 5 : pattern, path, sizeof path);
-    FILE *log = fopen(path, "r");
-    if (log == NULL) {
-        return MB_FINDING_UNKNOWN;
-    }
-    bool found = has_line_with(log, "Tag Matching enabled", "Enable TM offload");
-    fclose(log);
-    return found ? MB_FINDING_YES : MB_FINDING_UNKNOWN;
-}
-
-/* Pre-posted, large and from half the job away, so that a card would take them if it can. */
+/* Pre-posted, large and from half the job away, so that a card takes all but the first. */
 static void exchange_offloadable_messages(void) {
-    static char buffers[2][TRIAL_BYTES];
+    static char buffers[2][MB_OFFLOAD_LARGE_BYTES];
     int half = mb_job.ranks / 2;
     for (int round = 0; round < TRIAL_ROUNDS; round++) {
         MPI_Request receive;
-        MPI_Irecv(buffers[0], TRIAL_BYTES, MPI_CHAR, (mb_job.rank + half) % mb_job.ranks, 1,
-                  mb_job.control, &receive);
+        MPI_Irecv(buffers[0], MB_OFFLOAD_LARGE_BYTES, MPI_CHAR, (mb_job.rank + half) % mb_job.ranks,
+                  1, mb_job.control, &receive);
         MPI_Barrier(mb_job.control);
-        MPI_Send(buffers[1], TRIAL_BYTES, MPI_CHAR,
+        MPI_Send(buffers[1], MB_OFFLOAD_LARGE_BYTES, MPI_CHAR,
                  (mb_job.rank + mb_job.ranks - half) % mb_job.ranks, 1, mb_job.control);
         MPI_Wait(&receive, MPI_STATUS_IGNORE);
     }
@@ -105,9 +31,24 @@ static mb_finding_t to_finding(bool holds) {
     return holds ? MB_FINDING_YES : MB_FINDING_NO;
 }
 
+/* Asks ucx_info once on each host, unless this run has already shown it. */
+static mb_finding_t find_capability(const mb_offload_t *offload) {
+    if (offload->activated == MB_FINDING_YES || mb_job_min(mb_ucx_log_shows_capable())) {
+        return MB_FINDING_YES;
+    }
+    int rank_on_host;
+    MPI_Comm_rank(mb_job.host, &rank_on_host);
+    mb_finding_t finding =
+        rank_on_host == 0 ? mb_ucx_ask_whether_capable(mb_job.ranks) : MB_FINDING_YES;
+    /* "No" is taken to mean that no card matched, so it must be every host's answer. */
+    bool may_be_capable = mb_job_max(rank_on_host == 0 && finding != MB_FINDING_NO);
+    return agree(finding) == MB_FINDING_YES ? MB_FINDING_YES
+           : may_be_capable                 ? MB_FINDING_UNKNOWN
+                                            : MB_FINDING_NO;
+}
+
 void mb_offload_observe(const mb_library_t *library, mb_offload_t *offload) {
-    bool asked = mb_job.started &&
-                 (is_enabled("UCX_RC_MLX5_TM_ENABLE") || is_enabled("UCX_DC_MLX5_TM_ENABLE"));
+    bool asked = mb_job.started && mb_ucx_is_offload_requested();
     bool uses_ucx = library->pml[0] != '\0' ? strcmp(library->pml, "ucx") == 0
                                             : library->ucx_version[0] != '\0';
     *offload = (mb_offload_t){.capable = MB_FINDING_UNKNOWN,
@@ -119,12 +60,14 @@ void mb_offload_observe(const mb_library_t *library, mb_offload_t *offload) {
     if (!offload->requested || !offload->ucx_matches) {
         return;
     }
-    offload->capable = agree(ask_ucx_info());
     exchange_offloadable_messages();
     const mb_ucx_probe_t *probe = mb_library_find_ucx_symbol(MB_UCX_PROBE_SYMBOL);
     bool probed = probe != NULL && probe->version == MB_UCX_PROBE_VERSION;
-    offload->activated = agree(probed ? to_finding(probe->offload_activated) : read_ucx_log());
+    offload->activated = agree(probed                         ? to_finding(probe->offload_activated)
+                               : mb_ucx_log_shows_activated() ? MB_FINDING_YES
+                                                              : MB_FINDING_UNKNOWN);
     offload->matched = agree(probed ? to_finding(probe->hardware_matches > 0) : MB_FINDING_UNKNOWN);
+    offload->capable = find_capability(offload);
 }
 
 static json_t *describe_finding(mb_finding_t finding) {
@@ -137,10 +80,10 @@ json_t *mb_offload_describe(const mb_offload_t *offload) {
                            : offload->capable == MB_FINDING_YES   ? "capable"
                            : offload->requested                   ? "requested"
                                                                   : "unknown";
-    return json_pack("{ss sb so so so}", "evidence", evidence, "requested", offload->requested,
+    return json_pack("{ss sb so so so si}", "evidence", evidence, "requested", offload->requested,
                      "capable", describe_finding(offload->capable), "activated",
                      describe_finding(offload->activated), "matched",
-                     describe_finding(offload->matched));
+                     describe_finding(offload->matched), "revision", EVIDENCE_REVISION);
 }
 
 const char *mb_offload_find_doubt(const mb_offload_t *offload) {
@@ -158,10 +101,10 @@ const char *mb_offload_find_doubt(const mb_offload_t *offload) {
                                                  : NULL;
     }
     if (offload->capable == MB_FINDING_NO) {
-        return "ucx_info -d shows no card that can do it, so all matching is in software";
+        return "UCX uses no card that can do it, so all matching is in software";
     }
     if (offload->activated == MB_FINDING_NO) {
-        return "UCX did not activate it, so all matching is in software";
+        return "UCX did not activate it on every rank in a trial exchange";
     }
     return "nothing shows that it is in use; confirm it with scripts/build-probe --ucx";
 }

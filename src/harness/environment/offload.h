@@ -6,9 +6,13 @@
 #include <stdbool.h>
 
 #include "harness/environment/library.h"
+#include "harness/environment/ucx_signs.h"
 
-/* Ordered so that the least over the ranks is what holds for the job. */
-typedef enum { MB_FINDING_NO, MB_FINDING_UNKNOWN, MB_FINDING_YES } mb_finding_t;
+/*
+ * Far above the usual values of UCX_TM_THRESH. It is also sent by rendezvous, which UCX takes as
+ * large enough whatever that threshold is (ucp_tag_offload_unexp_rndv).
+ */
+enum { MB_OFFLOAD_LARGE_BYTES = 256 * 1024 };
 
 typedef struct {
     bool requested;          /* on every rank */

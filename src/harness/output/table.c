@@ -7,6 +7,8 @@
 
 enum { BAR_WIDTH = 40, MIN_COLUMN = 9, METRIC_COLUMN = 26 };
 
+static bool offload_is_requested; /* in the run whose cases are being printed */
+
 static void print_warnings(const json_t *record) {
     size_t index;
     json_t *warning;
@@ -42,14 +44,36 @@ void mb_table_print_run(const json_t *run) {
            mb_format_value(json_object_get(settings, "trials")).text,
            mb_format_value(json_object_get(settings, "warmup")).text);
     const json_t *offload = json_object_get(environment, "offload");
-    if (json_is_true(json_object_get(offload, "requested"))) {
+    offload_is_requested = json_is_true(json_object_get(offload, "requested"));
+    if (offload_is_requested) {
         printf("# hardware matching, level of evidence: %s\n",
                mb_json_get_text(offload, "evidence"));
     }
     print_warnings(run);
 }
 
+void mb_table_print_card_share(const json_t *record) {
+    const json_t *tally = json_object_get(json_object_get(record, "observed"), "timed_matches");
+    long long by_card = json_integer_value(json_object_get(tally, "by_card"));
+    long long in_software = json_integer_value(json_object_get(tally, "in_software"));
+    if ((!offload_is_requested && by_card == 0) ||
+        strcmp(mb_json_get_text(record, "status"), "ok") != 0) {
+        return;
+    }
+    if (by_card + in_software == 0) {
+        printf("#   the card's share of the matches is unknown (%s)\n",
+               tally == NULL ? "only the UCX probe sees it" : "no tagged message was counted");
+        return;
+    }
+    printf("#   %sthe card made %lld of %lld timed matches (measured)\n",
+           by_card == 0            ? "ran in software: "
+           : by_card < in_software ? "ran mostly in software: "
+                                   : "",
+           by_card, by_card + in_software);
+}
+
 void mb_table_print_remarks(const json_t *record) {
+    mb_table_print_card_share(record);
     print_warnings(record);
     if (strcmp(mb_json_get_text(record, "status"), "failed") == 0) {
         printf("# failed: %s\n", mb_json_get_text(record, "reason"));

@@ -33,13 +33,20 @@ static bool connect(const mb_library_t *library) {
     }
     ucx->context_mask = MB_UCX_CONTEXT_MASK;
     ucx->by_context = calloc(MB_UCX_CONTEXT_MASK + 1, sizeof(mb_match_counts_t *));
-    return ucx->by_context != NULL;
+    ucx->tally_by_context = calloc(MB_UCX_CONTEXT_MASK + 1, sizeof(mb_match_tally_t *));
+    if (ucx->by_context == NULL || ucx->tally_by_context == NULL) {
+        mb_abandon(MB_FAILED, "out of memory");
+    }
+    return true;
 }
 
 static void disconnect(void) {
     mb_match_counts_t **table = ucx->by_context;
+    mb_match_tally_t **tallies = ucx->tally_by_context;
     ucx->by_context = NULL;
+    ucx->tally_by_context = NULL;
     free(table);
+    free(tallies);
 }
 
 static void describe_rank(json_t *rank) {
@@ -77,6 +84,7 @@ static mb_meter_t *open_meter(MPI_Comm comm, mb_case_t *c) {
 
 static void close_meter(mb_meter_t *meter) {
     ucx->by_context[meter->context] = NULL;
+    ucx->tally_by_context[meter->context] = NULL;
     free(meter);
 }
 
@@ -90,6 +98,10 @@ static void end(mb_meter_t *meter, mb_match_counts_t *since_begin) {
     *since_begin = meter->counts;
 }
 
+static void set_tally(mb_meter_t *meter, mb_match_tally_t *tally) {
+    ucx->tally_by_context[meter->context] = tally;
+}
+
 const mb_probe_t mb_ucx_probe = {
     .name = "ucx",
     .explain_absence = explain_absence,
@@ -101,4 +113,5 @@ const mb_probe_t mb_ucx_probe = {
     .close = close_meter,
     .begin = begin,
     .end = end,
+    .set_tally = set_tally,
 };
