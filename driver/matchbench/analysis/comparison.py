@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 
+from matchbench.analysis.card import CardShare, find_card_share, list_caveats
 from matchbench.analysis.effects import Effect, find_effect
 from matchbench.analysis.intervals import Values, has_two_humps
 from matchbench.reading.launches import Launch, Metric, Point, group_points
@@ -38,6 +39,7 @@ class Row:
     medians: tuple[float, float] | None = None
     effect: Effect | None = None
     notes: list[str] = field(default_factory=list)
+    cards: tuple[CardShare | None, CardShare | None] = (None, None)  # in A and in B
 
 
 @dataclass(frozen=True)
@@ -142,10 +144,12 @@ def _compare_metric(a: Point, b: Point, name: str, tolerance: float, comparisons
     notes = [f"{side} has two humps" for side, values in sides if has_two_humps(values)]
     notes += [f"B is {other.source}"] if other.source != metric.source else []
     for side, point in zip("AB", (a, b), strict=True):
-        notes += [f"{side}: {caveat}" for caveat in point.list_caveats()]
+        notes += [f"{side}: {caveat}" for caveat in list_caveats(point)]
     medians = float(np.median(before)), float(np.median(after))
     shared = {key: value for key, value in a.params.items() if b.params.get(key) == value}
-    return Row(replace(a, params=shared), effect.verdict, name, metric, medians, effect, notes)
+    cards = find_card_share(a), find_card_share(b)
+    point = replace(a, params=shared)
+    return Row(point, effect.verdict, name, metric, medians, effect, notes, cards)
 
 
 def flatten(value: Any, path: str = "") -> Iterator[tuple[str, str]]:

@@ -5,19 +5,20 @@ import statistics
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any
 
+from matchbench.analysis import card
 from matchbench.analysis.comparison import Comparison, Row
 from matchbench.reading.launches import Launch
 from matchbench.units import format_size
 
-EVIDENCE = ["unknown", "requested", "capable", "activated", "matched"]
+FAILURES = ("broken", "failed", "missing")
+MOST_NAMED = 3
 
 
 @dataclass(frozen=True)
 class SizeVerdict:
     size: int
-    speedup: float  # the geometric mean over the points of that size
+    speedup: float  # the geometric mean over those of its points that count
     wins: bool  # at half of them or more, and loses at none
     loses: bool
 
@@ -29,35 +30,50 @@ class OffloadArm:
     settings: dict[str, str]
     sizes: list[SizeVerdict]
     window: list[SizeVerdict]
-    undecided: bool
+    counted: list[Row]  # the times that have a size and did not run in software
+    in_software: list[Row]
+    without_size: list[Row]
+    failures: list[Row]
+
+    @property
+    def undecided(self) -> bool:
+        return any(row.verdict == "inconclusive" for row in self.counted)
+
+    @property
+    def unknown_count(self) -> int:
+        return sum(row.cards[1] is None or row.cards[1].value is None for row in self.counted)
 
 
-def _offload_of(launch: Launch) -> dict[str, Any]:
-    offload = launch.environment.get("offload")
-    return offload if isinstance(offload, dict) else {}
+def _is_timed(row: Row) -> bool:
+    # A probe cannot see the card's searches, so by its figures the card would always win.
+    is_probed = row.metric is None or row.metric.needs_probe != "off"
+    return bool(row.effect and row.effect.relative and not is_probed)
 
 
-def _find_evidence(launches: Sequence[Launch]) -> str:
-    """The weakest of any launch."""
-    levels = (_offload_of(launch).get("evidence") for launch in launches)
-    return min((level if level in EVIDENCE else "unknown" for level in levels), key=EVIDENCE.index)
+def _ran_in_software(row: Row) -> bool:
+    return row.cards[1] is not None and row.cards[1].in_software
+
+
+def _has_size(row: Row) -> bool:
+    return isinstance(row.point.params.get("size"), int)
 
 
 def _find_why_same(launches: Sequence[Launch]) -> list[str]:
-    reasons = []
-    if any(len(set(map(str, launch.environment.get("hosts") or []))) < 2 for launch in launches):
-        reasons.append("the ranks were on one host, so no message crossed a card")
-    pmls = {str(launch.environment.get("pml") or "not Open MPI's") for launch in launches} - {"ucx"}
-    if pmls:
-        reasons.append(f"the PML was {', '.join(sorted(pmls))} and not ucx")
-    elif EVIDENCE.index(_find_evidence(launches)) < EVIDENCE.index("capable"):
-        reasons.append("no capable card was found")
-    elif any(_offload_of(launch).get("activated") is False for launch in launches):
-        reasons.append("UCX did not activate the card")
-    return reasons
+    """Nothing, unless every launch with figures has proof that no card took part."""
+    if any(card.read_share(case) for launch in launches for case in launch.cases):
+        return []
+    reasons = [card.find_why_no_card(run) for run in launches if _has_figures(run)]
+    return list(dict.fromkeys(reasons)) if all(reasons) else []
 
 
-def _judge_size(size: int, rows: list[Row]) -> SizeVerdict:
+def _has_figures(launch: Launch) -> bool:
+    return any(case.status == "ok" for case in launch.cases)
+
+
+def _judge_size(size: int, all_rows: list[Row]) -> SizeVerdict:
+    rows = [row for row in all_rows if not _ran_in_software(row)]
+    if not rows:
+        return SizeVerdict(size, 1, wins=False, loses=False)
     speedup = statistics.geometric_mean(row.effect.speedup for row in rows if row.effect)
     wins, losses = (sum(r.verdict == v for r in rows) for v in ("improvement", "regression"))
     return SizeVerdict(size, speedup, 2 * wins >= len(rows) and not losses, losses > wins)
@@ -78,32 +94,42 @@ def _sum_gain(sizes: list[SizeVerdict]) -> float:
     return sum(math.log(verdict.speedup) for verdict in sizes)
 
 
+def _list_failures(comparison: Comparison) -> list[Row]:
+    return [row for row in comparison.rows if row.verdict in FAILURES]
+
+
 def _judge_arm(comparison: Comparison, launches: Sequence[Launch]) -> OffloadArm:
+    timed = [row for row in comparison.rows if _is_timed(row)]
+    sized = [row for row in timed if _has_size(row)]
     by_size = defaultdict(list)
-    for row in comparison.rows:
-        # A probe cannot see the card's searches, so by its figures the card would always win.
-        is_probed = row.metric is None or row.metric.needs_probe != "off"
-        is_timed = row.effect and row.effect.relative and not is_probed
-        if is_timed and isinstance(row.point.params.get("size"), int):
-            by_size[row.point.params["size"]].append(row)
+    for row in sized:
+        by_size[row.point.params["size"]].append(row)
     sizes = [_judge_size(size, rows) for size, rows in sorted(by_size.items())]
-    variables = launches[0].environment.get("variables") or {}
-    settings = {name: str(value) for name, value in variables.items() if "_TM_" in name}
-    undecided = any(row.verdict == "inconclusive" for rows in by_size.values() for row in rows)
-    evidence = _find_evidence(launches)
+    variables = card.read_variables(launches[0])
     return OffloadArm(
-        comparison.names[1], evidence, settings, sizes, _find_window(sizes), undecided
+        name=comparison.names[1],
+        evidence=card.find_evidence(launches),
+        settings={name: value for name, value in variables.items() if "_TM_" in name},
+        sizes=sizes,
+        window=_find_window(sizes),
+        counted=[row for row in sized if not _ran_in_software(row)],
+        in_software=[row for row in sized if _ran_in_software(row)],
+        without_size=[row for row in timed if not _has_size(row)],
+        failures=_list_failures(comparison),
     )
 
 
-def _describe_arm(arm: OffloadArm) -> str:
+def _describe_sizes(arm: OffloadArm) -> str:
+    if not arm.counted:
+        return "no point of a known size ran on the card, so offload is not judged"
+    subject = "requesting offload" if arm.unknown_count else "offload"
     if not arm.window:
-        text = "offload is not shown to win at any size" if arm.undecided else "offload never wins"
+        text = f"{subject} {'is not shown to win at any size' if arm.undecided else 'never wins'}"
         above = arm.sizes
     else:
         first, last = arm.window[0], arm.window[-1]
         best = max(arm.window, key=lambda verdict: verdict.speedup)
-        text = f"offload wins from {format_size(first.size)} to {format_size(last.size)}"
+        text = f"{subject} wins from {format_size(first.size)} to {format_size(last.size)}"
         text += " (the largest size run)" if last == arm.sizes[-1] else ""
         text += f", at best {best.speedup:.2f}x at {format_size(best.size)}"
         above = [verdict for verdict in arm.sizes if verdict.size > last.size]
@@ -112,21 +138,75 @@ def _describe_arm(arm: OffloadArm) -> str:
         worst = min(losses, key=lambda verdict: verdict.speedup)
         text += f"; it loses from {format_size(losses[0].size)}, and is {1 / worst.speedup:.2f}x"
         text += f" slower at {format_size(worst.size)}"
-    return f"{arm.name}: {text}. Evidence: {arm.evidence}."
+    return text
+
+
+def _describe_software(arm: OffloadArm) -> str:
+    rows = arm.in_software
+    low, high = (format_size(end(row.point.params["size"] for row in rows)) for end in (min, max))
+    text = f"{len(rows)} of {len(rows) + len(arm.counted)} points ran in software"
+    text += f" (at {low})" if low == high else f" (from {low} to {high})"
+    text += ", and count as neither a win nor a loss"
+    if slower := sum(row.verdict == "regression" for row in rows):
+        text += f"; {slower} of them were slower all the same"
+    return f"{text}."
+
+
+def _describe_failures(rows: list[Row]) -> list[str]:
+    if not rows:
+        return []
+    named = "; ".join(f"{row.point.label} [{', '.join(row.notes)}]" for row in rows[:MOST_NAMED])
+    return [f"Points that failed or are missing: {len(rows)}, such as {named}."]
+
+
+def _describe_arm(arm: OffloadArm) -> str:
+    sentences = [f"{arm.name}: {_describe_sizes(arm)}. Evidence: {arm.evidence}."]
+    if arm.unknown_count:
+        sentences.append(
+            f"The card's share of the matches is unknown at {arm.unknown_count} of "
+            f"{len(arm.counted) + len(arm.in_software)} points."
+        )
+    if arm.in_software:
+        sentences.append(_describe_software(arm))
+    for row in arm.without_size[:MOST_NAMED]:
+        assert row.effect is not None
+        sentences.append(
+            f"{row.point.label}, {row.metric_name}: {row.verdict}, a speed-up of "
+            f"{row.effect.speedup:.2f}x [{', '.join(row.notes)}]."
+        )
+    if len(arm.without_size) > MOST_NAMED:
+        sentences.append(f"The report has {len(arm.without_size) - MOST_NAMED} more such figures.")
+    return " ".join(sentences + _describe_failures(arm.failures))
+
+
+def _advise_without_win(arms: list[OffloadArm]) -> str:
+    if any(arm.unknown_count for arm in arms):
+        return "The card may not have matched; repeat this with the UCX probe before deciding."
+    if not any(arm.counted for arm in arms):
+        return (
+            "Nothing is suggested. The card takes only pre-posted receives of UCX_TM_THRESH or "
+            "more, behind no wildcard, while its list has room."
+        )
+    if any(arm.undecided for arm in arms):
+        return "Add launches before deciding."
+    return "Leave hardware matching off."
 
 
 def _advise(arms: list[OffloadArm]) -> str:
+    if any(arm.failures for arm in arms):
+        return "Nothing is suggested until the points that failed or are missing have run well."
     best = max(arms, key=lambda arm: _sum_gain(arm.window))
     if not best.window:
-        undecided = any(arm.undecided for arm in arms)
-        return "Add launches before deciding." if undecided else "Leave hardware matching off."
+        return _advise_without_win(arms)
     settings = " ".join(f"{name}={value}" for name, value in sorted(best.settings.items()))
     low, high = format_size(best.window[0].size), format_size(best.window[-1].size)
     advice = f"For programs whose messages are mostly {low} to {high}, use: {settings}."
     if any(verdict.loses and verdict.size > best.window[-1].size for verdict in best.sizes):
         advice += " UCX has no upper threshold, so leave it off where larger messages dominate."
-    if best.evidence != "matched":
-        advice += " No match by the card was seen; confirm one with the UCX probe first."
+    if any(row.verdict == "regression" for row in best.in_software):
+        advice += " It also slowed some messages that stayed in software."
+    if best.unknown_count:
+        advice += " The gain is not known to be the card's; confirm that with the UCX probe first."
     return advice
 
 
@@ -134,7 +214,7 @@ def judge_offload(variants: dict[str, list[Launch]], comparisons: list[Compariso
     """Sentences, or none where no variant sets offload against a baseline without it."""
 
     def list_requesting(name: str) -> list[Launch]:
-        return [launch for launch in variants[name] if _offload_of(launch).get("requested")]
+        return [launch for launch in variants[name] if card.requests_offload(launch)]
 
     lines, arms = [], []
     for comparison in comparisons:
@@ -142,15 +222,23 @@ def judge_offload(variants: dict[str, list[Launch]], comparisons: list[Compariso
         launches = list_requesting(name)
         if not launches or list_requesting(baseline):
             continue
-        if reasons := _find_why_same(launches):
-            lines.append(
-                f"{name}: the two arms were the same, because {' and '.join(reasons)}. Any "
-                "difference is noise, and nothing is suggested. "
-                f"Evidence: {_find_evidence(launches)}."
+        if any(row.cards[0] for row in comparison.rows):
+            conclusion = (
+                f"the card matched under {baseline} too, so there is no baseline and nothing is "
+                "suggested. Look for a request in UCX's configuration files."
+            )
+        elif reasons := _find_why_same(launches):
+            conclusion = (
+                f"the two arms were the same, because {' and '.join(reasons)}. No difference "
+                f"comes from a card, and nothing is suggested. Evidence: "
+                f"{card.find_evidence(launches)}."
             )
         else:
             arms.append(_judge_arm(comparison, launches))
             lines.append(_describe_arm(arms[-1]))
+            continue
+        failures = _describe_failures(_list_failures(comparison))
+        lines.append(" ".join([f"{name}: {conclusion}", *failures]))
     sources = {row.metric.source for c in comparisons for row in c.rows if row.metric} - {
         "measured"
     }

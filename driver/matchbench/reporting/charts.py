@@ -9,6 +9,7 @@ from typing import Any
 
 import numpy as np
 
+from matchbench.analysis.card import CardShare, find_card_share
 from matchbench.analysis.comparison import Comparison
 from matchbench.reading.descriptor import Descriptor, Params
 from matchbench.reading.launches import Point
@@ -26,6 +27,7 @@ class Mark:
     low: float
     high: float
     position: float  # orders the x axis
+    card: CardShare | None = None  # where hardware matching was requested or seen
 
 
 @dataclass(frozen=True)
@@ -150,7 +152,7 @@ def _chart_metric(points: list[tuple[str, Point]], name: str, axis: str) -> Iter
             q1, median, q3 = map(float, np.percentile(values, [25, 50, 75]))
             x, position = point.params[axis], _find_position(point, axis)
             ideal = _read_fact(point, metric.ideal_fact)
-            curve.marks.append(Mark(x, median, q1, q3, position))
+            curve.marks.append(Mark(x, median, q1, q3, position, find_card_share(point)))
             curve.ideal.append(Mark(x, ideal, ideal, ideal, position))
 
     def make(context: str, lines: dict[str, list[Mark]], longest: Curve) -> Chart:
@@ -182,7 +184,8 @@ def _chart_speedup(comparisons: list[Comparison], axis: str) -> Iterator[Chart]:
             sign = 1 if effect.higher_is_better else -1
             ends = [sign * end for end in (effect.interval.low, effect.interval.high)]
             low, high = sorted(math.exp(e) if math.isfinite(e) else effect.speedup for e in ends)
-            mark = Mark(point.params[axis], effect.speedup, low, high, _find_position(point, axis))
+            position = _find_position(point, axis)
+            mark = Mark(point.params[axis], effect.speedup, low, high, position, row.cards[1])
             curves.setdefault(repr(identity), Curve(identity, point.descriptor)).marks.append(mark)
             sources.add(row.metric.source)
 

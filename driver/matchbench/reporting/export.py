@@ -3,6 +3,7 @@
 import csv
 from typing import TextIO
 
+from matchbench.analysis.card import read_share, requests_offload
 from matchbench.reading.folders import Results
 
 LEADING = ["variant", "launch", "benchmark"]
@@ -27,11 +28,15 @@ def write_csv(results: Results, file: TextIO) -> int:
     writer = csv.writer(file)
     headings = [f"param_{name}" if name in LEADING + TRAILING else name for name in params]
     facts = [n for n in LABELS if any(n in case.facts for run in launches for case in run.cases)]
-    writer.writerow(map(as_text, [*LEADING, *headings, *facts, *TRAILING]))
+    requesting = (case for run in launches if requests_offload(run) for case in run.cases)
+    shares = ["card_share"] if any(read_share(case) is not None for case in requesting) else []
+    writer.writerow(map(as_text, [*LEADING, *headings, *facts, *shares, *TRAILING]))
     for number, launch in enumerate(launches, 1):
         for case in launch.cases:
             values = [case.params.get(name, "") for name in params]
             values += [case.facts.get(name, "") for name in facts]
+            if shares:
+                values.append("" if (share := read_share(case)) is None else share)
             identity = [launch.variant or "", number, launch.benchmark, *values]
             for name, metric in case.metrics.items():
                 start = [*map(as_text, [*identity, name, metric.unit, metric.source])]

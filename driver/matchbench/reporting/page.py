@@ -10,6 +10,7 @@ import jinja2
 import numpy as np
 
 from matchbench import __version__
+from matchbench.analysis.card import list_caveats
 from matchbench.analysis.comparison import Comparison, summarise_environment
 from matchbench.analysis.intervals import has_two_humps
 from matchbench.files import PACKAGE, naming, write_atomically
@@ -54,7 +55,7 @@ def _list_figures(variant: str, point: Point) -> Iterator[list[str]]:
             values = np.array([value for _, value in point.list_values(name)])
             q1, median, q3 = map(verdicts.format_number, np.percentile(values, [25, 50, 75]))
             humps = ["two humps"] if has_two_humps(values) else []
-            remark = "; ".join([metric.source, *humps, *point.list_caveats()])
+            remark = "; ".join([metric.source, *humps, *list_caveats(point)])
             figure = f"{median} {metric.unit}"
             yield [variant, point.label, name, figure, f"{q1} to {q3}", str(len(values)), remark]
 

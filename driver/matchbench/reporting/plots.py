@@ -53,6 +53,19 @@ def _draw_lines(axes: Axes, chart: Chart, places: dict[str, int]) -> None:
         axes.plot(xs, [mark.y for mark in marks], "k--", linewidth=1, label=chart.reference[0])
 
 
+def _ring_doubtful_marks(axes: Axes, chart: Chart, places: dict[str, int]) -> None:
+    """Those that asked for hardware matching, and are not known to have had it."""
+    marks = [mark for line in chart.lines.values() for mark in line]
+    kinds = [
+        ("o", "ran in software", [m for m in marks if m.card and m.card.in_software]),
+        ("s", "card's share unknown", [m for m in marks if m.card and m.card.value is None]),
+    ]
+    for shape, label, chosen in kinds:
+        if chosen:
+            xs, ordered = _arrange(chosen, places)
+            axes.plot(xs, [m.y for m in ordered], f"k{shape}", ms=10, mfc="none", label=label)
+
+
 def _scale_y(axes: Axes, chart: Chart) -> None:
     lines = [*chart.lines.values(), chart.reference[1] if chart.reference else []]
     heights = [mark.y for line in lines for mark in line]
@@ -75,7 +88,9 @@ def draw(chart: Chart) -> bytes:
         figure = Figure(figsize=(6.4, 4.2))
         axes = figure.add_axes((0.17, 0.2, 0.8, 0.68 if "\n" in chart.title else 0.72))
         ticks = _list_ticks(chart)
-        _draw_lines(axes, chart, {tick: place for place, tick in enumerate(ticks)})
+        places = {tick: place for place, tick in enumerate(ticks)}
+        _draw_lines(axes, chart, places)
+        _ring_doubtful_marks(axes, chart, places)
         _scale_y(axes, chart)
         shown = range(0, len(ticks), -(-len(ticks) // MOST_TICKS))
         is_size = chart.x_label == "size" and all(tick.isdecimal() for tick in ticks)

@@ -102,6 +102,9 @@ def _describe_row(row: Row) -> dict[str, Any]:
     }
     if row.metric:
         entry |= {"unit": row.metric.unit, "better": row.metric.better, "source": row.metric.source}
+    for side, card in zip("ab", row.cards, strict=True):
+        if card:
+            entry[f"card_share_{side}"] = card.value
     if row.effect and row.medians:
         effect, interval = row.effect, row.effect.interval
         entry |= {
