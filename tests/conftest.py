@@ -2,7 +2,6 @@
 
 import fcntl
 import os
-from fnmatch import fnmatch
 
 import pytest
 
@@ -13,23 +12,6 @@ MARKS = [
     "exclusive: runs alone, with ranks that do not yield; the quick run leaves it out",
     "slow: takes more than about 2 s, so the quick run leaves it out",
     "sampled: has many like cases, of which the quick run takes the first and the last",
-]
-# These start the driver and then real jobs, which costs seconds for each test.
-SLOW_DRIVER_TESTS = [
-    "test_advice.py::test_training_*",
-    "test_advice.py::test_verify_*",
-    "test_openshmem.py::test_a_stack_*",
-    "test_openshmem.py::test_doctor_*",
-    "test_openshmem.py::test_the_users_setting_*",
-    "test_profile.py::test_a_replay_*",
-    "test_profile.py::test_a_stopped_job_*",
-    "test_profile.py::test_hpcc_*",
-    "test_profile.py::test_other_languages_*",
-    "test_run.py::test_a_hung_*",
-    "test_run.py::test_a_stopped_study_*",
-    "test_slurm.py::*",
-    "test_study.py::test_every_bundled_study_*",
-    "test_two_hosts.py::*",
 ]
 
 
@@ -42,15 +24,10 @@ def has_mark(item, name):
     return item.get_closest_marker(name) is not None
 
 
-def is_slow(item):
-    name = f"{item.path.name}::{item.originalname}"
-    return has_mark(item, "slow") or any(fnmatch(name, slow) for slow in SLOW_DRIVER_TESTS)
-
-
 def choose_quick(items):
     cases_of = {}
     for item in items:
-        if not is_slow(item) and not has_mark(item, "exclusive"):
+        if not has_mark(item, "slow") and not has_mark(item, "exclusive"):
             cases_of.setdefault((item.path, item.originalname), []).append(item)
     chosen = set()
     for cases in cases_of.values():

@@ -1,27 +1,73 @@
 """Runs the driver, and makes synthetic results for it."""
 
+import io
 import json
 import random
+import subprocess
 import sys
+import time
+from contextlib import redirect_stderr, redirect_stdout
 
-from support import BUILD, ROOT, run
+from builds import prepare
+from matchbench.cli import execute
+from support import BUILD, ROOT, Result, clean_environment, run
 
 DRIVER = [sys.executable, "-m", "matchbench"]
 # The tests in tests/mpi run the optimised probes, which take much longer to compile.
 QUICK_PROBES = {"MATCHBENCH_PROBE_CFLAGS": "-O0"}
 DRIVER_ENV = {"PYTHONPATH": str(ROOT / "driver"), "MATCHBENCH_CACHE": str(BUILD / "cache")}
 DRIVER_ENV |= {"MATCHBENCH_BUILD": f"{BUILD}/ci:{BUILD}/mpich"} | QUICK_PROBES
+# These start no other program, so they are spared a second of importing.
+ONLY_READING = ("compare", "report", "export")
 HOSTILE = """=a b'"$(touch pwned)`touch pwned`<script>alert(1)</script>$x$"""
 QUICK_POINT = '[[benchmark]]\nname = "tagmatch_latency"\noptions = { size = 8, iterations = 50 }\n'
 
 
+def call_in_process(words):
+    out, err = io.StringIO(), io.StringIO()
+    with redirect_stdout(out), redirect_stderr(err):
+        try:
+            code = execute(list(map(str, words)))
+        except SystemExit as stop:
+            code = stop.code
+    return Result(code, out.getvalue(), err.getvalue())
+
+
+def start(*words, **options):
+    """For a test that acts while the driver runs."""
+    command = [*DRIVER, *map(str, words)]
+    env = clean_environment() | prepare(command, DRIVER_ENV)
+    return subprocess.Popen(command, env=env, **options)
+
+
 def matchbench(*words, env=None, limit=400, cwd=None):
+    if words[0] in ONLY_READING and env is None and cwd is None:
+        return call_in_process(words)
     return run([*DRIVER, *words], DRIVER_ENV | (env or {}), limit, cwd)
 
 
 def write_study(folder, text):
     path = folder / "study.toml"
     path.write_text(text)
+    return path
+
+
+def run_study(tmp_path, text, *words, **options):
+    study = write_study(tmp_path, text)
+    return matchbench("run", study, "--out", tmp_path / "out", *words, **options)
+
+
+def wait_until(condition, limit=120):
+    deadline = time.monotonic() + limit
+    while not condition():
+        assert time.monotonic() < deadline
+        time.sleep(0.02)
+
+
+def write_script(path, text):
+    path.parent.mkdir(exist_ok=True)
+    path.write_text(f"#!/bin/sh\n{text}\n")
+    path.chmod(0o755)
     return path
 
 

@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import signal
 import subprocess
 from dataclasses import dataclass, field, replace
@@ -12,8 +13,9 @@ from builds import ROOT as ROOT  # the tests take both folders from here
 
 # The quick run has only one build, so what is otherwise sanitized runs there without.
 SANITIZED_BUILD = BUILD / ("ci" if QUICK else "sanitize")
+ENGINE_LIST = (ROOT / "src/match/engines.h").read_text().partition("#define MB_EACH_ENGINE(")[2]
 PROBE_ENV = BUILD / "ci/probe/env.sh"
-ENGINES = ["stock", "list", "hash", "four", "bins", "auto"]
+ENGINES = ["stock", *re.findall(r"ENGINE\((\w+)\)", ENGINE_LIST)]
 OPEN_MPI_FLAGS = ("--oversubscribe", "--bind-to", "none")
 LAUNCH_SETTINGS = {
     "OMP_WAIT_POLICY": "passive",

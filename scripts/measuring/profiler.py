@@ -11,7 +11,7 @@ from pathlib import Path
 from matchbench.profiling.instrument import PARAMETER, PMPI_FOLDER_VARIABLE
 from measuring.launching import BUILD, PROBED, UNPATCHED, collect, print_table, ratio, run, typical
 
-HPCC_INPUT = "HPL.out 8 1 500 1 50 0 1 1 2 16.0 1 2 1 4 1 2 1 1 1 1 1 1 2 64 0 0 1 8 # 0 100 0 40"
+HPCC_INPUT = BUILD.parent / "tests/data/hpccinf.txt"
 SCRIPT = """from mpi4py import MPI
 world = MPI.COMM_WORLD
 for step in range(50_000):
@@ -59,7 +59,7 @@ def measure_cost(launches: int) -> None:
     rows = []
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name)
-        (folder / "hpccinf.txt").write_text("\n".join(["", "", *HPCC_INPUT.split(), ""]))
+        shutil.copy(HPCC_INPUT, folder)
         for title, words in work.items():
             times = collect(ARMS, partial(_time, words=words, folder=folder), launches)
             plain = times.pop("plain")

@@ -59,6 +59,7 @@ def test_the_advice_follows_the_depth(tmp_path, command, verdict):
     assert found["votes"]["search-time"]["verdict"] == verdict
 
 
+@pytest.mark.slow
 def test_verify_runs_both_engines_and_the_printed_line_works(tmp_path):
     command = "tagmatch_order --order reverse --messages 512 --trials 1 --warmup 0 --engine list"
     profile_benchmark(tmp_path, f"{command} --json {tmp_path}/runs.txt")
@@ -92,6 +93,7 @@ Path(os.environ["OMPI_MCA_pml_ob1_match_profile"], "rank-0.counts").write_bytes(
     ("times", "agreement", "code"),
     [(["100", "101"], "agrees", 0), (["50"], "disagrees", 1), (["80", "120"], "inconclusive", 3)],
 )
+@pytest.mark.slow
 def test_verify_exits_by_what_it_measured(tmp_path, times, agreement, code):
     (counts,) = STORED.glob("ranks/*.counts")
     shutil.copytree(STORED, tmp_path, dirs_exist_ok=True)
@@ -188,6 +190,7 @@ def test_no_run_is_judged_by_a_model_that_saw_its_program():
     assert before != after
 
 
+@pytest.mark.slow
 def test_training_measures_resumes_and_gives_a_usable_model(tmp_path):
     words = ["train", "--quick", "--pairs", 1, "--out", tmp_path]
     words += ["--launch", " ".join(map(str, mpirun(2)))]

@@ -99,6 +99,7 @@ def skeleton(tmp_path_factory):
 
 
 @pytest.mark.xdist_group("skeleton")
+@pytest.mark.slow
 def test_a_sites_own_benchmark_runs_in_a_study_through_to_a_report(skeleton, tmp_path):
     text = """launches = 1
 [[variant]]
@@ -125,6 +126,7 @@ options = { size = [8, 64], trials = 2 }
         ("/bin/true", "mpicc", 2, "does not answer --describe"),
     ],
 )
+@pytest.mark.slow
 def test_a_program_that_does_not_fit_is_refused(skeleton, tmp_path, program, mpicc, code, cause):
     study = write_study(skeleton, f'launches = 1\n[[benchmark]]\nname = "{program}"\n')
     result = matchbench("run", study, "--out", tmp_path, "--mpicc", mpicc)

@@ -50,6 +50,7 @@ def test_the_default_peers_fit_the_ranks(tmp_path):
     assert "--peers=2" in run_study(tmp_path, OPEN_MPI + halo, "--dry-run").out
 
 
+@pytest.mark.slow
 def test_a_stack_without_openshmem_runs_the_rest_beside_one_that_has_it(tmp_path):
     result = run_study(tmp_path, OPEN_MPI + MPICH + SHMEM + RMA)
     assert result.code == 0 and "3 of 4 launches succeeded; 1 are unsupported" in result.out
@@ -69,6 +70,7 @@ def test_a_study_with_nothing_but_openshmem_is_unsupported_and_a_typo_is_not(tmp
     assert typo.code == 2 and "did you mean 'shmem_latency'" in typo.err
 
 
+@pytest.mark.slow
 def test_the_users_setting_wins_and_the_crash_that_follows_costs_no_result(tmp_path):
     result = run_study(tmp_path, 'env.OMPI_MCA_memory = "patcher"\n' + OPEN_MPI + SHMEM)
     assert result.code == 0 and "your own setting of 'memory' is kept" in result.err
@@ -103,6 +105,7 @@ def test_a_setting_is_seen_wherever_the_user_put_it(tmp_path, monkeypatch, words
     assert openshmem.has_own_setting(stack, words.split()) == own
 
 
+@pytest.mark.slow
 def test_doctor_tries_openshmem():
     found = matchbench("doctor", "--mpicc", "mpicc.openmpi").out
     assert "SHMEM_THREAD_MULTIPLE" in found

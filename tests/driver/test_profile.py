@@ -7,10 +7,11 @@ import sys
 
 import pytest
 
+from builds import prepare
 from driving import DRIVER_ENV, HOSTILE, matchbench
 from outside_suites import fetch_mpi4py, write_hpcc_input
 from profiling import OUTCOMES, PROFILED, WITH_PROBE, drive, find_row, mpirun, profile, replay
-from support import BUILD, alone, assert_refused, clean_environment, run, samples
+from support import BUILD, ENGINES, alone, assert_refused, clean_environment, run, samples
 
 TAME = "<b>tame</b>"
 PROGRAMS = {
@@ -92,6 +93,7 @@ def test_another_mpis_program_is_not_preloaded(tmp_path):
 
 
 @pytest.mark.parametrize("name", PROGRAMS)
+@pytest.mark.slow
 def test_other_languages_need_no_recompiling(tmp_path, name):
     source = tmp_path / name
     source.write_text(PROGRAMS[name])
@@ -109,6 +111,7 @@ def test_other_languages_need_no_recompiling(tmp_path, name):
             assert (world["receives"], world["any_source"], world["bytes"]) == (1, 1, 4)
 
 
+@pytest.mark.slow
 def test_hpcc_and_netpipe_pass_their_own_checks(tmp_path):
     write_hpcc_input(tmp_path)
     result, found = profile(tmp_path / "hpcc", mpirun(2, "hpcc"), "--trace", cwd=tmp_path)
@@ -125,6 +128,7 @@ def test_hpcc_and_netpipe_pass_their_own_checks(tmp_path):
 @pytest.mark.parametrize(
     ("engine", "arguments"), [("list", "1 1 wild"), ("list", "4 3 hinted"), ("stock", "3 1 wild")]
 )
+@pytest.mark.slow
 def test_a_replay_follows_the_library(tmp_path, engine, arguments):
     """With threads, wildcards, cancels and every kind of probe."""
     script = mpirun(3, BUILD / "ci/tests/ordering", *arguments.split())
@@ -135,7 +139,7 @@ def test_a_replay_follows_the_library(tmp_path, engine, arguments):
     assert all(sum(row[name] for row in rows) > 0 for name in used)
     for process in found["processes"]:
         cases = {case["params"]["engine"]: case for case in replay(tmp_path, process)}
-        assert list(cases) == ["list", "hash", "four", "bins", "auto"]
+        assert list(cases) == ENGINES[1:]
         assert cases["list"]["facts"]["trace_state"] == "complete"
         searches = [row["searches"] for row in process["communicators"]]
         count = sum(sum(each[outcome]["depths"]) for each in searches for outcome in OUTCOMES)
@@ -158,10 +162,11 @@ def test_a_program_that_dies_keeps_its_data(tmp_path, ending, code):
 
 
 @pytest.mark.parametrize("stop", [signal.SIGTERM, signal.SIGKILL])
+@pytest.mark.slow
 def test_a_stopped_job_keeps_its_data(tmp_path, stop):
     words = [*WITH_PROBE, "profile", "--out", tmp_path, "--", "timeout", 5]
     words += mpirun(1, PROFILED, 10, "wait")
-    env = clean_environment() | DRIVER_ENV
+    env = clean_environment() | prepare(list(map(str, words)), DRIVER_ENV)
     with subprocess.Popen(list(map(str, words)), env=env, stdout=subprocess.PIPE) as job:
         assert job.stdout.readline() == b"all rounds are done\n"
         job.send_signal(stop)

@@ -10,40 +10,26 @@ import psutil
 import pytest
 
 from driving import (
-    DRIVER,
-    DRIVER_ENV,
     HOSTILE,
     QUICK_POINT,
     compare,
     matchbench,
     read_launches,
+    run_study,
+    start,
+    wait_until,
     write_study,
 )
 from matchbench.files import list_bundled
 from matchbench.running.pairing import Schedule
-from support import BUILD, clean_environment
+from support import BUILD
 
 TWO_VARIANTS = '[[variant]]\nname = "a"\n[[variant]]\nname = "b"\n'
 
 
-def run_study(tmp_path, text, *words, **options):
-    return matchbench(
-        "run", write_study(tmp_path, text), "--out", tmp_path / "out", *words, **options
-    )
-
-
 def start_study(tmp_path, text):
-    command = [*DRIVER, "run", write_study(tmp_path, text), "--out", tmp_path / "out"]
-    return subprocess.Popen(
-        command, env=clean_environment() | DRIVER_ENV, stderr=subprocess.DEVNULL
-    )
-
-
-def wait_until(condition, limit=120):
-    deadline = time.monotonic() + limit
-    while not condition():
-        assert time.monotonic() < deadline
-        time.sleep(0.02)
+    study = write_study(tmp_path, text)
+    return start("run", study, "--out", tmp_path / "out", stderr=subprocess.DEVNULL)
 
 
 def find_leftovers(tmp_path):
@@ -86,6 +72,7 @@ def test_going_from_auto_to_list_on_a_deep_queue_is_a_regression(tmp_path):
     assert compare(tmp_path / "out")[0] == 1
 
 
+@pytest.mark.slow
 def test_a_hung_or_crashed_point_is_recorded_and_ended_and_the_study_goes_on(tmp_path):
     (tmp_path / "hang").write_text("#!/bin/sh\ntrap '' TERM\nsetsid sleep 600 &\nsleep 600\n")
     (tmp_path / "hang").chmod(0o755)
@@ -111,6 +98,7 @@ command = ["sh", "-c", "kill -SEGV $$"]
 
 
 @pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGKILL, signal.SIGUSR1])
+@pytest.mark.slow
 def test_a_stopped_study_resumes_without_losing_or_repeating_a_launch(tmp_path, number):
     text = "launches = 4\n" + TWO_VARIANTS + QUICK_POINT
     with start_study(tmp_path, text) as driver:
@@ -134,15 +122,17 @@ def test_a_launch_that_finished_as_the_driver_died_is_kept(tmp_path):
     assert read_launches(tmp_path / "out") == before
 
 
+@pytest.mark.slow
 def test_a_folder_takes_one_run_at_a_time_and_one_study(tmp_path):
     with start_study(tmp_path, "launches = 500\n" + QUICK_POINT) as driver:
         try:
-            wait_until((tmp_path / "out/study.json").exists)
+            wait_until(lambda: any(tmp_path.glob("out/default/*.jsonl")))
             second = matchbench("run", tmp_path / "study.toml", "--out", tmp_path / "out")
         finally:
             driver.terminate()
             driver.wait(30)
     assert second.code == 2 and "another matchbench is using" in second.err
+    assert f"waiting for process {driver.pid} of" in second.err
     assert all(case["status"] == "ok" for _, case, _ in read_launches(tmp_path / "out"))
     other = run_study(tmp_path, QUICK_POINT.replace("8", "16"))
     assert other.code == 2 and "must not be mixed" in other.err
@@ -183,7 +173,7 @@ def test_a_setup_script_that_fails_stops_the_study(tmp_path):
     assert result.code == 2 and "setting up variant 'a' failed" in result.err
 
 
-@pytest.mark.exclusive
+@pytest.mark.slow
 def test_open_mpi_is_compared_with_mpich(tmp_path):
     words = ["--set", "old=mpicc.openmpi", "--set", "new=mpicc.mpich", "--launches", 1]
     assert matchbench("run", "upgrade", "--quick", "--out", tmp_path, *words).code == 0
@@ -204,7 +194,7 @@ EXPECTED = {
 
 
 @pytest.mark.parametrize("name", sorted(list_bundled().keys() - {"upgrade"}))
-@pytest.mark.exclusive
+@pytest.mark.slow
 def test_every_bundled_study_runs_in_its_quick_form(tmp_path, name):
     result = matchbench("run", name, "--quick", "--launches", 1, "--out", tmp_path)
     assert result.code == 0 and "without a probe" not in result.err, result.err

@@ -10,10 +10,19 @@ from pathlib import Path
 
 import pytest
 
-from driving import HOSTILE, QUICK_POINT, matchbench, read_launches, write_study
+from driving import (
+    DRIVER,
+    DRIVER_ENV,
+    HOSTILE,
+    QUICK_POINT,
+    matchbench,
+    read_launches,
+    write_script,
+    write_study,
+)
 from support import run
 
-pytestmark = pytest.mark.xdist_group("slurm")
+pytestmark = [pytest.mark.slow, pytest.mark.xdist_group("slurm")]
 needs_root = pytest.mark.skipif(os.geteuid() != 0, reason="the test's slurmd runs as root")
 CONFIGURATION = """ClusterName=test
 SlurmctldHost={host}(127.0.0.1)
@@ -92,6 +101,26 @@ def test_a_submitted_study_runs_its_variants_in_one_allocation(slurm, tmp_path, 
     assert (out / "report.html").exists() and not list(tmp_path.rglob("pwned"))
     job = run(["scontrol", "show", "job", runs[0]["launch"]["job"]], slurm).out
     assert "Account=a b'$(touch pwned)" in job and "TimeLimit=00:15:00" in job
+
+
+@needs_root
+def test_an_mpi_without_mpirun_runs_under_srun(slurm, tmp_path):
+    mpicc = write_script(tmp_path / "bin/mpicc", 'exec mpicc.openmpi "$@"')
+    # An outside command needs nothing built, and the witness shows that its ranks form one job.
+    text = 'launches = 1\n[[command]]\nname = "ranks"\ncommand = ["printenv", "SLURM_NTASKS"]\n'
+    study, out = write_study(tmp_path, text + "figure = '(\\d+)'\n"), tmp_path / "out"
+    result = submit(study, out, slurm, "--mpicc", mpicc, "--wait")
+    assert result.code == 0, [result.err, *(log.read_text() for log in out.glob("logs/slurm*"))]
+    ((_, case, _),) = read_launches(out)
+    assert case["metrics"]["figure_of_merit"]["samples"] == [2]
+
+
+@needs_root
+def test_an_salloc_shell_knows_its_cpus(slurm, tmp_path):
+    halo = write_study(tmp_path, '[[benchmark]]\nname = "halo_lowcost"\n')
+    words = ["run", halo, "--out", tmp_path / "out", "--launcher", "srun", "--dry-run"]
+    result = run(["salloc", "--exclusive", "taskset", "-c", 0, *DRIVER, *words], slurm | DRIVER_ENV)
+    assert "--cpus-per-task=1" in result.out and "--overcommit" not in result.out, result.err
 
 
 @needs_root

@@ -43,6 +43,7 @@ def test_the_unpaired_interval_ends_where_mann_whitney_changes_its_mind(left, ri
 
 
 @pytest.mark.parametrize("slow_share", [0, 0.2])
+@pytest.mark.slow
 def test_false_alarms_are_rare_at_a_shift_of_exactly_the_tolerance(slow_share):
     assert simulate([0.05] * 100, 20, 0.03, slow_share, COMPARISONS)["alarm"] <= 0.05 * COMPARISONS
 

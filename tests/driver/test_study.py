@@ -53,6 +53,7 @@ def commands_of(result):
         ),
     ],
 )
+@pytest.mark.sampled
 def test_a_mistake_names_the_file_and_the_cause(tmp_path, text, causes):
     result = dry_run(tmp_path, text)
     message = result.err.splitlines()[-1]
@@ -115,6 +116,7 @@ def test_a_probes_variable_without_the_probe_is_refused(tmp_path):
 
 
 @pytest.mark.parametrize("name", list_bundled())
+@pytest.mark.slow
 def test_every_bundled_study_is_valid_at_full_scale(tmp_path, name):
     assert commands_of(matchbench("run", name, "--out", tmp_path, "--dry-run"))
 

@@ -7,7 +7,10 @@ import pytest
 from driving import DRIVER, DRIVER_ENV, read_launches, write_study
 from support import run
 
-pytestmark = pytest.mark.skipif(os.geteuid() != 0, reason="network namespaces need root")
+pytestmark = [
+    pytest.mark.slow,
+    pytest.mark.skipif(os.geteuid() != 0, reason="network namespaces need root"),
+]
 SUBNET = "10.77.0"
 HOSTS = [f"mb{os.getpid()}{letter}" for letter in "ab"]
 AGENT = f"""#!/bin/sh

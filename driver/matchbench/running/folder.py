@@ -74,11 +74,12 @@ def refuse_mixing(path: Path, change: str) -> InputError:
 
 
 def _find_change(
-    manifest: dict[str, Any], study: Study, arms: list[Arm], job: Definition | None
+    path: Path, manifest: dict[str, Any], study: Study, arms: list[Arm], job: Definition | None
 ) -> str:
     if "definition" not in manifest:
-        is_same = manifest.get("fingerprint") == old_folders.take_fingerprint(study, arms)
-        return "" if is_same else "it has other points, variants, launcher or MPI libraries"
+        if manifest.get("fingerprint") != old_folders.take_fingerprint(study, arms):
+            return "it has other points, variants, launcher or MPI libraries"
+        return old_folders.find_changed_command(arms[0], path / name_folder(arms[0].variant.name))
     change = find_change(manifest["definition"], define_study(study, arms))
     if not change and job is not None:
         change = find_change(manifest.get("job", {}), job)
@@ -114,6 +115,6 @@ def open_folder(path: Path, study: Study, arms: list[Arm], job: Definition | Non
             "job": job or {},
         }
         write_atomically(path / MANIFEST, json.dumps(manifest, indent=2) + "\n")
-    elif change := _find_change(manifest, study, arms, job):
+    elif change := _find_change(path, manifest, study, arms, job):
         raise refuse_mixing(path, change)
     return ResultFolder(path, str(manifest["id"]), is_old="definition" not in manifest)

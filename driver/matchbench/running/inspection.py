@@ -89,13 +89,11 @@ class Inspector:
             self._command_warnings[key] = self._judge_placement(arm, point, trial.observe(ranks))
         return self._command_warnings[key]
 
-    def _list_conditions(self, run: Record, case: Record) -> Definition:
+    def _list_conditions(self, run: Record) -> Definition:
         environment = run["environment"]
         conditions = {name: str(environment[name]) for name in CONDITIONS if name in environment}
         if self.folder.is_old:
             conditions |= old_folders.select_comparable_variables(environment)
-            for name, metric in case["metrics"].items():
-                conditions[f"the sense of {name}"] = f"{metric['better']} {metric['unit']}".strip()
         return conditions
 
     def check_conditions(self, slot: Slot, run: Record, case: Record) -> None:
@@ -109,8 +107,8 @@ class Inspector:
             old_run, old_case, _ = outcomes.read_partial(self.folder.result(earlier))
             if old_case["status"] == "ok" and old_run["benchmark"] == run["benchmark"]:
                 old, new = (
-                    self._list_conditions(old_run, old_case),
-                    self._list_conditions(run, case),
+                    self._list_conditions(old_run),
+                    self._list_conditions(run),
                 )
                 if change := find_change(old, new):
                     raise refuse_mixing(self.folder.path, f"under '{slot.variant}', {change}")

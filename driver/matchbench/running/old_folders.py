@@ -1,10 +1,13 @@
 """The folders of release 0.1.0, which have one fingerprint in place of a definition."""
 
 import hashlib
+from pathlib import Path
 from typing import Any
 
 from matchbench.running.arms import Arm
+from matchbench.running.outcomes import find_figure, read_partial
 from matchbench.running.study import Study
+from matchbench.running.study_file import Command
 from matchbench.stacks.shell import ask
 from matchbench.stacks.stack import USUAL_WRAPPER
 
@@ -32,6 +35,28 @@ def take_fingerprint(study: Study, arms: list[Arm]) -> str:
     """Exactly as that release took it."""
     parts = [study.seed, arms[0].launcher.how, [_describe_arm(arm) for arm in arms]]
     return hashlib.sha256(ascii(parts).encode()).hexdigest()
+
+
+def _compare_figure(command: Command | None, case: dict[str, Any], log: Path) -> str:
+    if command is None or case["status"] != "ok":
+        return ""
+    stored = case["metrics"].get("figure_of_merit")
+    if stored is None or not command.figure:
+        return "'figure'" if stored or command.figure else ""
+    if (stored["better"], stored["unit"]) != (command.better, command.unit):
+        return "'better' or 'unit'"
+    return "'figure'" if log.exists() and find_figure(command, log) != stored["median"] else ""
+
+
+def find_changed_command(arm: Arm, results: Path) -> str:
+    """Its fingerprint left out how a command's figure is read, but its records show the outcome."""
+    for place, point in enumerate(arm.points):
+        for path in sorted(results.glob(f"{place:04d}-*.jsonl"))[:1] if point.command else []:
+            _, case, _ = read_partial(path)
+            log = results.parent / "logs" / results.name / f"{path.stem}.log"
+            if change := _compare_figure(point.command, case, log):
+                return f"{change} of command '{point.benchmark}' changed"
+    return ""
 
 
 def select_comparable_variables(environment: dict[str, Any]) -> dict[str, str]:

@@ -96,7 +96,7 @@ def _make_metric(title: str, value: float, unit: str, better: str, main: bool) -
     return declared | role | {"samples": [value], "median": value, "q1": value, "q3": value}
 
 
-def _find_figure(command: Command, log: Path) -> float | None:
+def find_figure(command: Command, log: Path) -> float | None:
     """The last match, because programs print progress before their result."""
     matches = re.findall(command.figure, read_text(log), re.MULTILINE)
     try:
@@ -122,7 +122,7 @@ def record_command(
     metrics = {"wall_time_s": wall_time}
     case = _make_case(point, "ok", metrics=metrics)
     if command.figure:
-        figure = _find_figure(command, log)
+        figure = find_figure(command, log)
         if figure is None:
             case = _make_case(point, "failed", reason=f"no number in {log} matches 'figure'")
         else:

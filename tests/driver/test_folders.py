@@ -1,0 +1,136 @@
+"""What a study's folder accepts: more of the same run, and nothing else."""
+
+import json
+import shutil
+import subprocess
+
+import pytest
+
+from driving import (
+    DRIVER,
+    DRIVER_ENV,
+    QUICK_POINT,
+    read_launches,
+    run_study,
+    start,
+    wait_until,
+    write_study,
+)
+from support import BUILD, ROOT, assert_refused, run
+
+COMMAND = """launches = 1
+[[command]]
+name = "app"
+command = ["echo", "4 8"]
+figure = '(\\d) '
+better = "lower"
+directory = "."
+"""
+STORED = ROOT / "tests/data/folder-1"
+AS_STORED = {"OMPI_MCA_mpi_yield_when_idle": "1"}
+
+
+@pytest.fixture(scope="module")
+def finished(tmp_path_factory):
+    home = tmp_path_factory.mktemp("finished")
+    assert run_study(home, COMMAND, env=AS_STORED).code == 0
+    return home
+
+
+@pytest.mark.xdist_group("finished")
+@pytest.mark.sampled
+@pytest.mark.parametrize(
+    ("old", "new", "env", "cause"),
+    [
+        ("lower", "higher", {}, "'better' of command 'app' under 'default' was 'lower'"),
+        ("'(\\d) '", "' (\\d)'", {}, "'figure' of command"),
+        ('"."', '".."', {}, "'directory' of command"),
+        ("", "", {"SLURM_JOB_NUM_NODES": "2"}, "the number of hosts was '1' and is now '2'"),
+        ("", "", {"UCX_RNDV_THRESH": "1"}, "UCX_RNDV_THRESH under 'default' was unset"),
+    ],
+)
+def test_a_change_to_what_is_measured_is_named_and_refused(finished, old, new, env, cause):
+    result = run_study(finished, COMMAND.replace(old, new), env=AS_STORED | env)
+    assert_refused(result, "matchbench", 2, "must not be mixed", cause)
+
+
+def test_another_build_of_a_program_is_refused(tmp_path):
+    program = shutil.copy(BUILD / "ci/bin/tagmatch_latency", tmp_path)
+    text = "launches = 1\n" + QUICK_POINT.replace("tagmatch_latency", program)
+    assert run_study(tmp_path, text).code == 0
+    assert run(["strip", program]).code == 0
+    assert_refused(run_study(tmp_path, text), "matchbench", 2, "the build of tagmatch_latency")
+
+
+def test_a_launch_under_other_conditions_is_not_added(tmp_path):
+    """Only a running rank can see these, such as a new UCX beneath the same MPI."""
+    assert run_study(tmp_path, QUICK_POINT, "--launches", 1).code == 0
+    stored = tmp_path / "out/default/0000-0000.jsonl"
+    stored.write_text(stored.read_text().replace('"pml": "ob1"', '"pml": "ucx"'))
+    result = run_study(tmp_path, QUICK_POINT, "--launches", 2)
+    assert_refused(result, "matchbench", 2, "pml was 'ucx' and is now 'ob1'")
+    assert list(tmp_path.rglob("*.jsonl")) == [stored]
+
+
+def test_only_runs_a_part_and_the_rest_can_follow(tmp_path):
+    text = "launches = 1\n" + QUICK_POINT.replace("size = 8", 'size = [8, 80, "8K"]')
+
+    def list_sizes(*words):
+        assert run_study(tmp_path, text, *words).code == 0
+        return [case["params"]["size"] for _, case, _ in read_launches(tmp_path / "out")]
+
+    assert list_sizes("--only", "LATENCY size=8") == [8]
+    assert list_sizes("--only", "size=8K", "--only", "tagmatch_* 8") == [8, 8192]
+    assert_refused(run_study(tmp_path, text, "--only", "halo"), "matchbench", 2, "matches none")
+    assert list_sizes() == [8, 80, 8192]
+
+
+def copy_stored(tmp_path):
+    """Without what would tie it to the processor and the build that made it."""
+    shutil.copytree(STORED, tmp_path, dirs_exist_ok=True)
+    for path in tmp_path.rglob("*.jsonl"):
+        first, *rest = map(json.loads, path.read_text().splitlines())
+        for name in ("cpu_model", "compiler", "compiler_flags"):
+            first["environment"].pop(name, None)
+        path.write_text("".join(json.dumps(record) + "\n" for record in [first, *rest]))
+    return (tmp_path / "study.toml").read_text()
+
+
+@pytest.mark.slow
+def test_a_folder_of_the_first_release_resumes_under_its_own_study_file(tmp_path):
+    if "(Open MPI) 4.1.4" not in run(["mpirun", "--version"]).out:
+        pytest.skip("the stored folder is for Debian 12's Open MPI")
+    text = copy_stored(tmp_path)
+    for changed, env, cause in [
+        (text.replace("size = 8", "size = 9"), {}, "other points"),
+        (text.replace("lower", "higher"), {}, "'better' or 'unit' of command 'app'"),
+        (text, {"UCX_RNDV_THRESH": "1"}, "UCX_RNDV_THRESH was unset"),
+    ]:
+        result = run_study(tmp_path, changed, "--launches", 2, env=AS_STORED | env)
+        assert result.code == 2 and cause in result.err, result.err
+    result = run_study(tmp_path, text, "--launches", 2, env=AS_STORED)
+    assert "6 of 6 launches succeeded" in result.out, result.err
+
+
+@pytest.mark.slow
+def test_a_study_at_both_size_limits_starts_and_can_be_stopped(tmp_path):
+    grid = f"size = {list(range(100))}, depth = {list(range(100))}"
+    study = write_study(tmp_path, "launches = 10000\n" + QUICK_POINT.replace("size = 8", grid))
+    with start("run", study, "--out", tmp_path / "out", stderr=subprocess.PIPE) as driver:
+        try:
+            # Listing a hundred million launches first would take minutes and gigabytes.
+            wait_until(lambda: any(tmp_path.glob("out/default/*.jsonl")), limit=60)
+        finally:
+            driver.terminate()
+        assert b"/100000000" in driver.communicate(timeout=30)[1]
+
+
+def test_a_full_disk_is_named_and_is_no_failure_of_the_point(tmp_path):
+    if run(["unshare", "-rm", "mount", "-t", "tmpfs", "none", tmp_path]).code != 0:
+        pytest.skip("cannot mount a small file system")
+    (tmp_path / "disk").mkdir()
+    script = 'mount -t tmpfs -o size=24k none disk; "$@"; code=$?; cp -r disk kept; exit $code'
+    words = [*DRIVER, "run", write_study(tmp_path, QUICK_POINT), "--out", "disk"]
+    result = run(["unshare", "-rm", "sh", "-c", script, "sh", *words], DRIVER_ENV, cwd=tmp_path)
+    assert_refused(result, "matchbench", 2, f"{tmp_path}/disk", "No space left", "make room")
+    assert {case["status"] for _, case, _ in read_launches(tmp_path / "kept")} == {"ok"}
