@@ -52,10 +52,10 @@ class Arm:
         env = self._prepare_environment(layout, point.threads) | mark
         return [*launcher.spell(layout, env, self.variant.launcher_args), *words], env
 
-    def try_launch(self, layout: Layout) -> list[Rank]:
+    def try_launch(self, layout: Layout, directory: str | None = None) -> list[Rank]:
         """Starts the witness as a point of that layout would be started."""
         env = self._prepare_environment(layout, None)
-        return trial.try_launch(self.launcher, layout, env, self.variant.launcher_args)
+        return trial.try_launch(self.launcher, layout, env, self.variant.launcher_args, directory)
 
 
 def _request_stack(variant: Variant) -> StackRequest:

@@ -7,6 +7,8 @@ there are, their time limit and --only are no part of it.
 import functools
 import hashlib
 import json
+import os
+import shutil
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
@@ -14,6 +16,7 @@ from typing import Any
 from matchbench.running.arms import Arm
 from matchbench.running.points import PlannedPoint
 from matchbench.running.study import Study
+from matchbench.running.study_file import Command
 from matchbench.stacks.building import hash_sources
 from matchbench.stacks.site import Site
 from matchbench.stacks.variables import select_tuning
@@ -23,7 +26,7 @@ Parts = Iterator[tuple[str, object]]
 DIGEST = "sha256:"
 
 
-def _digest(value: Any) -> str:
+def digest(value: Any) -> str:
     return DIGEST + hashlib.sha256(ascii(value).encode()).hexdigest()[:16]
 
 
@@ -36,12 +39,20 @@ def _digest_file(path: Path) -> str:
 def _digest_program(arm: Arm, path: Path) -> str:
     """A cached program holds its own path, so the same sources in another cache would differ."""
     if arm.suite and arm.suite.is_cached and path.is_relative_to(arm.suite.folder):
-        return _digest([hash_sources(), arm.stack.env.get("LDFLAGS")])
+        return digest([hash_sources(), arm.stack.env.get("LDFLAGS")])
     return _digest_file(path)
 
 
+def _digest_command(command: Command, env: dict[str, str]) -> str:
+    name = command.command[0]
+    if "/" in name:
+        name = str(Path(command.directory) / name)
+    path = shutil.which(name, os.R_OK, env.get("PATH"))
+    return _digest_file(Path(path)) if path else "unreadable"
+
+
 def _list_point_parts(points: list[PlannedPoint]) -> Parts:
-    yield "the points", _digest([(point.benchmark, point.words, point.ranks) for point in points])
+    yield "the points", digest([(point.benchmark, point.words, point.ranks) for point in points])
     for command in (point.command for point in points if point.command):
         for key, value in command.model_dump().items():
             yield f"'{key}' of command '{command.name}'", value
@@ -49,8 +60,10 @@ def _list_point_parts(points: list[PlannedPoint]) -> Parts:
 
 def _list_study_parts(arm: Arm) -> Parts:
     variant, stack = arm.variant, arm.stack
-    for key in ("modules", "setup", "probe", "probe_level", "env", "launcher_args", "options"):
+    for key in ("mpirun", "modules", "setup", "probe", "probe_level", "env", "launcher_args", "options"):
         yield f"'{key}'", getattr(variant, key)
+    if variant.setup:
+        yield "the set-up script", _digest_file(Path(variant.setup))
     yield from _list_point_parts(arm.points)
     yield "the MPI", stack.version
     yield "the launcher", arm.launcher.how
@@ -65,7 +78,9 @@ def _list_study_parts(arm: Arm) -> Parts:
 def _list_job_parts(arm: Arm) -> Parts:
     stack = arm.stack
     file = stack.library.file
-    yield "the MPI's library", _digest_file(Path(file)) if file else _digest(stack.flags)
+    yield "the MPI's library", _digest_file(Path(file)) if file else digest(stack.flags)
+    for command in (point.command for point in arm.points if point.command):
+        yield f"the program of command '{command.name}'", _digest_command(command, stack.env)
     yield "the probe in use", arm.probe or "none"
     yield "LD_PRELOAD", stack.env.get("LD_PRELOAD", "")
     yield from sorted(select_tuning(stack.env).items())

@@ -59,7 +59,8 @@ def fit_probe(arm: Arm, sources: Sources, site: Site | None) -> Arm:
     observed = ""
     if variant.probe == AUTO and arm.stack.family.has_pml and site is not None:
         # A stack that cannot launch ends the study here, rather than going on without depth.
-        observed = arm.try_launch(site.lay_out(TRIAL_RANKS, threaded=False))[0].pml
+        ranks = arm.try_launch(site.lay_out(TRIAL_RANKS, threaded=False))
+        observed = ranks[0].pml if ranks else ""
     try:
         probes.require_open_mpi(arm.stack)
         if variant.probe != AUTO:

@@ -4,7 +4,7 @@ import hashlib
 import json
 import re
 import uuid
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -13,10 +13,12 @@ from matchbench.files import write_atomically
 from matchbench.reading.folders import FORMAT, MANIFEST, read_manifest
 from matchbench.running import old_folders
 from matchbench.running.arms import Arm
-from matchbench.running.definition import Definition, define_study, find_change
+from matchbench.running.definition import Definition, define_study, digest, find_change
+from matchbench.running.outcomes import Record, read_success
 from matchbench.running.pairing import Schedule, Slot
 from matchbench.running.study import Study
 
+ROUNDS_LOOKED_BACK = 20
 RESULT_NAME = re.compile(r"(\d+)-(\d+)\.jsonl")
 
 
@@ -57,11 +59,18 @@ class ResultFolder:
         filled = (slot for variant in schedule.variants for slot in self.list_filled(variant))
         return {slot for slot in filled if slot.point in points and slot.round < schedule.rounds}
 
+    def find_earlier_success(self, slot: Slot) -> Record | None:
+        """The run record of that point's latest good launch, among the last few rounds."""
+        for number in reversed(range(max(slot.round - ROUNDS_LOOKED_BACK, 0), slot.round)):
+            if found := read_success(self.result(replace(slot, round=number))):
+                return found[0]
+        return None
+
     def make_room(self, slot: Slot) -> None:
         for path in (self.result(slot), self.partial(slot), self.log(slot)):
             path.parent.mkdir(parents=True, exist_ok=True)
 
-    def keep(self, slot: Slot, records: list[dict[str, Any]]) -> None:
+    def keep(self, slot: Slot, records: list[Record]) -> None:
         write_atomically(self.result(slot), "".join(json.dumps(r) + "\n" for r in records))
         self.partial(slot).unlink(missing_ok=True)
 
@@ -105,13 +114,15 @@ def open_folder(path: Path, study: Study, arms: list[Arm], job: Definition | Non
     """
     manifest = read_manifest(path) or _start_manifest(path)
     if not _has_results(path):
+        definition = define_study(study, arms)
         manifest = {
             "format": FORMAT,
             "id": manifest["id"],
             "name": study.name,
             "description": study.description,
             "variants": [variant.name for variant in study.variants],
-            "definition": define_study(study, arms),
+            "fingerprint": digest([definition, job]),
+            "definition": definition,
             "job": job or {},
         }
         write_atomically(path / MANIFEST, json.dumps(manifest, indent=2) + "\n")

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from matchbench.errors import UnsupportedError
-from matchbench.running import old_folders, outcomes
+from matchbench.running import old_folders
 from matchbench.running.arms import TRIAL_RANKS, Arm
 from matchbench.running.definition import Definition, find_change
 from matchbench.running.folder import ResultFolder, refuse_mixing
@@ -51,7 +51,6 @@ class Inspector:
     folder: ResultFolder
     allows_any_placement: bool
     _started: set[str] = field(default_factory=set)  # the variants that are known to launch
-    _compared: set[tuple[str, str]] = field(default_factory=set)  # variants and benchmarks
     _command_warnings: dict[tuple[str, int], list[str]] = field(default_factory=dict)
 
     def _judge_placement(self, arm: Arm, point: PlannedPoint, seen: Observation) -> list[str]:
@@ -85,38 +84,29 @@ class Inspector:
         """An outside program cannot say where it ran, so the witness goes first in its place."""
         key, point = (slot.variant, slot.point), arm.points[slot.point]
         if key not in self._command_warnings:
-            ranks = arm.try_launch(self.site.lay_out(point.ranks, point.threaded))
-            self._command_warnings[key] = self._judge_placement(arm, point, trial.observe(ranks))
+            layout = self.site.lay_out(point.ranks, point.threaded)
+            ranks = arm.try_launch(layout, point.command.directory if point.command else None)
+            if ranks:
+                warnings = self._judge_placement(arm, point, trial.observe(ranks))
+            else:
+                warnings = ["the placement is unknown: the launcher hid the trial's output"]
+            self._command_warnings[key] = warnings
         return self._command_warnings[key]
 
     def _list_conditions(self, run: Record) -> Definition:
-        environment = run["environment"]
+        environment = run.get("environment", {})
         conditions = {name: str(environment[name]) for name in CONDITIONS if name in environment}
         if self.folder.is_old:
             conditions |= old_folders.select_comparable_variables(environment)
         return conditions
 
     def check_conditions(self, slot: Slot, run: Record, case: Record) -> None:
-        """Compares a point's first good launch in this run with one that is already there."""
-        if case["status"] != "ok" or (slot.variant, run["benchmark"]) in self._compared:
+        """Compares a good launch with the latest good one of its point."""
+        earlier = self.folder.find_earlier_success(slot) if case["status"] == "ok" else None
+        if earlier is None:
             return
-        for earlier in self.folder.list_filled(slot.variant):
-            # Variables differ from point to point, and only an old folder's are compared.
-            if self.folder.is_old and earlier.point != slot.point:
-                continue
-            old_run, old_case, _ = outcomes.read_partial(self.folder.result(earlier))
-            if old_case["status"] == "ok" and old_run["benchmark"] == run["benchmark"]:
-                old, new = (
-                    self._list_conditions(old_run),
-                    self._list_conditions(run),
-                )
-                if change := find_change(old, new):
-                    raise refuse_mixing(self.folder.path, f"under '{slot.variant}', {change}")
-                break
-        else:
-            if self.folder.is_old:
-                return  # a later point may have an earlier launch to compare with
-        self._compared.add((slot.variant, run["benchmark"]))
+        if change := find_change(self._list_conditions(earlier), self._list_conditions(run)):
+            raise refuse_mixing(self.folder.path, f"under '{slot.variant}', {change}")
 
     def check_benchmark(self, arm: Arm, point: PlannedPoint, run: Record) -> list[str]:
         """Returns the warnings for its record."""

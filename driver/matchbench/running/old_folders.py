@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import Any
 
 from matchbench.running.arms import Arm
-from matchbench.running.outcomes import find_figure, read_partial
+from matchbench.running.outcomes import Record, find_figure, read_success
 from matchbench.running.study import Study
 from matchbench.running.study_file import Command
 from matchbench.stacks.shell import ask
@@ -37,24 +37,26 @@ def take_fingerprint(study: Study, arms: list[Arm]) -> str:
     return hashlib.sha256(ascii(parts).encode()).hexdigest()
 
 
-def _compare_figure(command: Command | None, case: dict[str, Any], log: Path) -> str:
-    if command is None or case["status"] != "ok":
-        return ""
+def _compare_figure(command: Command, case: Record, log: Path) -> str:
     stored = case["metrics"].get("figure_of_merit")
-    if stored is None or not command.figure:
-        return "'figure'" if stored or command.figure else ""
-    if (stored["better"], stored["unit"]) != (command.better, command.unit):
+    if bool(stored) != bool(command.figure):
+        return "'figure'"
+    if stored and (stored["better"], stored["unit"]) != (command.better, command.unit):
         return "'better' or 'unit'"
-    return "'figure'" if log.exists() and find_figure(command, log) != stored["median"] else ""
+    if stored and log.exists() and find_figure(command, log) != stored["median"]:
+        return "'figure'"
+    return ""
 
 
 def find_changed_command(arm: Arm, results: Path) -> str:
     """Its fingerprint left out how a command's figure is read, but its records show the outcome."""
     for place, point in enumerate(arm.points):
-        for path in sorted(results.glob(f"{place:04d}-*.jsonl"))[:1] if point.command else []:
-            _, case, _ = read_partial(path)
+        if point.command is None:
+            continue
+        for path in results.glob(f"{place:04d}-*.jsonl"):
             log = results.parent / "logs" / results.name / f"{path.stem}.log"
-            if change := _compare_figure(point.command, case, log):
+            found = read_success(path)
+            if found and (change := _compare_figure(point.command, found[1], log)):
                 return f"{change} of command '{point.benchmark}' changed"
     return ""
 

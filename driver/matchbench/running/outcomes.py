@@ -27,6 +27,15 @@ def read_partial(path: Path) -> list[Record]:
     return [json.loads(line) for line in lines]
 
 
+def read_success(path: Path) -> tuple[Record, Record] | None:
+    """The run and the case of a kept launch, unless it failed or its file is absent or damaged."""
+    try:
+        run, case, _ = read_partial(path)
+    except ValueError:
+        return None
+    return (run, case) if case.get("status") == "ok" else None
+
+
 def is_complete(records: list[Record]) -> bool:
     return bool(records) and records[-1]["record"] == "end"
 

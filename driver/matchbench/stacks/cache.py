@@ -13,15 +13,22 @@ def make_key(*parts: object) -> str:
     return hashlib.sha256(ascii(parts).encode()).hexdigest()[:12]
 
 
+def _find_home() -> Path:
+    try:
+        return Path.home()
+    except RuntimeError:  # a user without an account entry, as in some containers
+        return Path("/nonexistent")
+
+
 def list_caches() -> list[Path]:
     """The one that was named, and the user's own for what a read-only one lacks."""
-    own = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "matchbench"
+    own = Path(os.environ.get("XDG_CACHE_HOME") or _find_home() / ".cache") / "matchbench"
     named = Path(os.environ.get(VARIABLE) or own).absolute()
     return [named, own.absolute()]
 
 
 def can_write(folder: Path) -> bool:
-    nearest = next(path for path in [folder, *folder.parents] if os.path.exists(path))  # noqa: PTH110
+    nearest = next(path for path in [folder, *folder.parents] if os.access(path, os.F_OK))
     return os.access(nearest, os.W_OK | os.X_OK)
 
 

@@ -22,18 +22,21 @@ def try_launch(
     layout: Layout,
     env: Mapping[str, str],
     extra: list[str],
-    limit: float = TRIAL_SECONDS,
+    directory: str | None = None,
 ) -> list[Rank]:
-    """Raises UnsupportedError, with the next step, unless that many ranks start as one job."""
+    """Raises UnsupportedError, with the next step, unless that many ranks start as one job.
+
+    Returns no rank where the user's arguments, `extra`, have sent the job's output elsewhere.
+    """
     stack = launcher.stack
     env = {**env, MARK: uuid.uuid4().hex}
     words = [*launcher.spell(layout, env, extra), str(stack.library.witness), "start"]
     with tempfile.TemporaryDirectory(prefix="matchbench-") as folder:
         log = Path(folder) / "log"
-        outcome = run_launch(words, env, None, log, limit)
+        outcome = run_launch(words, env, directory, log, TRIAL_SECONDS)
         output = read_text(log)
     ranks = read_ranks(output)
-    if len(ranks) == layout.ranks:
+    if len(ranks) == layout.ranks or (extra and not ranks and outcome.status == 0):
         return ranks
     if len(ranks) == 1:
         raise UnsupportedError(
@@ -41,7 +44,7 @@ def try_launch(
             f"does not fit {stack.version}; choose that MPI's own launcher with --launcher, or "
             "under srun its PMI with SLURM_MPI_TYPE"
         )
-    cause = f"no end after {limit:g} s" if outcome.status is None else quote_output(output, 3)
+    cause = f"no end after {TRIAL_SECONDS} s" if outcome.status is None else quote_output(output, 3)
     raise UnsupportedError(
         f"{launcher.name} cannot start {layout.ranks} ranks of {stack.version} ({cause}); mend "
         "that, or choose another way with --launcher"
