@@ -1,36 +1,47 @@
 """Runs the driver, and makes synthetic results for it."""
 
-import io
+import importlib
 import json
+import multiprocessing
+import os
 import random
+import signal
 import subprocess
 import sys
 import time
-from contextlib import redirect_stderr, redirect_stdout
+from pathlib import Path
+from tempfile import TemporaryFile
 
 from builds import prepare
-from matchbench.cli import execute
-from support import BUILD, ROOT, Result, clean_environment, run
+from matchbench import cli
+from support import BUILD, ROOT, Result, clean_environment
 
 DRIVER = [sys.executable, "-m", "matchbench"]
 # The tests in tests/mpi run the optimised probes, which take much longer to compile.
 QUICK_PROBES = {"MATCHBENCH_PROBE_CFLAGS": "-O0"}
 DRIVER_ENV = {"PYTHONPATH": str(ROOT / "driver"), "MATCHBENCH_CACHE": str(BUILD / "cache")}
 DRIVER_ENV |= {"MATCHBENCH_BUILD": f"{BUILD}/ci:{BUILD}/mpich"} | QUICK_PROBES
-# These start no other program, so they are spared a second of importing.
-ONLY_READING = ("compare", "report", "export")
+SLOW_TO_IMPORT = [f"matchbench.commands.{name}" for name in cli.MODULES.values()]
+SLOW_TO_IMPORT += ["matchbench.reporting.page", "bs4", "scipy.stats"]
 HOSTILE = """=a b'"$(touch pwned)`touch pwned`<script>alert(1)</script>$x$"""
 QUICK_POINT = '[[benchmark]]\nname = "tagmatch_latency"\noptions = { size = 8, iterations = 50 }\n'
 
 
-def call_in_process(words):
-    out, err = io.StringIO(), io.StringIO()
-    with redirect_stdout(out), redirect_stderr(err):
-        try:
-            code = execute(list(map(str, words)))
-        except SystemExit as stop:
-            code = stop.code
-    return Result(code, out.getvalue(), err.getvalue())
+def _become_driver(words, env, cwd, streams):
+    os.setpgid(0, 0)
+    os.chdir(cwd or ".")
+    os.environ.clear()
+    os.environ.update(env)
+    for number, stream in enumerate(streams):
+        os.dup2(stream.fileno(), number)
+    sys.stdout, sys.stderr = os.fdopen(1, "w"), os.fdopen(2, "w", buffering=1)
+    sys.argv = ["matchbench", *words]
+    cli.main()
+
+
+def _read_back(stream):
+    stream.seek(0)
+    return stream.read().decode(errors="replace")
 
 
 def start(*words, **options):
@@ -41,9 +52,22 @@ def start(*words, **options):
 
 
 def matchbench(*words, env=None, limit=400, cwd=None):
-    if words[0] in ONLY_READING and env is None and cwd is None:
-        return call_in_process(words)
-    return run([*DRIVER, *words], DRIVER_ENV | (env or {}), limit, cwd)
+    """In a fork of this process, which spares each call a second or two of importing."""
+    for module in SLOW_TO_IMPORT:
+        importlib.import_module(module)
+    words = list(map(str, words))
+    env = clean_environment() | prepare(words, DRIVER_ENV | (env or {}))
+    with Path(os.devnull).open() as nothing, TemporaryFile() as out, TemporaryFile() as err:
+        arguments = (words, env, cwd, [nothing, out, err])
+        driver = multiprocessing.get_context("fork").Process(target=_become_driver, args=arguments)
+        driver.start()
+        driver.join(limit)
+        if driver.is_alive():
+            os.killpg(driver.pid, signal.SIGTERM)
+            driver.join(10)
+            driver.kill()
+            raise TimeoutError(f"matchbench {words} did not end:\n{_read_back(err)}")
+        return Result(driver.exitcode, _read_back(out), _read_back(err))
 
 
 def write_study(folder, text):

@@ -1,8 +1,10 @@
 """Runs the driver's profiler with the probe that scripts/test has built."""
 
+import functools
 import json
+import os
 
-from driving import DRIVER, DRIVER_ENV
+from driving import DRIVER, matchbench
 from support import BUILD, OPEN_MPI_FLAGS, PROBE_ENV, run
 
 WITH_PROBE = ["sh", "-c", '. "$0" && exec "$@"', PROBE_ENV, *DRIVER]
@@ -14,8 +16,18 @@ def mpirun(ranks, *words):
     return ["mpirun.openmpi", *OPEN_MPI_FLAGS, "-np", ranks, *words]
 
 
+@functools.cache
+def find_probe_variables():
+    """What sourcing the probe's script adds to the environment."""
+    before, after = (
+        set(run(["sh", "-c", '. "$0" && env -0', script]).out.split("\0"))
+        for script in (os.devnull, PROBE_ENV)
+    )
+    return dict(entry.split("=", 1) for entry in after - before)
+
+
 def drive(*words, env=None, cwd=None):
-    return run([*WITH_PROBE, *words], DRIVER_ENV | (env or {}), 400, cwd)
+    return matchbench(*words, env=find_probe_variables() | (env or {}), cwd=cwd)
 
 
 def profile(folder, command, *options, **settings):

@@ -13,9 +13,9 @@ from builds import ROOT as ROOT  # the tests take both folders from here
 
 # The quick run has only one build, so what is otherwise sanitized runs there without.
 SANITIZED_BUILD = BUILD / ("ci" if QUICK else "sanitize")
-ENGINE_LIST = (ROOT / "src/match/engines.h").read_text().partition("#define MB_EACH_ENGINE(")[2]
+ENGINE_LIST = re.search(r"MB_EACH_ENGINE\((?s:.*?)\n\n", (ROOT / "src/match/engines.h").read_text())
 PROBE_ENV = BUILD / "ci/probe/env.sh"
-ENGINES = ["stock", *re.findall(r"ENGINE\((\w+)\)", ENGINE_LIST)]
+ENGINES = ["stock", *re.findall(r" ENGINE\((\w+)\)", ENGINE_LIST[0])]
 OPEN_MPI_FLAGS = ("--oversubscribe", "--bind-to", "none")
 LAUNCH_SETTINGS = {
     "OMP_WAIT_POLICY": "passive",

@@ -190,7 +190,7 @@ def test_no_run_is_judged_by_a_model_that_saw_its_program():
     assert before != after
 
 
-@pytest.mark.slow
+@pytest.mark.exclusive
 def test_training_measures_resumes_and_gives_a_usable_model(tmp_path):
     words = ["train", "--quick", "--pairs", 1, "--out", tmp_path]
     words += ["--launch", " ".join(map(str, mpirun(2)))]

@@ -111,7 +111,7 @@ def test_other_languages_need_no_recompiling(tmp_path, name):
             assert (world["receives"], world["any_source"], world["bytes"]) == (1, 1, 4)
 
 
-@pytest.mark.slow
+@pytest.mark.exclusive
 def test_hpcc_and_netpipe_pass_their_own_checks(tmp_path):
     write_hpcc_input(tmp_path)
     result, found = profile(tmp_path / "hpcc", mpirun(2, "hpcc"), "--trace", cwd=tmp_path)

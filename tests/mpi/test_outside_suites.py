@@ -16,6 +16,7 @@ def test_mpi4py(engine):
 
 @pytest.mark.parametrize("engine", ENGINES)
 @pytest.mark.slow
+@pytest.mark.exclusive
 def test_hpcc(engine, tmp_path):
     write_hpcc_input(tmp_path)
     result = PROBED.on_engine(engine).launch(2, "hpcc", cwd=tmp_path, limit=300)

@@ -60,7 +60,16 @@ def _list_point_parts(points: list[PlannedPoint]) -> Parts:
 
 def _list_study_parts(arm: Arm) -> Parts:
     variant, stack = arm.variant, arm.stack
-    for key in ("mpirun", "modules", "setup", "probe", "probe_level", "env", "launcher_args", "options"):
+    for key in (
+        "mpirun",
+        "modules",
+        "setup",
+        "probe",
+        "probe_level",
+        "env",
+        "launcher_args",
+        "options",
+    ):
         yield f"'{key}'", getattr(variant, key)
     if variant.setup:
         yield "the set-up script", _digest_file(Path(variant.setup))

@@ -7,7 +7,7 @@ from typing import Any
 from matchbench.errors import UnsupportedError
 from matchbench.running import old_folders
 from matchbench.running.arms import TRIAL_RANKS, Arm
-from matchbench.running.definition import Definition, find_change
+from matchbench.running.definition import find_change
 from matchbench.running.folder import ResultFolder, refuse_mixing
 from matchbench.running.outcomes import Record
 from matchbench.running.pairing import Slot
@@ -93,19 +93,22 @@ class Inspector:
             self._command_warnings[key] = warnings
         return self._command_warnings[key]
 
-    def _list_conditions(self, run: Record) -> Definition:
-        environment = run.get("environment", {})
-        conditions = {name: str(environment[name]) for name in CONDITIONS if name in environment}
+    def _find_changed_condition(self, old: dict[str, Any], new: dict[str, Any]) -> str:
+        names = [name for name in CONDITIONS if name in old and name in new]
+        before, after = ({name: str(seen[name]) for name in names} for seen in (old, new))
         if self.folder.is_old:
-            conditions |= old_folders.select_comparable_variables(environment)
-        return conditions
+            before |= old_folders.select_comparable_variables(old)
+            after |= old_folders.select_comparable_variables(new)
+        return find_change(before, after)
 
     def check_conditions(self, slot: Slot, run: Record, case: Record) -> None:
         """Compares a good launch with the latest good one of its point."""
         earlier = self.folder.find_earlier_success(slot) if case["status"] == "ok" else None
         if earlier is None:
             return
-        if change := find_change(self._list_conditions(earlier), self._list_conditions(run)):
+        if change := self._find_changed_condition(
+            earlier.get("environment", {}), run["environment"]
+        ):
             raise refuse_mixing(self.folder.path, f"under '{slot.variant}', {change}")
 
     def check_benchmark(self, arm: Arm, point: PlannedPoint, run: Record) -> list[str]:

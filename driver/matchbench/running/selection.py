@@ -24,8 +24,9 @@ def _matches_word(point: PlannedPoint, word: str) -> bool:
         return any(fnmatchcase(text, wanted) for value in values for text in _spell(value))
     if fnmatchcase(point.benchmark.lower(), f"*{word}*") and not word.isdecimal():
         return True
-    texts = [key if value is True else str(value).lower() for key, value in point.params.items()]
-    return any(fnmatchcase(text, word) for text in texts)
+    # Of the label, because it leaves out the params that say nothing, such as depth=0.
+    values = (text.rpartition("=")[2] for text in point.label.lower().split()[1:])
+    return any(fnmatchcase(value, word) for value in values)
 
 
 def _matches(point: PlannedPoint, pattern: str) -> bool:
