@@ -5,6 +5,7 @@
 #include "harness/cases.h"
 #include "harness/environment/resources.h"
 #include "harness/job.h"
+#include "harness/remedy.h"
 #include "matchbench/statistics.h"
 #include "matchbench/ucx_probe.h"
 
@@ -46,8 +47,9 @@ static mb_status_t check_library(const mb_run_t *run, mb_error_t *error) {
     bool reads_ucx = run->probe != NULL && strcmp(run->probe->name, "ucx") == 0;
     if (mb_ucx_wants_one_bucket() && !reads_ucx) {
         return MB_FAIL(error, MB_UNSUPPORTED,
-                       MB_UCX_ONE_BUCKET_VARIABLE " is set, but it needs pml ucx with the probe of "
-                                                  "scripts/build-probe --ucx");
+                       MB_UCX_ONE_BUCKET_VARIABLE
+                       " is set, but it needs pml ucx with its probe; %s",
+                       mb_choose_remedy("run scripts/build-probe --ucx"));
     }
     if (command->settings.probe > MB_PROBE_OFF && run->probe == NULL) {
         return MB_FAIL(error, MB_UNSUPPORTED, "--probe %s is not available: %s",

@@ -16,8 +16,6 @@ from matchbench.stacks.site import Site
 from matchbench.stacks.stack import Stack, StackRequest, resolve_stack
 from matchbench.stacks.witness import Rank
 
-TRIAL_RANKS = 2
-
 
 @dataclass(frozen=True)
 class Arm:

@@ -4,12 +4,13 @@ from dataclasses import replace
 from pathlib import Path
 
 from matchbench.errors import InputError, UnsupportedError, say, suggest
-from matchbench.running.arms import TRIAL_RANKS, Arm
+from matchbench.running.arms import Arm
 from matchbench.running.study import Study
 from matchbench.running.study_file import Variant
 from matchbench.stacks import pml, probes
 from matchbench.stacks.probes import ProbeKind
 from matchbench.stacks.site import Site
+from matchbench.stacks.trial import TRIAL_RANKS
 
 NONE, AUTO = "none", "auto"
 Sources = dict[str, Path]  # that the user has named, by the kind of probe

@@ -6,7 +6,7 @@ from typing import Any
 
 from matchbench.errors import UnsupportedError
 from matchbench.running import old_folders
-from matchbench.running.arms import TRIAL_RANKS, Arm
+from matchbench.running.arms import Arm
 from matchbench.running.definition import find_change
 from matchbench.running.folder import ResultFolder, refuse_mixing
 from matchbench.running.outcomes import Record
@@ -14,8 +14,9 @@ from matchbench.running.pairing import Slot
 from matchbench.running.points import PlannedPoint
 from matchbench.stacks import trial
 from matchbench.stacks.layout import Layout
-from matchbench.stacks.placement import Observation, find_mismatch
+from matchbench.stacks.placement import Observation, find_mismatch, parse_cpus
 from matchbench.stacks.site import Site
+from matchbench.stacks.trial import TRIAL_RANKS
 
 # The options by which launchers place ranks, such as --bind-to, -ppn and --distribution.
 PLACING_OPTION = re.compile(r"-.*(bind|map|pin|ppn|host|node|cpu|rank|dist|hint|mask).*")
@@ -96,6 +97,9 @@ class Inspector:
     def _find_changed_condition(self, old: dict[str, Any], new: dict[str, Any]) -> str:
         names = [name for name in CONDITIONS if name in old and name in new]
         before, after = ({name: str(seen[name]) for name in names} for seen in (old, new))
+        for conditions, seen in ((before, old), (after, new)):
+            counts = sorted({len(parse_cpus(cpus)) for cpus in seen.get("cpu_sets", [])})
+            conditions["the number of CPUs of a rank"] = ", ".join(map(str, counts))
         if self.folder.is_old:
             before |= old_folders.select_comparable_variables(old)
             after |= old_folders.select_comparable_variables(new)

@@ -16,16 +16,17 @@ from matchbench.stacks.pml import observe_without_launcher
 from matchbench.stacks.shell import ask
 from matchbench.stacks.site import Site, count_cpus
 from matchbench.stacks.stack import Stack, StackRequest, resolve_stack
+from matchbench.stacks.trial import TRIAL_RANKS
 from matchbench.stacks.ucx import check_ucx
 from matchbench.stacks.variables import base_environment, select_tuning
 
-TRIAL_RANKS = 2
+ANSWERS = {True: "yes", False: "NO", None: "?"}
 
 
 @dataclass(frozen=True)
 class Finding:
     subject: str
-    holds: bool
+    holds: bool | None  # None where it is unknown
     detail: str
     essential: bool = False
 
@@ -51,7 +52,7 @@ def _check_launch(stack: Stack, how: str) -> Iterator[Finding]:
         launcher.require_program()
         if launcher.how == SRUN and "SLURM_JOB_ID" not in stack.env:
             # Outside an allocation srun would queue a job.
-            yield Finding("launch", True, "under srun; not tried outside an allocation")
+            yield Finding("launch", None, "under srun; not tried outside an allocation")
             return
         ranks = trial.try_launch(launcher, layout, stack.env | launcher.list_controls(layout), [])
     except UnsupportedError as error:
@@ -147,7 +148,7 @@ def examine(request: StackRequest, launcher: str) -> Iterator[Finding]:
 def print_findings(request: StackRequest, launcher: str) -> int:
     status = 0
     for finding in examine(request, launcher):
-        print(f"{'yes' if finding.holds else 'NO':4} {finding.subject:18} {finding.detail}")
+        print(f"{ANSWERS[finding.holds]:4} {finding.subject:18} {finding.detail}")
         if finding.essential and not finding.holds:
             status = UnsupportedError.status
     return status

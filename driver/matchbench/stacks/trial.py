@@ -14,7 +14,15 @@ from matchbench.stacks.processes import MARK, run_launch
 from matchbench.stacks.shell import quote_output
 from matchbench.stacks.witness import Rank, read_ranks
 
+TRIAL_RANKS = 2
 TRIAL_SECONDS = 120
+
+
+def _quote_ends(output: str) -> str:
+    """A launcher gives its cause first, and MPICH's stack of errors gives it last."""
+    start = quote_output(output, 3)
+    end = quote_output("\n".join(reversed(output.splitlines())), 1)
+    return start if end in start else f"{start} ... {end}"
 
 
 def try_launch(
@@ -44,7 +52,7 @@ def try_launch(
             f"does not fit {stack.version}; choose that MPI's own launcher with --launcher, or "
             "under srun its PMI with SLURM_MPI_TYPE"
         )
-    cause = f"no end after {TRIAL_SECONDS} s" if outcome.status is None else quote_output(output, 3)
+    cause = f"no end after {TRIAL_SECONDS} s" if outcome.status is None else _quote_ends(output)
     raise UnsupportedError(
         f"{launcher.name} cannot start {layout.ranks} ranks of {stack.version} ({cause}); mend "
         "that, or choose another way with --launcher"

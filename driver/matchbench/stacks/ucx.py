@@ -14,7 +14,7 @@ REQUEST = {"UCX_RC_MLX5_TM_ENABLE": "y", "UCX_DC_MLX5_TM_ENABLE": "y"}
 SHOW_LANES = ["-e", "-u", "t", "-P", "inter"]
 SUBJECT = "hardware matching"
 
-Check = tuple[str, bool, str]  # its subject, whether it holds, and the detail
+Check = tuple[str, bool | None, str]  # its subject, whether it holds if known, and the detail
 
 
 def _list_users(stack: Stack) -> Iterator[Path]:
@@ -46,7 +46,7 @@ def _check_card(tool: Path, env: dict[str, str]) -> Check:
     lanes = re.findall(r" lane\[\d+\]: +\d+:(\S+)\.\d+ (.*)", done.stdout)
     if done.returncode != 0 or not lanes:
         cause = quote_output(done.stderr.rpartition(" ERROR ")[2] or done.stdout, 1)
-        return SUBJECT, False, f"unknown, because ucx_info made no endpoint here ({cause})"
+        return SUBJECT, None, f"unknown, because ucx_info made no endpoint here ({cause})"
     for device, uses in lanes:
         if "tag_offload" in uses.split():
             advice = "matchbench run offload shows whether it is used and whether it pays"
@@ -60,7 +60,7 @@ def check_ucx(stack: Stack) -> Iterator[Check]:
     folder = find_library_folder(stack)
     if folder is None:
         yield "UCX", False, f"{stack.version} links to no UCX"
-        yield SUBJECT, False, "unknown, because matchbench can ask only an MPI's own UCX"
+        yield SUBJECT, None, "unknown, because matchbench can ask only an MPI's own UCX"
         return
     tool = _name_ucx_info(folder)
     search_path = filter(None, [str(folder), stack.env.get("LD_LIBRARY_PATH")])
@@ -68,7 +68,7 @@ def check_ucx(stack: Stack) -> Iterator[Check]:
     version = re.search(r"\d+\.\d+\.\d+", ask([tool, "-v"], env))
     if version is None:
         yield "UCX", True, f"in {folder}"
-        yield SUBJECT, False, f"unknown, because {tool} does not run; {advise_install('ucx-tools')}"
+        yield SUBJECT, None, f"unknown, because {tool} does not run; {advise_install('ucx-tools')}"
         return
     yield "UCX", True, f"{version[0]} in {folder}"
     yield _check_card(tool, env)

@@ -106,5 +106,5 @@ const char *mb_offload_find_doubt(const mb_offload_t *offload) {
     if (offload->activated == MB_FINDING_NO) {
         return "UCX did not activate it on every rank in a trial exchange";
     }
-    return "nothing shows that it is in use; confirm it with scripts/build-probe --ucx";
+    return "nothing shows that it is in use; only the UCX probe can confirm it";
 }

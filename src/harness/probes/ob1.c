@@ -5,6 +5,7 @@
 #include "harness/command.h"
 #include "harness/job.h"
 #include "harness/probe.h"
+#include "harness/remedy.h"
 
 #define PREFIX "pml_ob1_match_"
 
@@ -42,9 +43,8 @@ static void require(bool holds, const char *name) {
     if (!holds) {
         mb_error_t error;
         mb_error_set(&error,
-                     "the probe does not fit this build of matchbench (MPI_T: " PREFIX
-                     "%s); run scripts/build-probe again",
-                     name);
+                     "the probe does not fit this build of matchbench (MPI_T: " PREFIX "%s); %s",
+                     name, mb_choose_remedy("run scripts/build-probe again"));
         mb_abandon(MB_UNSUPPORTED, error.message);
     }
 }
@@ -93,10 +93,12 @@ static bool explain_absence(const mb_library_t *library, mb_error_t *why) {
     } else if (built_for != NULL) {
         mb_error_set(why,
                      "the probe built for Open MPI %.20s did not load in %.*s; it is stale or has "
-                     "moved, so run scripts/build-probe again",
-                     built_for, (int)strcspn(library->version, ","), library->version);
+                     "moved, so %s",
+                     built_for, (int)strcspn(library->version, ","), library->version,
+                     mb_choose_remedy("run scripts/build-probe again"));
     } else {
-        mb_error_set(why, "the probe is not loaded; run scripts/build-probe and source its env.sh");
+        mb_error_set(why, "the probe is not loaded; %s",
+                     mb_choose_remedy("run scripts/build-probe and source its env.sh"));
     }
     return true;
 }

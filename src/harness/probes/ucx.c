@@ -1,6 +1,7 @@
 /* Reads the patched UCX under Open MPI's pml ucx. */
 #include "harness/job.h"
 #include "harness/probe.h"
+#include "harness/remedy.h"
 #include "matchbench/ucx_probe.h"
 #include "matchbench/ucx_tags.h"
 
@@ -17,8 +18,8 @@ static bool explain_absence(const mb_library_t *library, mb_error_t *why) {
     if (strcmp(library->pml, "ucx") != 0) {
         return false;
     }
-    mb_error_set(why, "pml ucx matches inside UCX, whose probe is not loaded; run "
-                      "scripts/build-probe --ucx and source its env.sh");
+    mb_error_set(why, "pml ucx matches inside UCX, whose probe is not loaded; %s",
+                 mb_choose_remedy("run scripts/build-probe --ucx and source its env.sh"));
     return true;
 }
 
@@ -28,8 +29,10 @@ static bool connect(const mb_library_t *library) {
         return false;
     }
     if (ucx->version != MB_UCX_PROBE_VERSION) {
-        mb_abandon(MB_UNSUPPORTED, "the UCX probe does not fit this build of matchbench; "
-                                   "run scripts/build-probe --ucx again");
+        mb_error_t error;
+        mb_error_set(&error, "the UCX probe does not fit this build of matchbench; %s",
+                     mb_choose_remedy("run scripts/build-probe --ucx again"));
+        mb_abandon(MB_UNSUPPORTED, error.message);
     }
     ucx->context_mask = MB_UCX_CONTEXT_MASK;
     ucx->by_context = calloc(MB_UCX_CONTEXT_MASK + 1, sizeof(mb_match_counts_t *));
