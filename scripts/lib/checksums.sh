@@ -1,7 +1,8 @@
 # shellcheck shell=bash
 # Prints the sha256 of a source archive, by file name, or nothing if it is not known.
 # Debian repacks its .orig archives, so they differ from upstream's. The upstream sums are those in
-# Spack's openmpi package.
+# Spack's packages, but for Open MPI 5.0.11 and UCX 1.22.0, from conda-forge's recipes, and
+# UCX 1.21.0, from xmake's.
 known_checksum() {
     awk -v name="$1" '$2 == name { print $1 }' <<'END'
 ddaee7dbdb01eb4fab1fda5b5e03e8bbff026711806c095c1f39bb410f99f263 openmpi_4.1.4.orig.tar.xz
@@ -25,5 +26,25 @@ ee46ad8eeee2c3ff70772160bff877cbf38c330a0bc3b3ddc811648b3396698f openmpi-5.0.2.t
 bd4183fcbc43477c254799b429df1a6e576c042e74a2d2f8b37d537b2ff98157 openmpi-5.0.6.tar.bz2
 119f2009936a403334d0df3c0d74d5595a32d99497f9b1d41e90019fee2fc2dd openmpi-5.0.7.tar.bz2
 53131e1a57e7270f645707f8b0b65ba56048f5b5ac3f68faabed3eb0d710e449 openmpi-5.0.8.tar.bz2
+dfb72762531170847af3e4a0f21d77d7b23cf36f67ce7ce9033659273677d80b openmpi-5.0.9.tar.bz2
+0acecc4fc218e5debdbcb8a41d182c6b0f1d29393015ed763b2a91d5d7374cc6 openmpi-5.0.10.tar.bz2
+e668a3c4acd50c41dc204c8a6dd98a611e0f26af89cf677577fa9be8a2698003 openmpi-5.0.11.tar.bz2
+93e994de2d1a4df32381ea92ba4c98a249010d1720eb0f6110dc72c9a7d25db6 ucx-1.12.0.tar.gz
+40b447c8e7da94a253f2828001b2d76021eb4ad39647107d433d62d61e18ae8e ucx-1.12.1.tar.gz
+8a3881f21fe2788113789f5bae1c8174e931f7542de0a934322a96ef354e5e3d ucx-1.13.0.tar.gz
+efc37829b68e131d2acc82a3fd4334bfd611156a756837ffeb650ab9a9dd3828 ucx-1.13.1.tar.gz
+9bd95e2059de5dece9dddd049aacfca3d21bfca025748a6a0b1be4486e28afdd ucx-1.14.0.tar.gz
+baa0634cafb269a3112f626eb226bcd2ca8c9fcf0fec3b8e2a3553baad5f77aa ucx-1.14.1.tar.gz
+4b202087076bc1c98f9249144f0c277a8ea88ad4ca6f404f94baa9cb3aebda6d ucx-1.15.0.tar.gz
+f73770d3b583c91aba5fb07557e655ead0786e057018bfe42f0ebe8716e9d28c ucx-1.16.0.tar.gz
+34658e282f99f89ce7a991c542e9727552734ac6ad408c52f22b4c2653b04276 ucx-1.17.0.tar.gz
+fa75070f5fa7442731b4ef5fc9549391e147ed3d859afeb1dad2d4513b39dc33 ucx-1.18.0.tar.gz
+8018dd75f11b5e8d6e57dcdb5b798d2c1f000982c353efde1f3170025c6c3b4c ucx-1.18.1.tar.gz
+9af07d55281059542f20c5b411db668643543174e51ac71f53f7ac839164f285 ucx-1.19.0.tar.gz
+dea5d821fce05b6ffe175a74e6e148386dd85791409fc71242f3d1369100fd8a ucx-1.19.1.tar.gz
+7c8a6093cada179aa1d851b83625e3b25ed5658966e309de5118c27a038c7ef9 ucx-1.20.0.tar.gz
+545c419a7b5e04643cb8bff5a19b3b5071a8f8f0605f1e8efb36f8f3d7bfb9d3 ucx-1.20.1.tar.gz
+2374d2fcf3186fbfd5e27633ab153aabaeb6b4f503a88563d2aca67cf51ed2c1 ucx-1.21.0.tar.gz
+258941cddd14ca60d38c0d31b9b09ec1052c901086841011a498da8b55a3cb24 ucx-1.22.0.tar.gz
 END
 }
