@@ -43,6 +43,7 @@ derive_apt_sources() {
 }
 
 # apt_source NAME VERSION DIR: leaves NAME_VERSION.orig.tar.* in DIR, which must be scratch space.
+# Where Debian has taken files out of a release, VERSION gains a suffix such as +ds.
 apt_source() (
     local name=$1 version=$2 dir=$3 suites found
     cd "$dir" || return
@@ -58,7 +59,7 @@ apt_source() (
         # One unreachable repository must not hide what the others hold.
         apt-get "${private[@]}" update || true
         found=$(apt-cache "${private[@]}" showsrc --only-source "$name" |
-            sed -nE "s/^Version: (([0-9]+:)?${version//./\\.}-.*)/\1/p" | tail -n 1)
+            sed -nE "s/^Version: (([0-9]+:)?${version//./\\.}(\+(ds|dfsg)[0-9.]*)?-.*)/\1/p" | tail -n 1)
         if [[ -n $found ]]; then
             apt-get "${private[@]}" source --download-only --only-source "$name=$found"
             return

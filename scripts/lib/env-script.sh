@@ -3,6 +3,10 @@
 # unloading.sh undoes them.
 # shellcheck disable=SC2154
 
+# A probe whose folder holds this file would affect runs that do not use it, so only its own env.sh
+# loads it.
+readonly ONLY_ON_REQUEST=only-on-request
+
 # emit_prepend VARIABLE DIR [REST_IF_EMPTY]: puts DIR first in a list, unless it is first already.
 emit_prepend() {
     local dir rest="\${$1:+:\$$1}"
@@ -17,17 +21,30 @@ emit_prepend() {
 END
 }
 
+# emit_stale_message WHAT_HAS_CHANGED COMMAND: the first may name variables of env.sh, and the
+# second is how users of this script rebuild.
+emit_stale_message() {
+    cat <<END
+    if [ "\${MATCHBENCH_CALLER:-}" = driver ]; then
+        echo "matchbench: $1 Unset MATCHBENCH_BUILD if it is set, and run matchbench build." >&2
+    else
+        echo "matchbench: $1 Rerun $2." >&2
+    fi
+END
+}
+
 # emit_selection KIND [OTHER_KIND...]: lists the probe as loaded and selects its PML, with a note of
 # the user's own choice. The other kinds are loaded too, where the prefix has them.
 emit_selection() {
-    local kind=$1 other script
+    local kind=$1 other folder script
     cat <<'END'
     [ "${OMPI_MCA_pml:-}" = "${MATCHBENCH_PROBE_PML:-}" ] ||
         export MATCHBENCH_PROBE_USER_PML="${OMPI_MCA_pml:-}"
 END
     for other in "${@:2}"; do
-        script=$(quote "$prefix/${probe_folder[$other]}/env.sh")
-        echo "    [ ! -e $script ] || . $script || true"
+        folder=$prefix/${probe_folder[$other]}
+        script=$(quote "$folder/env.sh")
+        echo "    [ ! -e $script ] || [ -e $(quote "$folder/$ONLY_ON_REQUEST") ] || . $script || true"
     done
     cat <<END
     export OMPI_MCA_pml=${probe_pml[$kind]} MATCHBENCH_PROBE_PML=${probe_pml[$kind]}

@@ -49,7 +49,7 @@ keep_archive() {
 # shellcheck disable=SC2034
 fetch_source() {
     local name=$1 version=$2 url=$3 file=${3##*/} expected scratch candidate
-    for archive in "$cache/${name}_$version".orig.tar.{xz,bz2,gz} "$cache/$file"; do
+    for archive in "$cache/${name}_$version"{,+d*}.orig.tar.{xz,bz2,gz} "$cache/$file"; do
         [[ -f $archive ]] || continue
         expected=$(known_checksum "${archive##*/}")
         [[ -n $expected ]] || expected=$(cat "$archive.sha256" 2>/dev/null) || continue
@@ -57,6 +57,7 @@ fetch_source() {
         return
     done
 
+    will_write_in "$cache" 'set MATCHBENCH_CACHE to'
     { mkdir -p "$cache" && scratch=$(mktemp -d "$cache/.fetch.XXXXXX"); } 2>/dev/null ||
         die "$BAD_INPUT" "cannot write to the cache $cache; set MATCHBENCH_CACHE to another folder"
     leftovers+=("$scratch")
@@ -65,7 +66,7 @@ fetch_source() {
         url=${MATCHBENCH_SOURCE_URL%/}/$file
     elif have apt-get && logged "$scratch/log" "asking apt for the source of $name $version" \
         apt_source "$name" "$version" "$scratch"; then
-        for candidate in "$scratch/${name}_$version".orig.tar.{xz,bz2,gz}; do
+        for candidate in "$scratch/${name}_$version"{,+d*}.orig.tar.{xz,bz2,gz}; do
             [[ -f $candidate ]] || continue
             expected=$(known_checksum "${candidate##*/}")
             if [[ -n $expected ]]; then

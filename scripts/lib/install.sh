@@ -5,7 +5,9 @@
 
 lock_prefix() {
     local status=0
-    { mkdir -p "$1" && : >>"$1/.lock"; } 2>/dev/null || die "$BAD_INPUT" "cannot write to $1"
+    will_write_in "$1" "$MOVE_PREFIX"
+    { mkdir -p "$1" && : >>"$1/.lock"; } 2>/dev/null ||
+        die "$BAD_INPUT" "cannot write to $1; $MOVE_PREFIX another folder"
     exec 9>>"$1/.lock"
     flock -n 9 2>/dev/null || status=$?
     if ((status == 1)); then
@@ -18,7 +20,7 @@ lock_prefix() {
 
 # make_stage NAME: sets $stage to a new folder that will become PREFIX/NAME.
 make_stage() {
-    stage=$(mktemp -d "$prefix/.$1.XXXXXX")
+    stage=$(mktemp -d "$prefix/.$1.XXXXXX" 2>/dev/null) || die "$FAILED" "cannot write to $prefix"
     leftovers+=("$stage")
     chmod '=rwx' "$stage" # mktemp ignores the umask, and a prefix may be shared
 }

@@ -10,12 +10,17 @@ configure_ompi() {
     local flags=("--prefix=$home" "--libdir=$home/lib" --with-devel-headers --disable-mpi-fortran
         --disable-io-romio --without-ofi --without-psm2 --with-pmix=internal "$ucx"
         "--with-hwloc=$hwloc" "--with-libevent=$libevent")
+    # An RPATH, unlike a RUNPATH, outranks the site's own Open MPI on LD_LIBRARY_PATH.
+    local rpath=-Wl,--disable-new-dtags
+    flags+=(--disable-wrapper-runpath "--with-wrapper-ldflags=$rpath" "LDFLAGS=$rpath ${LDFLAGS:-}")
     if [[ $version == 4.* ]]; then
         flags+=(--enable-mpirun-prefix-by-default)
     else
-        # 5.x links ob1 into the library by default, and ties memheap to ob1's build mode.
+        # From 5.0 on, it links ob1 into the library by default, and ties memheap to ob1's build mode.
         flags+=(--disable-sphinx --with-prrte=internal "--enable-mca-dso=pml-ob1,memheap")
     fi
+    # The second library, for the standard ABI, would compile all of the MPI functions again.
+    [[ $version == [45].* ]] || flags+=(--disable-standard-abi)
     # shellcheck disable=SC2086 # several words
     cd "$tree" && ./configure "${flags[@]}" ${MATCHBENCH_CONFIGURE_FLAGS:-}
 }
@@ -38,6 +43,7 @@ build_step() {
     elif logged "$work/$name.log" "$label" "$@"; then
         touch "$work/$name.done"
     else
+        stop_if_disk_is_full
         tail -n 15 "$work/$name.log" >&2
         die "$FAILED" "the $name step failed; see $work/$name.log. Run this again to resume," \
             "or delete $work to start afresh."
@@ -48,6 +54,8 @@ build_step() {
 # shellcheck disable=SC2154
 build_ompi() {
     local source=$1 version=$2 home=$3 work=$3.partial
+    [[ ! -d $source || -x $source/configure ]] || die "$BAD_INPUT" \
+        "$source has no configure script; run ./autogen.pl there first, or use a release archive"
     mkdir -p "$work"
     has_header ucp/api/ucp.h ||
         say "UCX's headers are missing (libucx-dev, ucx-devel), so this Open MPI will lack UCX"

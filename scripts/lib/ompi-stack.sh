@@ -1,11 +1,11 @@
 # shellcheck shell=bash
 # Finds an installed Open MPI and learns what the plugin needs to know about it.
-# shellcheck disable=SC2034
+# shellcheck disable=SC2034,SC2154
 
 # Prints the Open MPI version behind a compiler wrapper, or nothing for another MPI.
 ompi_version_of() {
     { "$1" --showme:version 2>&1 </dev/null || true; } |
-        sed -nE 's/.*Open MPI ([0-9]+\.[0-9]+\.[0-9]+).*/\1/p'
+        sed -nE 's/.*Open MPI ([0-9]+\.[0-9]+\.[0-9]+[a-z0-9]*).*/\1/p'
 }
 
 # Prints Open MPI's wrapper if there is one, else any mpicc. Where Debian has MPICH too, plain
@@ -40,17 +40,26 @@ component_folder() {
     "$1" --path pkglibdir --parsable | sed -n 's/^path:pkglibdir://p'
 }
 
+# refuse_plugin REASON: exits with that, and with each way to get depth all the same.
+refuse_plugin() {
+    local kind advice="Use $FULL_BUILD to build a private Open MPI."
+    for kind in $(probe_kinds | grep -vx ob1); do
+        if ("${kind}_fits") &>/dev/null; then
+            advice+=" A run of this one under pml ${probe_pml[$kind]} gets depth from the $kind probe."
+        fi
+    done
+    die "$UNSUPPORTED" "$1. $advice"
+}
+
 # inspect_ompi MPICC: sets $version, $ompi_info, $include_dirs and $internal_headers, or exits
 # with the reason why this MPI cannot take the plugin.
 inspect_ompi() {
-    local mpicc=$1 advice='Use --full to build a private Open MPI.' dir
-    [[ -n $mpicc ]] || die "$UNSUPPORTED" "found no mpicc. Name one with --mpicc. Or: $advice"
+    local mpicc=$1 dir
+    [[ -n $mpicc ]] || refuse_plugin "found no mpicc. Name one with --mpicc"
     version=$(ompi_version_of "$mpicc")
-    [[ -n $version ]] ||
-        die "$UNSUPPORTED" "$mpicc is not Open MPI's, and the probe needs Open MPI. $advice"
-    require_series "$version" "$UNSUPPORTED" "$advice"
-    ompi_info=$(tool_beside "$mpicc" ompi_info) ||
-        die "$UNSUPPORTED" "there is no ompi_info beside $mpicc. $advice"
+    [[ -n $version ]] || refuse_plugin "$mpicc is not Open MPI's, and the probe needs Open MPI"
+    has_patch "$version" || refuse_plugin "$(explain_missing_patch "$version")"
+    ompi_info=$(tool_beside "$mpicc" ompi_info) || refuse_plugin "there is no ompi_info beside $mpicc"
 
     read -r -a include_dirs <<<"$("$mpicc" --showme:incdirs)"
     internal_headers=
@@ -59,9 +68,9 @@ inspect_ompi() {
             internal_headers=$dir
         fi
     done
-    [[ -n $internal_headers ]] || die "$UNSUPPORTED" \
-        "Open MPI $version was installed without its internal headers (--with-devel-headers). $advice"
+    [[ -n $internal_headers ]] ||
+        refuse_plugin "Open MPI $version was installed without its internal headers (--with-devel-headers)"
 
-    [[ -f $(component_folder "$ompi_info")/mca_pml_ob1.so ]] || die "$UNSUPPORTED" \
-        "Open MPI $version has ob1 linked statically, so no plugin can replace it. $advice"
+    [[ -f $(component_folder "$ompi_info")/mca_pml_ob1.so ]] ||
+        refuse_plugin "Open MPI $version has ob1 linked statically, so no plugin can replace it"
 }

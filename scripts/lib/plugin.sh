@@ -61,6 +61,7 @@ build_plugin() {
     local stage=$1 log=$1/build.log status=0
     write_flags "$stage"
     logged "$log" "compiling the probe for Open MPI $version" compile_plugin "$stage" || status=$?
+    ((status == 0)) || stop_if_disk_is_full
     cat "$log" >&2
     ((status == 0)) || die "$FAILED" "the probe did not compile. Nothing was installed."
 

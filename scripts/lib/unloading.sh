@@ -31,14 +31,18 @@ is_probe_library() {
     fi
 }
 
-# remove_probe_library KIND VARIABLE: takes that probe's folders out of a list of folders, and
-# returns 1 if it held none.
+# remove_probe_library KIND VARIABLE [/FILE]: takes that probe's folders, or that file in them, out
+# of a list, and returns 1 if it held none.
 remove_probe_library() {
-    local kind=$1 variable=$2 rest=${!2:-}: entry kept='' found=''
+    local kind=$1 variable=$2 rest=${!2:-}: file=${3:-} entry kept='' found=''
     while [[ -n $rest ]]; do
         entry=${rest%%:*}
         rest=${rest#*:}
-        if is_probe_library "$kind" "$entry"; then
+        # LD_PRELOAD may be separated by spaces too.
+        if [[ $variable == LD_PRELOAD && $entry == *' '* ]]; then
+            rest=${entry#* }:$rest entry=${entry%% *}
+        fi
+        if [[ $entry == *"$file" ]] && is_probe_library "$kind" "${entry%"$file"}"; then
             found=yes
         else
             kept+=$entry:
@@ -46,6 +50,17 @@ remove_probe_library() {
     done
     [[ -n $found ]] || return 1
     assign "$variable" "${kept%:}"
+}
+
+# remove_noted_addition VARIABLE SEPARATOR: undoes emit_noted_addition.
+remove_noted_addition() {
+    local variable=$1 separator=$2 note=MATCHBENCH_PROBE_ADDED_$1 value
+    [[ -n ${!note:-} ]] || return 0
+    value=$separator${!variable:-}$separator
+    value=${value/"$separator${!note}$separator"/$separator}
+    value=${value#"$separator"}
+    assign "$variable" "${value%"$separator"}"
+    assign "$note"
 }
 
 unload_all() {

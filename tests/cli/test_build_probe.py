@@ -226,6 +226,7 @@ def test_upgrade_under_a_set_environment_says_so_once(
         (["--version", "5.0.7"], "needs --full"),
         (["--full", "--version", "5.0"], "takes X.Y.Z"),
         (["--full", "--version", "3.1.6"], "no patch for Open MPI 3.1.6"),
+        (["--full", "--version", "7.0.0rc1"], "no patch for Open MPI 7.0.0rc1"),
         (["--full", "--prefix", "a b"], "cannot be built in"),
     ],
 )
@@ -245,6 +246,7 @@ def test_another_mpi_is_refused(project: Path, tmp_path: Path) -> None:
         ("3.1.6", True, "no patch for Open MPI 3.1.6"),
         ("5.0.7", False, "without its internal headers"),
         ("5.0.7", True, "linked statically"),
+        ("6.0.0rc2", True, "6.0.0rc2 has ob1 linked statically"),
     ],
 )
 def test_open_mpi_that_cannot_take_the_plugin(
@@ -267,6 +269,21 @@ def test_patch_that_does_not_apply(project: Path, source: Path, route: list[str]
     (source / "ompi/mca/pml/ob1/pml_ob1_recvfrag.c").write_text("/* rewritten */\n")
     assert_refused(build(project, "--source", source, *route), 77, "does not apply")
     assert not (project / "build").exists()
+
+
+@pytest.mark.parametrize(
+    ("new", "code", "words"),
+    [("\t  if(", 2, "no configure script"), ("if(!!", 77, "does not apply")],
+    ids=["indented", "changed"],
+)
+def test_only_indentation_may_differ_beside_a_hook(
+    project: Path, source: Path, new: str, code: int, words: str
+) -> None:
+    file = source / "ompi/mca/pml/ob1/pml_ob1_recvreq.c"
+    line = " request->req_recv.req_base.req_peer == OMPI_ANY_SOURCE ) {"
+    assert f"if({line}" in file.read_text()
+    file.write_text(file.read_text().replace(f"if({line}", new + line))
+    assert_refused(build(project, "--source", source, "--full"), code, words)
 
 
 @pytest.mark.parametrize(

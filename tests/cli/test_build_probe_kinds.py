@@ -1,6 +1,5 @@
 """The table of probe kinds: --list, --check, and loading and unloading each kind."""
 
-import os
 import shutil
 
 import pytest
@@ -58,6 +57,7 @@ def own_settings(tmp_path):
         "LD_LIBRARY_PATH": f"{tmp_path}/ucx/lib::/a b/*",
         "OMPI_MCA_mca_base_component_path": f"{tmp_path}/plugin/lib:SYSTEM_DEFAULT",
         "PMIX_MCA_mca_base_component_path": "/own/pmix",
+        "OMPI_MCA_orte_fork_agent": "nice -n 1",
     }
 
 
@@ -100,13 +100,19 @@ def test_the_ucx_probe_does_not_fit_an_open_mpi_without_ucx(tmp_path):
     assert result.code == 77 and "without UCX" in result.err
 
 
-def test_the_ucx_identity_changes_with_the_library(tmp_path):
-    write_script(tmp_path / "ldd", f"echo '  libuct.so.0 => {tmp_path}/libuct.so.0 (0x1)'")
+def test_the_ucx_identity_is_of_the_library_that_the_mpi_loads(tmp_path):
+    folder = check("ucx", "mpicc.openmpi").out.split(" in ")[1].split(",")[0]
+    for name in ("bin", "lib"):
+        (tmp_path / name).mkdir()
+    for letter in "pt":
+        shutil.copy(f"{folder}/libuc{letter}.so.0", tmp_path / "lib")
+    write_script(tmp_path / "bin/ucx_info", "echo '# UCT version=1.12.1 revision dc92435'")
     identities = set()
-    for contents in ("one build", "another build"):
-        (tmp_path / "libuct.so.0").write_text(contents)
-        result = check("ucx", "mpicc.openmpi", env={"PATH": f"{tmp_path}:{os.environ['PATH']}"})
-        assert result.code == 0, result.err
+    for _ in range(2):
+        with (tmp_path / "lib/libuct.so.0").open("ab") as library:
+            library.write(b"another build")
+        result = check("ucx", "mpicc.openmpi", env={"LD_LIBRARY_PATH": str(tmp_path / "lib")})
+        assert result.out.startswith(f"UCX 1.12.1 in {tmp_path}/lib,"), result.err
         identities.add(result.out)
     assert len(identities) == 2
 

@@ -1,4 +1,4 @@
-"""The probe on Open MPI 5.0.
+"""The probe on Open MPI 5.0 or 6.0.
 
 scripts/build-probe --full --version 5.0.7 --prefix DIR
 MATCHBENCH_TEST_FULL=DIR build/venv/bin/pytest tests/optin/test_open_mpi_5.py
@@ -14,18 +14,22 @@ from outside_suites import assert_mpi4py_passes
 from support import BUILD, ENGINES, OPEN_MPI_FLAGS, ROOT, Stack, run, samples
 
 PREFIX = os.environ.get("MATCHBENCH_TEST_FULL")
+ENV_SCRIPT = Path(PREFIX or "") / "env.sh"
 pytestmark = pytest.mark.skipif(not PREFIX, reason="set MATCHBENCH_TEST_FULL to a --full prefix")
+
+
+def find_version():
+    return run(["sh", "-c", '. "$0" && printf %s "$MATCHBENCH_PROBE_BUILT_FOR"', ENV_SCRIPT]).out
 
 
 @pytest.fixture(scope="module")
 def stack():
-    env_script = Path(PREFIX) / "env.sh"
-    build = BUILD / "full"
+    build = BUILD / f"full-{find_version()}"
     script = '. "$0" && cmake -S "$1" -B "$2" -DMATCHBENCH_TESTS=ON && cmake --build "$2" -j2'
     with locked(BUILD / "full.lock"):
-        result = run(["sh", "-c", script, env_script, ROOT, build], limit=600)
+        result = run(["sh", "-c", script, ENV_SCRIPT, ROOT, build], limit=600)
     assert result.code == 0, result.err
-    return Stack(build, ("mpirun", *OPEN_MPI_FLAGS), env_script, {"OMPI_MCA_btl": "self,sm"})
+    return Stack(build, ("mpirun", *OPEN_MPI_FLAGS), ENV_SCRIPT, {"OMPI_MCA_btl": "self,sm"})
 
 
 def test_ideal_and_reverse_depths_are_exact(stack):
@@ -33,7 +37,7 @@ def test_ideal_and_reverse_depths_are_exact(stack):
         "--stencil 7,27 --threads 4x4x4 --order ideal,reverse --engine stock,list --trials 2"
     )
     result = stack.measure("halo_lowcost", arguments)
-    assert result.records[0]["environment"]["mpi_library"].startswith("Open MPI v5.0")
+    assert result.records[0]["environment"]["mpi_library"].startswith(f"Open MPI v{find_version()}")
     for case in result.cases:
         m = case["facts"]["messages"]
         items = m if case["params"]["order"] == "ideal" else m * (m + 1) // 2

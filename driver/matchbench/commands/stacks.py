@@ -29,7 +29,7 @@ def build(arguments: Namespace) -> int:
     mpicc, source = arguments.mpicc, arguments.source
     if arguments.full:
         mpicc = probes.build_private_mpi(mpicc, source, arguments.openmpi_version)
-        source = probes.find_kept_source(mpicc)
+        source = None  # the private Open MPI keeps what its probe needs
         print(f"mpicc: {mpicc}")
     stack = resolve_stack(StackRequest(mpicc))
     sources = {"ob1": source}

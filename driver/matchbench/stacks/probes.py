@@ -19,6 +19,9 @@ SCRIPT = "build-probe"
 # The benchmarks take their --probe from this, under any kind.
 LEVEL_VARIABLE = "OMPI_MCA_pml_ob1_match_probe"
 PRIVATE_FOLDER = "private"
+# The script, its env.sh and the probes' guards then give their advice in the driver's commands.
+AS_DRIVER = {"MATCHBENCH_CALLER": "driver"}
+BUILD_VARIABLES = ("MATCHBENCH_PROBE_CFLAGS", "MATCHBENCH_PROBE_LOADING")
 
 
 @dataclass(frozen=True)
@@ -48,8 +51,7 @@ def find_kind_for(pml: str) -> ProbeKind:
 
 
 def _make_environment(env: dict[str, str], prefix: Path | None = None) -> dict[str, str]:
-    # The script then gives its advice in the driver's commands.
-    env = choose_compiler(env) | {"MATCHBENCH_CALLER": "driver"}
+    env = choose_compiler(env) | AS_DRIVER
     if prefix is not None:  # sources are kept in the cache that this user can write
         writable = next(folder for folder in cache.list_caches() if prefix.is_relative_to(folder))
         env[cache.VARIABLE] = str(writable)
@@ -81,8 +83,12 @@ def _run_build(words: list[str], env: dict[str, str], prefix: Path) -> None:
     command = _spell(*words, "--prefix", str(prefix / "probe"))
     if status := run_step(command, _make_environment(env, prefix), log):
         last_line = read_last_line(log)
-        compiled = status != DriverError.status
-        raise _explain(status, last_line if compiled else f"{last_line} See {log}")
+        if status != DriverError.status:
+            raise _explain(status, last_line)
+        # A study can go on without its probe, but `build --full` has then simply failed.
+        if "--full" in words:
+            raise DriverError(str(_explain(status, last_line)))
+        raise _explain(status, f"{last_line} See {log}")
 
 
 def build_probe(stack: Stack, kind: ProbeKind, source: Path | None = None) -> Path:
@@ -93,7 +99,8 @@ def build_probe(stack: Stack, kind: ProbeKind, source: Path | None = None) -> Pa
     if existing and source is None and (existing.folder / script).exists():
         return existing.folder / script
     # What the probe is built for, such as UCX, can change beneath an MPI that has not.
-    key = cache.make_key(check_fit(stack, kind), stack.env.get("MATCHBENCH_PROBE_CFLAGS", ""))
+    settings = [stack.env.get(name, "") for name in BUILD_VARIABLES]
+    key = cache.make_key(check_fit(stack, kind), *settings)
     folder = f"{name_home(stack)}/{kind.name}-{key}"
     if finished := cache.find_finished(folder, [script]):
         return finished / script
@@ -115,7 +122,7 @@ def load_probe(stack: Stack, kind: ProbeKind, source: Path | None = None) -> dic
     path = stack.env.get("PATH", "")
     env = _make_environment(stack.env) | {"PATH": f"{Path(stack.mpicc).parent}:{path}"}
     loaded = environment_after([step], env, f"loading the {kind.name} probe")
-    only_for_the_script = env.keys() - stack.env.keys()
+    only_for_the_script = env.keys() - stack.env.keys() - AS_DRIVER.keys()
     return {k: v for k, v in loaded.items() if k not in only_for_the_script} | {"PATH": path}
 
 
@@ -130,10 +137,5 @@ def build_private_mpi(mpicc: str, source: Path | None, version: str) -> str:
         say(f"building a private Open MPI in {home}; that takes about 15 minutes on 2 cores")
         _run_build(words, env, home)
     step = f". {shlex.quote(str(home / 'probe/env.sh'))}"
-    selected = environment_after([step], env, "selecting the private Open MPI")
+    selected = environment_after([step], env | AS_DRIVER, "selecting the private Open MPI")
     return str(Path(selected["PATH"].partition(":")[0]) / "mpicc")
-
-
-def find_kept_source(mpicc: str) -> Path:
-    """The part of a private Open MPI's source that its probe needs."""
-    return Path(mpicc).parents[1] / "share/ob1-source"

@@ -21,13 +21,13 @@ ob1_fits() {
 choose_full_version() {
     local installed
     version=$(find "$prefix" -maxdepth 1 -name 'openmpi-*' -printf '%T@ %f\n' 2>/dev/null |
-        sort -n | sed -nE 's/.* openmpi-([0-9]+\.[0-9]+\.[0-9]+)(\.partial)?$/\1/p' | tail -n 1) || true
+        sort -n | sed -nE 's/.* openmpi-([0-9]+\.[0-9]+\.[0-9]+[a-z0-9]*)(\.partial)?$/\1/p' | tail -n 1) || true
     if [[ -n $version ]]; then
         say "using Open MPI $version, which is already in $prefix"
         return
     fi
     installed=$(ompi_version_of "$mpicc")
-    if [[ -n $installed && -f $(patch_for "$installed") ]] && fetch_ompi "$installed"; then
+    if [[ -n $installed ]] && has_patch "$installed" && fetch_ompi "$installed"; then
         version=$installed
         say "using Open MPI $version, the installed version"
     else
@@ -39,7 +39,9 @@ choose_full_version() {
 # Leaves the patched ob1 of $version in DIR. A --source sets $version if nothing else has.
 prepare_source() {
     local dir=$1 found kept=$prefix/openmpi-$version/share/ob1-source
-    [[ -z $version ]] || require_series "$version" "$BAD_INPUT"
+    # A private Open MPI carries its own source, whichever prefix its plugin is built in.
+    [[ -n $full || -d $kept ]] || kept=$(dirname "$(readlink -f "$mpicc")")/../share/ob1-source
+    [[ -z $version ]] || require_series "$version"
     if [[ -z $source && -d $kept ]]; then
         source=$kept
     elif [[ -z $source ]]; then
@@ -48,10 +50,19 @@ prepare_source() {
     fi
     unpack_ob1 "$source" "$dir"
     found=$(source_version "$dir")
-    [[ $found == "${version:-$found}" ]] ||
-        die "$BAD_INPUT" "$source is Open MPI $found, but the probe needs the source of $version"
-    version=$found
-    require_series "$version" "$BAD_INPUT"
+    version=${version:-$found}
+    # The git tag of a release still has the name of its last candidate.
+    [[ $(release_of "$found") == "$(release_of "$version")" ]] ||
+        die "$BAD_INPUT" "$source is Open MPI $found, but the probe needs the source of $version." \
+            "Pass that with $(name_source_option)."
+    if [[ -n $full ]]; then
+        [[ $version == "$found" || $version == "$(release_of "$found")" ]] ||
+            die "$BAD_INPUT" "$source is Open MPI $found, not $version; leave out --version"
+        version=$found
+    elif [[ $found != "$version" ]]; then
+        say "using the source of Open MPI $found for $version"
+    fi
+    require_series "$version"
     patch_ob1 "$dir" "$version"
 }
 
@@ -64,8 +75,7 @@ ob1_build() {
     fi
 
     # Everything that can refuse comes before the long build, and before the prefix is touched.
-    scratch=$(mktemp -d)
-    leftovers+=("$scratch")
+    make_scratch
     prepare_source "$scratch/source"
     lock_prefix "$prefix"
 
@@ -81,7 +91,7 @@ ob1_build() {
     fi
 
     make_stage plugin
-    mv "$scratch/source" "$stage/"
+    mv "$scratch/source" "$stage/" 2>/dev/null || die "$FAILED" "cannot write to $prefix"
     build_plugin "$stage"
     [[ -n $home ]] || link_commands "$stage"
     ob1_load "$stage" "$home" >"$stage/env.sh"
@@ -123,6 +133,7 @@ END
 # ob1_load STAGE [HOME_OF_PRIVATE_OPEN_MPI]
 ob1_load() {
     local stage=$1 home=${2:-} ask=ompi_info others
+    local stale="the probe is stale: it was built for Open MPI $version, but this is Open MPI \$matchbench_found."
     [[ -z $home && ! -d $stage/bin ]] || ask=$(quote "$ompi_info")
     mapfile -t others < <(probe_kinds | grep -vx ob1)
     cat <<END
@@ -130,10 +141,9 @@ ob1_load() {
 [ -z "\${MATCHBENCH_PROBE_SET_PMIX:-}" ] || unset PMIX_MCA_mca_base_component_path MATCHBENCH_PROBE_SET_PMIX
 export MATCHBENCH_PROBE_BUILT_FOR=$version
 matchbench_found=\$(OMPI_MCA_mca_base_component_path=SYSTEM_DEFAULT $ask --version 2>/dev/null |
-    sed -n 's/^Open MPI v\([0-9.]*\).*/\1/p') || true
+    sed -n 's/^Open MPI v\([0-9.a-z]*\).*/\1/p') || true
 if [ "\${matchbench_found:-$version}" != $version ]; then
-    echo "matchbench: the probe is stale: it was built for Open MPI $version, but this is" \\
-        "Open MPI \$matchbench_found. Rerun scripts/build-probe." >&2
+$(emit_stale_message "$stale" scripts/build-probe)
     unset matchbench_found
     return $UNSUPPORTED
 else

@@ -7,12 +7,8 @@
 
 #include <dlfcn.h>
 #include <link.h>
-#include <stdio.h>
-#include <stdlib.h>
-#include <string.h>
-#include <unistd.h>
 
-enum { EXIT_UNSUPPORTED = 77, SECONDS_TO_WAIT_FOR_RANK_0 = 5 };
+#include "probe/guard/stop.h"
 
 static int find_opal(struct dl_phdr_info *object, size_t size, void *path) {
     (void)size;
@@ -38,28 +34,14 @@ static const char *running_version(void) {
     return version;
 }
 
-static int is_rank_0_or_tool(void) {
-    const char *rank = getenv("OMPI_COMM_WORLD_RANK");
-    if (rank == NULL) {
-        rank = getenv("PMIX_RANK");
-    }
-    return rank == NULL || strcmp(rank, "0") == 0;
-}
-
 __attribute__((constructor)) static void refuse_another_version(void) {
     const char *running = running_version();
     if (running == NULL || strcmp(running, OPAL_IDENT_STRING) == 0) {
         return;
     }
-    /* The launcher ends the job when rank 0 exits, so the message appears once. A rank that
-     * outlives the wait is on a host that differs from rank 0's, and speaks for itself. */
-    if (!is_rank_0_or_tool()) {
-        sleep(SECONDS_TO_WAIT_FOR_RANK_0);
-    }
-    fprintf(stderr,
-            "matchbench: the probe is stale: it was built for Open MPI %s, but this is Open MPI "
-            "%s. Rerun scripts/build-probe, or use a shell that has not sourced its env.sh.\n",
-            OPAL_IDENT_STRING, running);
-    fflush(NULL);
-    _exit(EXIT_UNSUPPORTED);
+    char reason[512];
+    snprintf(reason, sizeof reason,
+             "the probe is stale: it was built for Open MPI %s, but this is Open MPI %s",
+             OPAL_IDENT_STRING, running);
+    mb_guard_stop(reason, "scripts/build-probe");
 }

@@ -1,0 +1,44 @@
+/* Ends a job whose probe does not fit, with one message. */
+#ifndef MB_PROBE_GUARD_STOP_H
+#define MB_PROBE_GUARD_STOP_H
+
+#include <stdbool.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+enum { MB_GUARD_EXIT_UNSUPPORTED = 77, MB_GUARD_SECONDS_TO_WAIT_FOR_RANK_0 = 5 };
+
+static inline bool mb_guard_is_rank_0_or_tool(void) {
+    const char *names[] = {"OMPI_COMM_WORLD_RANK", "PMIX_RANK", "PMI_RANK"};
+    for (size_t i = 0; i < sizeof names / sizeof *names; i++) {
+        const char *rank = getenv(names[i]);
+        if (rank != NULL) {
+            return strcmp(rank, "0") == 0;
+        }
+    }
+    return true;
+}
+
+/* `command` is how users of the scripts rebuild this probe. */
+_Noreturn static inline void mb_guard_stop(const char *reason, const char *command) {
+    /* The launcher ends the job when rank 0 exits, so the message appears once. A rank that
+     * outlives the wait is on a host that differs from rank 0's, and speaks for itself. */
+    if (!mb_guard_is_rank_0_or_tool()) {
+        sleep(MB_GUARD_SECONDS_TO_WAIT_FOR_RANK_0);
+    }
+    const char *caller = getenv("MATCHBENCH_CALLER");
+    if (caller != NULL && strcmp(caller, "driver") == 0) {
+        fprintf(stderr, "matchbench: %s. Name the MPI that every host runs with --mpicc.\n",
+                reason);
+    } else {
+        fprintf(stderr,
+                "matchbench: %s. Rerun %s, or use a shell that has not sourced its env.sh.\n",
+                reason, command);
+    }
+    fflush(NULL);
+    _exit(MB_GUARD_EXIT_UNSUPPORTED);
+}
+
+#endif

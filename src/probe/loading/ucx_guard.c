@@ -1,0 +1,62 @@
+/* Stops a process that has the patched libucp on top of another UCX than it was built for. libucp
+ * depends on the layout of the structures beneath it, and the run would carry the wrong version. */
+#ifndef _GNU_SOURCE
+#define _GNU_SOURCE
+#endif
+#include <link.h>
+
+#include "probe/guard/stop.h"
+#include "probe/loading/installed.h"
+
+static bool is_foreign(const char *path) {
+    if (mb_file_name_starts_with(path, "libuct.so")) {
+        struct stat file;
+        return !mb_is_installed_library(path, "libuct.so.0") || stat(path, &file) != 0 ||
+               file.st_size != mb_libuct_bytes;
+    }
+    if (mb_file_name_starts_with(path, "libucs.so")) {
+        return !mb_is_installed_library(path, "libucs.so.0");
+    }
+    return false;
+}
+
+static bool is_mpi(const char *path) {
+    return mb_file_name_starts_with(path, "libmpi.so") ||
+           mb_file_name_starts_with(path, "libmpich.so");
+}
+
+typedef struct {
+    const char *foreign_ucx;
+    const char *mpi;
+} findings_t;
+
+static int inspect(struct dl_phdr_info *object, size_t size, void *data) {
+    (void)size;
+    findings_t *found = data;
+    if (is_foreign(object->dlpi_name)) {
+        found->foreign_ucx = object->dlpi_name;
+    } else if (is_mpi(object->dlpi_name)) {
+        found->mpi = object->dlpi_name;
+    }
+    return 0;
+}
+
+/* It runs before UCX's own constructors, which already call into libucs. */
+__attribute__((constructor(101))) static void refuse_another_installation(void) {
+    findings_t found = {NULL, NULL};
+    dl_iterate_phdr(inspect, &found);
+    const char *misfit = found.foreign_ucx;
+    if (mb_only_mpi_library[0] != '\0') {
+        /* Preloaded, the probe is in shells too, and brings its own UCX into any other MPI. */
+        if (found.mpi == NULL) {
+            return;
+        }
+        misfit = mb_is_same_file(found.mpi, mb_only_mpi_library) ? misfit : found.mpi;
+    }
+    if (misfit != NULL) {
+        char reason[2 * PATH_MAX];
+        snprintf(reason, sizeof reason, "the UCX probe was built for %s, not for %s as it is now",
+                 mb_ucx_folder, misfit);
+        mb_guard_stop(reason, "scripts/build-probe --ucx");
+    }
+}
