@@ -116,20 +116,17 @@ def test_unloading_leaves_the_users_own_entries(stack):
 
 @needs_root
 def test_plain_mpirun_loads_it_on_another_host(stack, hosts, tmp_path):
+    """The ranks only check what their MPI loads: UCX does not connect these two namespaces."""
     agent = tmp_path / "agent"
     agent.write_text(test_two_hosts.AGENT)
     agent.chmod(0o755)
-    first_host = ("ip", "netns", "exec", test_two_hosts.HOSTS[0])
-    launcher = (*first_host, *stack.launcher, "--host", hosts, "-x", "UCX_TLS")
-    launcher += ("-x", "UCX_NET_DEVICES")
-    spread = replace(stack, launcher=launcher).using(
-        PRTE_MCA_plm_ssh_agent=str(agent), UCX_TLS="tcp,self", UCX_NET_DEVICES="eth0"
-    )
-    records = spread.measure(LATENCY, QUEUE).records
-    assert "remote" in records[0]["environment"]["hosts"]
-    assert find_depths(records) == DEPTHS
+    launcher = ("ip", "netns", "exec", test_two_hosts.HOSTS[0], *stack.launcher, "--host", hosts)
+    spread = replace(stack, launcher=launcher).using(PRTE_MCA_plm_ssh_agent=str(agent))
+    check = [stack.env_script.parent / "ucx/lib/check", f"{OTHER}/lib/libmpi.so"]
+    rank = ["sh", "-c", 'UCX_TLS=self "$@"; echo "$(hostname) $?"', "sh", *check]
+    assert "remote 0" in spread.launch(2, *rank).out
     unforwarded = spread.using(PMIX_MCA_pmdl_ompi_include_envars="OMPI_*")
-    assert unforwarded.bench(LATENCY, f"{QUEUE} --probe depth").code == 77
+    assert "remote 1" in unforwarded.launch(2, *rank).out
 
 
 @needs_root
