@@ -126,7 +126,7 @@ static int run_program(const mb_benchmark_t *benchmark, int argc, char **argv, m
     if (run.probe != NULL) {
         run.probe->disconnect();
     }
-    mb_job_finish(benchmark->name, status, mb_command_prints_records(&run.command));
+    mb_job_finish(benchmark->name, status, run.command.settings.json != NULL);
     mb_watchdog_stop();
     json_decref(run.runtime_environment);
     mb_machine_release(&run.machine);

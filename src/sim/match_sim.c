@@ -32,7 +32,7 @@ static const char *const stencil_names[] = {"5", "7", "9", "27", NULL};
 const char *mb_sim_engine_names[MAX_ENGINES + 2];
 
 #ifdef MB_HAVE_UTHASH
-#define DEFAULT_ENGINES (&(MB_SIM_COMMAS_AND_ENGINES ",uthash")[1])
+#define DEFAULT_ENGINES MB_SIM_WITHOUT_FIRST_COMMA(MB_SIM_COMMAS_AND_ENGINES ",uthash")
 #define UTHASH (&mb_sim_uthash)
 #else
 #define DEFAULT_ENGINES MB_SIM_ALL_ENGINES

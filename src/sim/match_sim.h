@@ -5,10 +5,14 @@
 #include "match/engines.h"
 #include "matchbench/benchmark.h"
 
-/* ",list,hash,...". Without its first character, it is a list that --engine takes. */
+/*
+ * The default of --engine must be a constant, so the preprocessor builds it. That gives
+ * ",list,hash,...", and the default is that string from its second character on.
+ */
 #define MB_SIM_COMMA_AND_NAME(name) "," #name
 #define MB_SIM_COMMAS_AND_ENGINES MB_EACH_ENGINE(MB_SIM_COMMA_AND_NAME)
-#define MB_SIM_ALL_ENGINES (&MB_SIM_COMMAS_AND_ENGINES[1])
+#define MB_SIM_WITHOUT_FIRST_COMMA(text) (&(text)[1])
+#define MB_SIM_ALL_ENGINES MB_SIM_WITHOUT_FIRST_COMMA(MB_SIM_COMMAS_AND_ENGINES)
 
 /* The first metrics are the times of the four paths, by mb_outcome_t. */
 enum { MB_SIM_TIME = MB_OUTCOME_COUNT, MB_SIM_ITEMS, MB_SIM_BYTES };

@@ -4,14 +4,8 @@ import json
 
 import pytest
 
-from support import ROOT, STOCK, alone, assert_refused, run
-
-PROGRAMS = [
-    *["halo_lowcost", "halo_realworld", "match_sim", "msgrate", "partitioned"],
-    *[f"mini_{name}" for name in ("cg", "cholesky", "fe", "moc", "particles")],
-    *[f"{model}_{name}" for model in ("rma", "shmem") for name in ("bw", "latency", "msgrate")],
-    *[f"tagmatch_{name}" for name in ("bw", "latency", "latency_mt", "mbw_mr", "order")],
-]
+from builds import require
+from support import BUILD, ROOT, STOCK, alone, assert_refused, run
 
 
 def describe(program, arguments=""):
@@ -26,8 +20,13 @@ def plan(program, arguments):
     return result
 
 
-@pytest.mark.parametrize("program", PROGRAMS)
-def test_the_descriptor_covers_the_options_and_the_cases(program):
+def test_every_descriptor_covers_its_options_and_cases():
+    require("ci")
+    for program in json.loads((BUILD / "ci/share/matchbench/build.json").read_text())["programs"]:
+        assert_descriptor_is_whole(program)
+
+
+def assert_descriptor_is_whole(program):
     description, planned = describe(program), plan(program, "--plan-ranks 0")
     params = description["descriptor"]["params"]
     assert planned.records[0]["descriptor"] == description["descriptor"]
@@ -148,17 +147,17 @@ def test_the_recorded_variables_are_those_of_the_data_file():
     assert excepted and not recorded & {*excepted, "UNRELATED"}
 
 
-def test_a_crash_at_shut_down_has_a_record_beside_standard_output(tmp_path):
+def test_a_crash_at_shut_down_has_a_record_on_standard_error(tmp_path):
     """Open MPI 4.1's OpenSHMEM crashes by itself, but no test can count on that."""
     source, library = tmp_path / "crash.c", tmp_path / "libcrash.so"
     source.write_text("#include <signal.h>\nvoid shmem_finalize(void) { raise(SIGSEGV); }\n")
     assert run(["cc", "-shared", "-fPIC", "-o", library, source]).code == 0
     program = ["env", f"LD_PRELOAD={library}", STOCK.build / "bin/shmem_latency", "--size=8"]
-    for target, count in [("-", 1), (tmp_path / "records.jsonl", 0)]:
+    for target in ["-", tmp_path / "records.jsonl"]:
         result = STOCK.launch(2, *program, "--iterations=1", f"--json={target}")
         (sentence,) = result.messages("shmem_latency")
         notices = [json.loads(line) for line in result.err.splitlines() if line.startswith("{")]
         reason = sentence.removeprefix("shmem_latency: warning: ")
-        assert notices == [{"record": "shutdown", "status": "crashed", "reason": reason}] * count
-        records = target.read_text() if count == 0 else result.out
+        assert notices == [{"record": "shutdown", "status": "crashed", "reason": reason}]
+        records = result.out if target == "-" else target.read_text()
         assert json.loads([x for x in records.splitlines() if x[:1] == "{"][-1])["record"] == "end"

@@ -4,7 +4,7 @@ import ctypes
 import json
 from dataclasses import asdict
 
-from matchbench.profiling import layout, profile
+from matchbench.profiling import layout
 from matchbench.profiling.raw import read_processes
 from support import ROOT, run
 
@@ -43,11 +43,6 @@ def test_the_compiler_agrees_with_the_driver(tmp_path):
     assert result.code == 0, result.err
     beliefs["offsetof(mb_profile_row_t, bytes)"] += 8
     assert "mb_profile_row_t, bytes" in ask_compiler(beliefs, tmp_path / "wrong.c").err
-
-
-def test_the_model_has_the_outcomes_and_bins_of_the_headers():
-    assert layout.find_constant("MB_OUTCOME_NAMES") == profile.OUTCOMES
-    assert layout.find_constant("MB_HISTOGRAM_BINS") == profile.BINS
 
 
 def test_files_of_format_1_read_as_they_did_when_they_were_written():

@@ -131,6 +131,7 @@ def test_format_1_of_profiles_traces_and_raw_counts_still_opens(tmp_path):
     document = json.loads((STORED / "profile.json").read_text())
     (tmp_path / "profile.json").write_text(json.dumps(document | {"processes": []}))
     assert load_profile(tmp_path) == load_profile(STORED)
+    assert [len(run.gains) for run in read_runs(STORED.with_name("runs-1.jsonl"))] == [5, 15]
 
 
 def change_rows(found, change):

@@ -13,6 +13,9 @@ from matchbench.reading.old_records import complete_case, infer_descriptor
 from matchbench.reporting.charts import list_charts
 from support import BUILD, ROOT, STOCK, run
 
+FIRST_RELEASE = """halo_lowcost halo_realworld match_sim msgrate partitioned mini_cg mini_cholesky
+mini_fe mini_moc mini_particles rma_bw rma_latency rma_msgrate shmem_bw shmem_latency shmem_msgrate
+tagmatch_bw tagmatch_latency tagmatch_latency_mt tagmatch_mbw_mr tagmatch_order"""
 DECLARED = {"params": {"knob": {"role": "treatment"}, "width": {"axis": True, "title": "breadth"}}}
 
 
@@ -44,7 +47,7 @@ def test_figures_follow_the_declared_axes_and_titles(tmp_path):
 
 def test_every_program_declares_what_was_assumed_of_its_old_records():
     """If these drift apart, a stored baseline no longer matches a new run."""
-    for program in (BUILD / "ci/bin").iterdir():
+    for program in (BUILD / "ci/bin" / name for name in FIRST_RELEASE.split()):
         described = json.loads(run([program, "--describe"]).out)
         new, old = (
             Descriptor.model_validate(described["descriptor"]),
@@ -53,6 +56,8 @@ def test_every_program_declares_what_was_assumed_of_its_old_records():
         assert (new.family, new.baseline) == (old.family, old.baseline), program.name
         choices = {option["param"]: option.get("choices") for option in described["options"]}
         for name, traits in new.params.items():
+            if name not in old.params:
+                continue  # nothing was assumed of it
             assumed = old.traits(name)
             if choices.get(name) and assumed.plain not in choices[name]:
                 assumed = assumed.model_copy(update={"plain": None})  # it never has that value
@@ -70,8 +75,18 @@ def test_a_stored_result_of_the_first_release_is_a_baseline_for_a_new_run(tmp_pa
     dropped = ("--json", "--engine")
     arguments = " ".join(word for word in first["command"][1:] if not word.startswith(dropped))
     STOCK.bench(first["benchmark"], f"{arguments} --json {tmp_path}/new.jsonl")
-    verdicts = {point["verdict"] for point in compare(stored, tmp_path)[1]["points"]}
-    assert verdicts == {"inconclusive", "unavailable"}
+    document = compare(stored, tmp_path)[1]
+    assert {point["verdict"] for point in document["points"]} == {"inconclusive", "unavailable"}
+    assert not {"cores", "host_cpus", "host_cores"} & document["environment_differences"].keys()
+
+
+def test_a_program_that_declares_nothing_keeps_its_baseline_when_it_is_rebuilt(tmp_path):
+    for name, descriptor in [("old", None), ("new", {"undeclared": True})]:
+        first = {"record": "run", "schema": 1, "benchmark": "theirs", "descriptor": descriptor}
+        records = [first, make_case({"size": 8, "depth": 0}, 1.0), {"record": "end"}]
+        (tmp_path / name).write_text("".join(json.dumps(record) + "\n" for record in records))
+    (point,) = compare(tmp_path / "old", tmp_path / "new")[1]["points"]
+    assert point["verdict"] == "inconclusive"
 
 
 def test_a_job_log_tells_of_a_crash_at_exit_by_a_record_and_not_by_words(tmp_path):

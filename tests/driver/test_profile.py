@@ -135,7 +135,9 @@ def test_a_replay_follows_the_library(tmp_path, engine, arguments):
     result, found = profile(tmp_path, script, "--trace", "--engine", engine)
     assert result.code == 0, result.err
     rows = found["processes"][0]["communicators"]
-    used = ["cancels", "probes", *["any_source", "any_tag"] * ("wild" in arguments)]
+    used = ["cancels", "probes"]
+    if "wild" in arguments:
+        used += ["any_source", "any_tag"]
     assert all(sum(row[name] for row in rows) > 0 for name in used)
     for process in found["processes"]:
         cases = {case["params"]["engine"]: case for case in replay(tmp_path, process)}

@@ -7,6 +7,7 @@ import sys
 
 import pytest
 
+from builds import require
 from driving import DRIVER_ENV
 from support import BUILD, ROOT, run
 
@@ -47,6 +48,7 @@ def test_imports_point_one_way():
 
 
 def test_no_file_names_a_benchmark():
+    require("ci")
     manifest = json.loads((BUILD / "ci/share/matchbench/build.json").read_text())
     names = {*manifest["programs"], *manifest["left_out"]}
     prefixes = {f"{name.partition('_')[0]}_" for name in names if "_" in name}

@@ -153,12 +153,14 @@ def _compare_metric(a: Point, b: Point, name: str, tolerance: float, comparisons
 
 
 def flatten(value: Any, path: str = "") -> Iterator[tuple[str, str]]:
+    if path in NOISY_ENVIRONMENT:
+        return
     if isinstance(value, dict):
         for key, inner in value.items():
             yield from flatten(inner, f"{path}.{key}" if path else str(key))
     elif isinstance(value, list):
         yield path, ", ".join(sorted(set(map(str, value))))
-    elif value is not None and path not in NOISY_ENVIRONMENT:
+    elif value is not None:
         yield path, value if isinstance(value, str) else json.dumps(value)
 
 

@@ -3,11 +3,12 @@
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 
+from matchbench.profiling.layout import find_constant
 from matchbench.schema import Count, Number
 
-OUTCOMES = ["posted_hit", "posted_miss", "unexpected_hit", "unexpected_miss"]
+OUTCOMES: list[str] = find_constant("MB_OUTCOME_NAMES")
 HITS = ["posted_hit", "unexpected_hit"]
-BINS = 33
+BINS: int = find_constant("MB_HISTOGRAM_BINS")
 
 
 def add_histograms(histograms: Iterable[list[int]]) -> list[int]:

@@ -35,6 +35,7 @@ class Descriptor(BaseModel):
 
     family: str = ""  # programs of one family share their figures
     baseline: bool = False  # of its family
+    undeclared: bool = False  # the program gave no traits, so those of the first release apply
     params: dict[str, Traits] = {}
 
     def traits(self, name: str) -> Traits:

@@ -45,10 +45,13 @@ def _read_run(run: Run, origin: str) -> Launch:
     trouble = run.shutdown_trouble
     if run.descriptor is None:
         trouble = trouble or old_records.find_shutdown_trouble(warnings)
+    descriptor = run.descriptor
+    if descriptor is None or descriptor.undeclared:
+        descriptor = old_records.infer_descriptor(run.benchmark)
     return Launch(
         origin=origin,
         benchmark=run.benchmark,
-        descriptor=run.descriptor or old_records.infer_descriptor(run.benchmark),
+        descriptor=descriptor,
         environment=run.environment,
         # The trouble has a section of its own, so the warning that repeats it is dropped.
         warnings=[text for text in warnings if not (trouble and text.endswith(trouble))],

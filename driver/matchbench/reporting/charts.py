@@ -72,7 +72,7 @@ def _identify(variant: str, point: Point, axis: str) -> Params:
     for name, value in point.params.items():
         if name != axis and not (curve and descriptor.traits(name).in_curve_name):
             identity[name] = value
-    if LINEAR_SHAPE.fullmatch(str(point.params[axis])):
+    if descriptor.traits(axis).order_by and LINEAR_SHAPE.fullmatch(str(point.params[axis])):
         identity["shapes"] = "linear"  # a line of threads is no step between two cubes
     return identity
 
@@ -156,7 +156,7 @@ def _chart_metric(points: list[tuple[str, Point]], name: str, axis: str) -> Iter
             curve.ideal.append(Mark(x, ideal, ideal, ideal, position))
 
     def make(context: str, lines: dict[str, list[Mark]], longest: Curve) -> Chart:
-        ideal = (f"ideal: as many as {metric.ideal_fact}", longest.ideal)
+        ideal = (f"ideal: the number of {metric.ideal_fact}", longest.ideal)
         return Chart(
             title=f"{name} against {longest.descriptor.traits(axis).title or axis}",
             x_label=axis,
@@ -177,8 +177,8 @@ def _chart_speedup(comparisons: list[Comparison], axis: str) -> Iterator[Chart]:
             effect, point = row.effect, row.point
             if not (effect and effect.relative and row.metric and axis in point.params):
                 continue
-            if row.metric.unit == "items":
-                continue
+            if row.metric.needs_probe == "depth":
+                continue  # fewer entries examined are no speed-up
             identity = _identify(comparison.names[1], point, axis)
             identity["metric"] = row.metric_name
             sign = 1 if effect.higher_is_better else -1
@@ -218,14 +218,15 @@ def _chart_histogram(points: list[tuple[str, Point]], name: str, unit: str) -> I
         return
 
     def workload(point: Point) -> Params:
-        return {key: value for key, value in point.params.items() if not key.startswith("engine")}
+        return point.descriptor.drop_treatments(point.params)
 
     _, deepest, _ = max(totals, key=lambda t: sum(e * n for e, n in t[2].items()) / t[2].total())
     alike = [entry for entry in totals if workload(entry[1]) == workload(deepest)][:MOST_LINES]
     lines = {}
     for variant, point, counts in alike:
         shares = [(edge, 100 * count / counts.total()) for edge, count in sorted(counts.items())]
-        label = f"{variant} {point.benchmark} {point.params.get('engine', '')}".strip()
+        treatments = {k: v for k, v in point.params.items() if k not in workload(point)}
+        label = f"{variant} {point.benchmark} {point.descriptor.describe(treatments)}".strip()
         lines[label] = [Mark(edge, share, share, share, edge) for edge, share in shares]
     context = deepest.descriptor.describe(workload(deepest))
     yield Chart(
@@ -238,18 +239,23 @@ def _chart_histogram(points: list[tuple[str, Point]], name: str, unit: str) -> I
     )
 
 
+def _list_axes(points: Iterable[Point]) -> list[str]:
+    declared = (item for point in points for item in point.descriptor.params.items())
+    return list(dict.fromkeys(name for name, traits in declared if traits.axis))
+
+
 def list_charts(points: dict[str, list[Point]], comparisons: list[Comparison]) -> list[list[Chart]]:
     """One list for each kind of figure, so that a page with a limit can take some of each."""
     families: dict[str, list[tuple[str, Point]]] = defaultdict(list)
     for variant, group in points.items():
         for point in group:
             families[point.descriptor.family or point.benchmark].append((variant, point))
-    kinds = [list(_chart_speedup(comparisons, "size"))]
+    compared = (row.point for comparison in comparisons for row in comparison.rows)
+    kinds = [list(_chart_speedup(comparisons, axis)) for axis in _list_axes(compared)]
     for members in families.values():
         recorded = (item for _, point in members for item in point.list_metrics().items())
         metrics = dict.fromkeys(name for name, metric in recorded if metric.plotted)
-        declared = (item for _, point in members for item in point.descriptor.params.items())
-        axes = dict.fromkeys(name for name, traits in declared if traits.axis)
+        axes = _list_axes(point for _, point in members)
         kinds += [list(_chart_metric(members, name, axis)) for axis in axes for name in metrics]
         for name in ("posted_hit", "unexpected_hit"):
             kinds.append(list(_chart_histogram(members, f"{name}_depth", "entries examined")))

@@ -9,11 +9,9 @@ from matchbench.errors import InputError, UnsupportedError, suggest
 from matchbench.reading.descriptor import Descriptor
 from matchbench.running.programs import Program
 from matchbench.running.study import Benchmark, Study, check_grid_size
-from matchbench.running.study_file import Command, Variant
+from matchbench.running.study_file import PROBE_LEVELS, Command, Variant
 from matchbench.stacks.building import Suite, build_suite
 from matchbench.stacks.stack import Stack, find_foreign_mpi
-
-PROBE_LEVELS = ["off", "depth", "time"]  # each counts all that those before it do
 
 
 @dataclass(frozen=True)
@@ -52,7 +50,11 @@ class Shelf:
             manifest = build_suite(stack).manifest
             known = [*manifest.programs, *manifest.left_out]
             for name in (name for name in names if name not in known):
-                raise InputError(f"{study.path}: unknown benchmark '{name}'{suggest(name, known)}")
+                is_file = (study.path.parent / name).is_file()
+                advice = (
+                    f"; for your own program write ./{name}" if is_file else suggest(name, known)
+                )
+                raise InputError(f"{study.path}: unknown benchmark '{name}'{advice}")
             self.suite = build_suite(stack, (name for name in names if name in manifest.programs))
 
     def find_missing_library(self, name: str) -> str:

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Mapping
 from pathlib import Path
-from typing import Annotated, Any, Literal, TypeVar
+from typing import Annotated, Any, TypeVar
 
 from pydantic import (
     AfterValidator,
@@ -20,6 +20,18 @@ from matchbench.errors import InputError, suggest
 from matchbench.stacks.launchers import check_launcher
 
 FORMAT = 1
+PROBE_LEVELS = ["off", "depth", "time"]  # each counts all that those before it do
+# By the type of pydantic's error, in the words of TOML.
+PROBLEMS = {
+    "missing": "is missing",
+    "too_short": "is missing",
+    "string_type": "must be text",
+    "bool_type": "must be true or false",
+    "list_type": "must be a list",
+    "dict_type": "must be a table",
+    "float_type": "must be a number of seconds",
+    "greater_than": "must be more than 0 seconds",
+}
 Options = dict[str, list[str]]
 
 
@@ -44,8 +56,14 @@ def _spell_variable(value: object, info: ValidationInfo) -> str:
     return _spell_word(int(value) if isinstance(value, bool) else value, info)
 
 
-def _spell_choice(value: object, info: ValidationInfo) -> object:
-    return _fill_in(value, info).lower() if isinstance(value, str) else value
+def _one_of(choices: list[str]) -> BeforeValidator:
+    def parse(value: object, info: ValidationInfo) -> str:
+        word = _spell_word(value, info).lower()
+        if word not in choices:
+            raise ValueError(f"must be one of {', '.join(choices)}{suggest(word, choices)}")
+        return word
+
+    return BeforeValidator(parse)
 
 
 def _count_from(least: int) -> BeforeValidator:
@@ -65,8 +83,11 @@ def _make_list(value: object) -> object:
     return value if isinstance(value, list) else [value]
 
 
-def _make_table_list(value: object) -> object:
-    return [value] if isinstance(value, dict) else value
+def _make_table_list(value: object, info: ValidationInfo) -> object:
+    tables = value if isinstance(value, list) else [value]
+    if not all(isinstance(table, dict) for table in tables):
+        raise ValueError(f"must be written as [[{info.field_name}]]")
+    return tables
 
 
 def _check_variable_name(name: str) -> str:
@@ -90,7 +111,6 @@ def _check_figure(pattern: str) -> str:
 
 Text = Annotated[str, AfterValidator(_fill_in)]
 Word = Annotated[str, BeforeValidator(_spell_word)]
-Choice = BeforeValidator(_spell_choice)
 Count = Annotated[int, _count_from(1)]
 Counts = Annotated[list[Count], BeforeValidator(_make_list)]
 Variables = dict[
@@ -127,8 +147,8 @@ class Variant(Table, frozen=True):
     launcher: Annotated[Text, AfterValidator(check_launcher)] = ""
     modules: list[Word] = []
     setup: Text = ""
-    probe: Annotated[str, Choice] = "none"
-    probe_level: Annotated[Literal["off", "depth", "time"], Choice] = "depth"
+    probe: Annotated[Text, AfterValidator(str.lower)] = "none"
+    probe_level: Annotated[str, _one_of(PROBE_LEVELS)] = "depth"
     env: Variables = {}
     launcher_args: list[Word] = []
     options: Grid = {}
@@ -151,7 +171,7 @@ class Command(Table, frozen=True):
     directory: Text = "."
     figure: Annotated[Text, AfterValidator(_check_figure)] = ""
     unit: Text = ""
-    better: Annotated[Literal["lower", "higher"], Choice] = "lower"
+    better: Annotated[str, _one_of(["lower", "higher"])] = "lower"
 
 
 class Preamble(BaseModel):
@@ -182,12 +202,10 @@ def _explain(error: ValidationError) -> str:
     if len(path) > 1 and isinstance(path[1], int):
         place, path = f"[[{path[0]}]] number {path[1] + 1}", path[2:]
     keys = [part for part in path if isinstance(part, str) and part != "[key]"]
-    if first["type"] == "missing":
-        problem = "is missing"
-    elif first["type"] == "value_error":
+    if first["type"] == "value_error":
         problem = str(first["ctx"]["error"])
     else:
-        problem = f"is wrong: {first['msg'][0].lower()}{first['msg'][1:]}"
+        problem = PROBLEMS.get(first["type"], f"is wrong: {first['msg']}")
     return f"in {place}: '{keys[-1]}' {problem}" if keys else f"in {place}: {problem}"
 
 
