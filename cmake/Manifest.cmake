@@ -28,6 +28,7 @@ function(mb_write_manifest)
   \"compiler\": ${compiler},
   \"flags\": ${flags},
   \"programs\": [\"${programs}\"],
+  \"fingerprinter\": \"tagmatch_fingerprint\",
   \"replayer\": \"match_sim\",
   \"left_out\": {${left_out}}
 }

@@ -8,3 +8,9 @@ foreach(name tagmatch_bw tagmatch_latency tagmatch_latency_mt tagmatch_mbw_mr)
   mb_add_benchmark(${name} ${name}.c LIBRARIES mb_osu)
 endforeach()
 mb_add_benchmark(tagmatch_order tagmatch_order.c)
+
+mb_add_library(mb_fingerprint
+  fingerprint/findings.c fingerprint/queue.c fingerprint/survey.c fingerprint/verdict.c
+  LIBRARIES mb_harness)
+target_include_directories(mb_fingerprint PUBLIC ${CMAKE_CURRENT_SOURCE_DIR})
+mb_add_benchmark(tagmatch_fingerprint tagmatch_fingerprint.c LIBRARIES mb_fingerprint)

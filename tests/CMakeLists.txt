@@ -12,6 +12,7 @@ function(mb_add_test source)
   set_tests_properties(${name} PROPERTIES TIMEOUT 120)
 endfunction()
 
+mb_add_test(unit/test_fingerprint.c mb_fingerprint)
 mb_add_test(unit/test_options.c mb_core)
 mb_add_test(unit/test_payload.c mb_core)
 mb_add_test(unit/test_placement.c mb_harness)

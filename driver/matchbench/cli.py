@@ -20,6 +20,7 @@ from matchbench.units import parse_size
 MODULES = {
     "doctor": "stacks",
     "build": "stacks",
+    "fingerprint": "fingerprint",
     "run": "studies",
     "submit": "studies",
     "compare": "results",
@@ -87,6 +88,11 @@ def _add_launcher(parser: argparse.ArgumentParser) -> None:
         "(default: the MPI's own, else srun)"
     )
     parser.add_argument("--launcher", type=_launcher, default="", help=meaning)
+
+
+def _add_hosts(parser: argparse.ArgumentParser) -> None:
+    meaning = "hosts to use, where no batch system names them"
+    parser.add_argument("--hosts", type=lambda text: text.split(","), default=[], help=meaning)
 
 
 def _add_ucx_source(parser: argparse.ArgumentParser) -> None:
@@ -188,8 +194,13 @@ def _make_parser() -> argparse.ArgumentParser:
 
     run = add("run", "run a study, and end with its verdict and report")
     _add_study_arguments(run)
-    meaning = "hosts to use, where no batch system names them"
-    run.add_argument("--hosts", type=lambda text: text.split(","), default=[], help=meaning)
+    _add_hosts(run)
+
+    fingerprint = add("fingerprint", "find out how this MPI matches, from timing alone")
+    fingerprint.add_argument("--mpicc", default="", metavar="PATH", help="default: on PATH")
+    fingerprint.add_argument("--json", type=Path, metavar="FILE", help="for its records")
+    _add_launcher(fingerprint)
+    _add_hosts(fingerprint)
 
     submit = add("submit", "run a study as one Slurm job")
     _add_study_arguments(submit)

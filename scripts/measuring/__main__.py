@@ -6,6 +6,7 @@ import sys
 from measuring import (
     driver,
     engines,
+    fingerprint,
     halo,
     miniapps,
     onesided,
@@ -23,6 +24,8 @@ SECTIONS = {
     "engines": engines.measure_in_mpi,
     "simulator": engines.measure_in_simulator,
     "queue-depth": tagmatch.measure_curves,
+    "fingerprint": fingerprint.count_right,
+    "fingerprint-busy": fingerprint.count_right_when_busy,
     "harness-cost": tagmatch.measure_harness_cost,
     "finepoints": partitioned.measure_finepoints,
     "one-sided": onesided.compare_models,

@@ -29,11 +29,6 @@ def _is_placed_by_user(arm: Arm, layout: Layout) -> bool:
     return has_option or bool(arm.launcher.list_controls(layout).keys() & arm.variant.env.keys())
 
 
-def _read_observation(environment: dict[str, Any]) -> Observation:
-    names = ["hosts", "cpu_sets", "cores", "host_cpus", "host_cores"]
-    return Observation(*(environment.get(name, []) for name in names))
-
-
 def _check_library(arm: Arm, point: PlannedPoint, environment: dict[str, Any]) -> None:
     """A compute node's search path may lead to another MPI than this host's."""
     seen = " ".join(str(environment.get("mpi_library") or "").split())
@@ -120,6 +115,6 @@ class Inspector:
         if point.ranks == 0:
             return []
         _check_library(arm, point, run["environment"])
-        warnings = self._judge_placement(arm, point, _read_observation(run["environment"]))
+        warnings = self._judge_placement(arm, point, Observation.of(run["environment"]))
         self._started.add(arm.variant.name)
         return warnings

@@ -35,6 +35,7 @@ class Manifest(BaseModel):
     flags: str
     programs: list[str]
     left_out: dict[str, str]  # each program that this stack cannot have, with the library it needs
+    fingerprinter: str  # the program that finds out how an MPI matches
     replayer: str  # the program that replays traces
 
 

@@ -4,7 +4,8 @@ import itertools
 import re
 from collections import Counter, defaultdict
 from collections.abc import Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, fields
+from typing import Any
 
 from matchbench.stacks.launchers import MPIRUN, Launcher
 from matchbench.stacks.layout import Layout
@@ -19,6 +20,11 @@ class Observation:
     cores: list[int] = field(default_factory=list)  # that its CPUs belong to
     host_cpus: list[int] = field(default_factory=list)
     host_cores: list[int] = field(default_factory=list)
+
+    @classmethod
+    def of(cls, environment: dict[str, Any]) -> "Observation":
+        """From a run record."""
+        return cls(*(environment.get(each.name, []) for each in fields(cls)))
 
 
 def parse_cpus(text: str) -> set[int]:
