@@ -66,10 +66,17 @@ static void advise_on_table(const mb_survey_t *survey, int queue, json_t *senten
     static const char *const wildcard_habits[] = {
         "Avoid keeping many MPI_ANY_SOURCE receives open: every arrival passes them",
         "Avoid MPI_ANY_SOURCE while many messages wait: such a receive passes them all"};
-    if (survey->passing[MB_COLLIDING_TAGS] == MB_PASSED) {
-        SAY(sentences, "Avoid many %s %s %d apart: they collide, and are passed at %.1f ns each.",
-            entries[queue], survey->is_stride ? "with tags a multiple of" : "with tags that are",
-            survey->colliding_tag, find_usual_cost(survey, MB_COLLIDING_TAGS));
+    bool collides = survey->passing[MB_COLLIDING_TAGS] == MB_PASSED && survey->colliding_tag != 0;
+    if (collides && survey->is_stride) {
+        SAY(sentences,
+            "Avoid many %s with tags a multiple of %d apart: they collide, and are passed at %.1f "
+            "ns each.",
+            entries[queue], survey->colliding_tag, find_usual_cost(survey, MB_COLLIDING_TAGS));
+    } else if (collides) {
+        SAY(sentences,
+            "Avoid many %s with one tag: a few other tags collide with it, as %d does with 0, and "
+            "pass them at %.1f ns each.",
+            entries[queue], survey->colliding_tag, find_usual_cost(survey, MB_COLLIDING_TAGS));
     }
     if (survey->passing[MB_WILDCARDS] == MB_PASSED) {
         SAY(sentences, "%s, at %.1f ns each.", wildcard_habits[queue],

@@ -4,8 +4,8 @@
 
 /* In ns for each entry. Even a vector search of a list in the cache takes twice the first. */
 static const double TOO_QUICK_TO_PASS = 0.1, SLOW_ENOUGH_TO_PASS = 0.3;
-static const double CLIFF_FACTOR = 3;
-enum { LAST = MB_DEPTHS - 1 };
+static const double CLIFF_FACTOR = 1.5;
+enum { FIRST_TELLING_STEP = 4, LAST = MB_DEPTHS - 1 };
 
 double mb_curve_cost(const mb_curve_t *curve, int step) {
     return fmax(curve->behind[step].ns - curve->empty.ns, 0) / mb_depth_at(step);
@@ -25,16 +25,22 @@ static bool is_too_quick(const mb_curve_t *curve) {
            mb_curve_cost(curve, LAST) < TOO_QUICK_TO_PASS / 2;
 }
 
-/* Ranks that take turns on one CPU are slow too, but equally so at every depth. */
+/*
+ * At every step from 1,024 entries on. Ranks that take turns on one CPU are slow too, but equally
+ * so at every depth, and noise does not rise seven times in a row.
+ */
 static bool grows_with_depth(const mb_curve_t *curve) {
-    for (int step = LAST - 3; step <= LAST; step++) {
-        if (mb_curve_cost(curve, step) < SLOW_ENOUGH_TO_PASS) {
+    const mb_timing_t *behind = curve->behind;
+    for (int step = FIRST_TELLING_STEP; step < MB_DEPTHS; step++) {
+        bool is_slow = mb_curve_cost(curve, step) >= SLOW_ENOUGH_TO_PASS;
+        double rise = behind[step].ns - curve->empty.ns;
+        double earlier_rise = behind[step - 2].ns - curve->empty.ns;
+        /* The first two steps have no telling one to be compared with. */
+        if (!is_slow || (step >= FIRST_TELLING_STEP + 2 && rise < 2 * earlier_rise)) {
             return false;
         }
     }
-    const mb_timing_t *behind = curve->behind;
-    return behind[LAST].ns > 2 * behind[LAST - 2].ns &&
-           behind[LAST - 1].ns > 2 * behind[LAST - 3].ns && behind[LAST].ns > 8 * behind[0].ns;
+    return behind[LAST].ns > 2 * behind[0].ns;
 }
 
 mb_passing_t mb_curve_judge(const mb_curve_t *curve) {
@@ -47,10 +53,11 @@ mb_passing_t mb_curve_judge(const mb_curve_t *curve) {
 uint32_t mb_curve_find_cliff(const mb_curve_t *curve) {
     for (int step = 0; step < LAST; step++) {
         const mb_timing_t *here = &curve->behind[step];
-        /* A deeper queue that is quicker again shows that the jump was noise. */
+        /* A deeper queue that falls back to the earlier slope shows that the jump was noise. */
         bool stays_up = here->is_steady && curve->behind[step + 1].is_steady;
         for (int deeper = step + 1; deeper < MB_DEPTHS; deeper++) {
-            stays_up = stays_up && curve->behind[deeper].ns > CLIFF_FACTOR * here->ns;
+            double in_proportion = here->ns * mb_depth_at(deeper) / mb_depth_at(step);
+            stays_up = stays_up && curve->behind[deeper].ns > CLIFF_FACTOR * in_proportion;
         }
         if (stays_up) {
             return mb_depth_at(step);

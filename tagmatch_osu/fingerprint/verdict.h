@@ -45,7 +45,7 @@ double mb_curve_cost(const mb_curve_t *curve, int step);
 
 mb_passing_t mb_curve_judge(const mb_curve_t *curve);
 
-/* The first depth beyond which twice the entries take over three times as long, or 0. */
+/* The first depth beyond which all times are half as long again as in proportion, or 0. */
 uint32_t mb_curve_find_cliff(const mb_curve_t *curve);
 
 /* As records spell it, such as "per-peer-list" or "unknown". */

@@ -39,7 +39,8 @@ def assert_descriptor_is_whole(program):
             controls.add((option["name"], option["role"]))
     names = ["json", "plan", "plan-ranks", "help", "version", "describe"]
     assert controls == {(name, "control") for name in names}
-    assert any(metric["gated"] for metric in description["metrics"])
+    gives_verdicts = program != "tagmatch_fingerprint"
+    assert any(metric["gated"] for metric in description["metrics"]) == gives_verdicts
     for metric in description["metrics"]:
         assert "_" not in metric["title"]
         assert metric["plotted"] or not metric["gated"]

@@ -5,7 +5,7 @@ import json
 import pytest
 
 from driving import matchbench
-from support import MPICH, SANITIZED, UCX, assert_refused
+from support import MPICH, SANITIZED, STOCK, UCX, assert_refused
 
 NAME = "tagmatch_fingerprint"
 KEYS = ["posted_structure", "unexpected_structure"]
@@ -49,7 +49,7 @@ def test_what_time_does_not_allow_stays_unknown(stack, arguments, structure):
 
 
 def test_wrong_data_and_hints_are_refused():
-    damaged = SANITIZED.bench(NAME, BRIEF, fault="corrupt", fault_size=1024)
+    damaged = STOCK.bench(NAME, BRIEF, fault="corrupt", fault_size=1024)
     assert_refused(damaged, NAME, 1, "wrong data")
     assert "queue:" not in damaged.out
     assert_refused(SANITIZED.bench(NAME, "--hints"), NAME, 2, "wildcards")

@@ -52,6 +52,7 @@ static void finds_a_cliff_but_not_a_slope_or_a_spike(void **unused) {
     (void)unused;
     mb_curve_t slope = make_curve(300, 7), spike = make_curve(300, 0), cliff = spike;
     spike.behind[3].ns *= 10;
+    slope.behind[6].ns *= 2;
     for (int step = 5; step < MB_DEPTHS; step++) { /* as when a card's list of 1,024 is full */
         cliff.behind[step].ns += 7.0 * (mb_depth_at(step) - 1024);
     }
