@@ -11,7 +11,7 @@ from pathlib import Path
 import pytest
 
 from builds import require
-from support import BUILD, UCX, run
+from support import BUILD, ROOT, UCX, run
 
 LIB = BUILD / "ci/probe/ucx/lib"
 CHECK = LIB / "check"
@@ -86,3 +86,16 @@ def test_mpirun_gives_the_probe_to_a_rank_that_does_not_inherit_it():
     assert result.code == 0, result.err
     without_agent = UCX.using(OMPI_MCA_orte_fork_agent="env")
     assert "not the patched one" in without_agent.launch(1, *elsewhere, CHECK, "libucp.so.0").err
+
+
+def test_a_loader_that_would_slow_down_every_call_is_recognised(tmp_path):
+    """An auditor that asks to see each call gets from any glibc what an older one always does."""
+    (tmp_path / "lib").mkdir()
+    (tmp_path / "lib/check").symlink_to(CHECK)
+    hooks = (
+        "unsigned la_version(unsigned version) { return version; }\n"
+        "void la_x86_64_gnu_pltenter(void) {}\nvoid la_aarch64_gnu_pltenter(void) {}\n"
+    )
+    compile_library(tmp_path / "lib/audit.so", hooks)
+    ask = ["bash", "-c", '. "$0" && auditing_is_free "$1"', ROOT / "scripts/lib/ucx-loading.sh"]
+    assert [run([*ask, stage]).code for stage in (LIB.parent, tmp_path)] == [0, 1]
