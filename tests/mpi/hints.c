@@ -6,6 +6,8 @@
 #include <stdio.h>
 #include <string.h>
 
+#include "harness/probes/pvar_object.h"
+
 static int rank;
 
 static MPI_Info new_hints(const char *no_any_source, const char *no_any_tag) {
@@ -22,7 +24,7 @@ static int read_engine(MPI_Comm comm) {
     int index, count, engine = -1;
     MPI_T_pvar_session_create(&session);
     MPI_T_pvar_get_index("pml_ob1_match_engine_in_effect", MPI_T_PVAR_CLASS_STATE, &index);
-    MPI_T_pvar_handle_alloc(session, index, &comm, &handle, &count);
+    MPI_T_pvar_handle_alloc(session, index, &(mb_pvar_object_t){.comm = comm}, &handle, &count);
     MPI_T_pvar_read(session, handle, &engine);
     MPI_T_pvar_handle_free(session, &handle);
     MPI_T_pvar_session_free(&session);

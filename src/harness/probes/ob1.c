@@ -5,6 +5,7 @@
 #include "harness/command.h"
 #include "harness/job.h"
 #include "harness/probe.h"
+#include "harness/probes/pvar_object.h"
 #include "harness/remedy.h"
 
 #define PREFIX "pml_ob1_match_"
@@ -54,8 +55,9 @@ static MPI_T_pvar_handle bind(const char *name, int pvar_class, int values, MPI_
     snprintf(full_name, sizeof full_name, PREFIX "%s", name);
     MPI_T_pvar_handle handle = MPI_T_PVAR_HANDLE_NULL;
     int index, count = 0;
+    mb_pvar_object_t object = {.comm = comm};
     require(MPI_T_pvar_get_index(full_name, pvar_class, &index) == MPI_SUCCESS &&
-                MPI_T_pvar_handle_alloc(session, index, &comm, &handle, &count) == MPI_SUCCESS &&
+                MPI_T_pvar_handle_alloc(session, index, &object, &handle, &count) == MPI_SUCCESS &&
                 count == values,
             name);
     return handle;

@@ -137,8 +137,9 @@ static void register_counter(const char *name, counter_t *counter) {
 
 static void register_state(const char *name, const char *help, mca_base_var_enum_t *choices,
                            mca_base_get_value_fn_t read) {
+    /* ompi_info runs off the end of its list of lines if a variable has both help and choices. */
     mca_base_component_pvar_register(
-        &mca_pml_ob1_component.pmlm_version, name, help, OPAL_INFO_LVL_4,
+        &mca_pml_ob1_component.pmlm_version, name, choices != NULL ? NULL : help, OPAL_INFO_LVL_4,
         choices != NULL ? MPI_T_PVAR_CLASS_STATE : MPI_T_PVAR_CLASS_GENERIC, MCA_BASE_VAR_TYPE_INT,
         choices, MPI_T_BIND_MPI_COMM, MCA_BASE_PVAR_FLAG_READONLY | MCA_BASE_PVAR_FLAG_CONTINUOUS,
         read, NULL, on_handle_event, NULL);
