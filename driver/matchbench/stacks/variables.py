@@ -10,7 +10,7 @@ from matchbench.files import find_suite, read_data_lines
 from matchbench.stacks.shell import environment_after
 
 # These choose the libraries that a rank runs on.
-LOADER_VARIABLES = ("LD_LIBRARY_PATH", "LD_PRELOAD")
+LOADER_VARIABLES = ("LD_LIBRARY_PATH", "LD_PRELOAD", "LD_AUDIT")
 OF_THIS_SHELL = re.compile(r"_.*|BASH_FUNC_.*|PWD|OLDPWD|SHLVL")
 
 
