@@ -3,7 +3,8 @@
  * it needs nothing but MPI and libc.
  *
  * Without an argument it starts nothing, and prints the library's file and then its version.
- * With one it starts MPI, and rank 0 prints a line for each rank: the PML, the host and the CPUs.
+ * With "start" or "start-threaded" it starts MPI, and rank 0 prints a line for each rank: the PML,
+ * the host, the cores of its CPUs, the host's CPUs and cores, and the list of its CPUs.
  */
 #ifndef _GNU_SOURCE
 #define _GNU_SOURCE
@@ -13,6 +14,7 @@
 #include <sched.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <string.h>
 #include <unistd.h>
 
 #include "pml.h"
@@ -29,14 +31,38 @@ static void print_library(void) {
     printf("witness\t%s\n%s\n", is_shared ? library.dli_fname : "", version);
 }
 
+/* A core goes by the first of its hardware threads. 0 where Linux does not say. */
+static int count_cores(const cpu_set_t *cpus) {
+    cpu_set_t cores;
+    CPU_ZERO(&cores);
+    for (size_t cpu = 0; cpu < CPU_SETSIZE; cpu++) {
+        char path[96], siblings[16];
+        snprintf(path, sizeof path, "/sys/devices/system/cpu/cpu%zu/topology/thread_siblings_list",
+                 cpu);
+        FILE *file = CPU_ISSET(cpu, cpus) ? fopen(path, "r") : NULL;
+        if (file != NULL) {
+            if (fgets(siblings, sizeof siblings, file) != NULL) {
+                CPU_SET(strtoul(siblings, NULL, 10), &cores);
+            }
+            fclose(file);
+        }
+    }
+    return CPU_COUNT(&cores);
+}
+
 static void describe_rank(char *line) {
     char host[HOST_SIZE] = "";
     gethostname(host, sizeof host - 1);
-    int used = snprintf(line, LINE_SIZE, "witness\t%.63s\t%s\t", mb_find_selected_pml(), host);
-    cpu_set_t cpus;
-    if (sched_getaffinity(0, sizeof cpus, &cpus) != 0) {
-        return;
+    cpu_set_t cpus, all;
+    CPU_ZERO(&all);
+    for (long cpu = 0; cpu < sysconf(_SC_NPROCESSORS_ONLN) && cpu < CPU_SETSIZE; cpu++) {
+        CPU_SET((size_t)cpu, &all);
     }
+    if (sched_getaffinity(0, sizeof cpus, &cpus) != 0) {
+        CPU_ZERO(&cpus);
+    }
+    int used = snprintf(line, LINE_SIZE, "witness\t%.63s\t%s\t%d\t%d\t%d\t", mb_find_selected_pml(),
+                        host, count_cores(&cpus), CPU_COUNT(&all), count_cores(&all));
     const char *separator = "";
     for (size_t cpu = 0; cpu < CPU_SETSIZE && used < LINE_SIZE; cpu++) {
         if (CPU_ISSET(cpu, &cpus)) {
@@ -46,9 +72,10 @@ static void describe_rank(char *line) {
     }
 }
 
-static void print_ranks(void) {
-    int rank, ranks;
-    MPI_Init(NULL, NULL);
+/* The level matters: a UCX without threads makes Open MPI choose another PML. */
+static void print_ranks(int thread_level) {
+    int rank, ranks, provided;
+    MPI_Init_thread(NULL, NULL, thread_level, &provided);
     MPI_Comm_rank(MPI_COMM_WORLD, &rank);
     MPI_Comm_size(MPI_COMM_WORLD, &ranks);
     char line[LINE_SIZE];
@@ -67,9 +94,9 @@ static void print_ranks(void) {
 }
 
 int main(int argc, char **argv) {
-    (void)argv;
     if (argc > 1) {
-        print_ranks();
+        print_ranks(strcmp(argv[1], "start-threaded") == 0 ? MPI_THREAD_MULTIPLE
+                                                           : MPI_THREAD_SINGLE);
     } else {
         print_library();
     }

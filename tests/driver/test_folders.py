@@ -46,6 +46,7 @@ def finished(tmp_path_factory):
         ("'(\\d) '", "' (\\d)'", {}, "'figure' of command"),
         ('"."', '".."', {}, "'directory' of command"),
         ("", "", {"SLURM_JOB_NUM_NODES": "2"}, "the number of hosts was '1' and is now '2'"),
+        ("", "", {"SLURM_JOB_CPUS_PER_NODE": "999"}, "the number of CPUs on a host"),
         ("", "", {"UCX_RNDV_THRESH": "1"}, "UCX_RNDV_THRESH under 'default' was unset"),
     ],
 )
@@ -62,12 +63,14 @@ def test_another_build_of_a_program_is_refused(tmp_path):
     assert_refused(run_study(tmp_path, text), "matchbench", 2, "the build of tagmatch_latency")
 
 
-def test_a_launch_under_other_conditions_is_not_added(tmp_path):
+@pytest.mark.parametrize("rest", [["--only", 8, "--launches", 2], ["--launches", 1]])
+def test_a_launch_under_other_conditions_is_not_added(tmp_path, rest):
     """Only a running rank can see these, such as a new UCX beneath the same MPI."""
-    assert run_study(tmp_path, QUICK_POINT, "--launches", 1).code == 0
+    text = QUICK_POINT.replace("size = 8", "size = [8, 16]")
+    assert run_study(tmp_path, text, "--only", 8, "--launches", 1).code == 0
     stored = tmp_path / "out/default/0000-0000.jsonl"
     stored.write_text(stored.read_text().replace('"pml": "ob1"', '"pml": "ucx"'))
-    result = run_study(tmp_path, QUICK_POINT, "--launches", 2)
+    result = run_study(tmp_path, text, *rest)
     assert_refused(result, "matchbench", 2, "pml was 'ucx' and is now 'ob1'")
     assert list(tmp_path.rglob("*.jsonl")) == [stored]
 

@@ -133,3 +133,16 @@ def test_a_hang_with_offload_on_blocks_the_advice(tmp_path):
 def test_a_baseline_that_used_the_card_is_none(tmp_path):
     text = conclude(tmp_path, (ON, cluster(), FROM_THRESHOLD), baseline_shares=FROM_THRESHOLD)
     assert "the card matched under a-off too" in text and "wins" not in text
+
+
+def test_a_win_on_deep_queues_alone_is_named_and_not_advised_against(tmp_path):
+    off = cluster(offload={"evidence": "unknown", "requested": False})
+    for name, environment, deep in [("a-off", off, 10.0), ("on", cluster(), 2.0)]:
+        for depth, value in [(8, 10.0), (64, 10.0), (512, deep)]:
+            kind = {"variant": name, "params": {"depth": depth}, "environment": environment}
+            write_synthetic(tmp_path / name / str(depth), {4 * KIB: value}, noise=0.001, **kind)
+    variants = load_results(tmp_path).variants
+    for case in (case for launch in variants["on"] for case in launch.cases):
+        case.observed["timed_matches"] = {"card_share": 1.0}
+    text = " ".join(judge_offload(variants, compare_variants(variants, 0.05)))
+    assert "5.00x at synthetic depth=512" in text and "never" not in text and "Leave" not in text

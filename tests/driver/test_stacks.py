@@ -18,11 +18,11 @@ from driving import (
 )
 from matchbench.stacks import site
 from matchbench.stacks.families import recognise
-from matchbench.stacks.launchers import Launcher
+from matchbench.stacks.launchers import Launcher, places_ranks
 from matchbench.stacks.layout import Layout
 from matchbench.stacks.placement import Observation, find_mismatch
 from matchbench.stacks.stack import Stack
-from support import UCX, assert_refused, run
+from support import BUILD, UCX, assert_refused, run
 
 ONCE = "launches = 1\n"
 HALO = '[[benchmark]]\nname = "halo_lowcost"\noptions = { order = "reverse", trials = 1 }\n'
@@ -85,6 +85,7 @@ BOUND = replace(FREE, cpu_sets=["0,4"] * 2, cores=[1] * 2)
         (True, 2, replace(FREE, hosts=["a", "a"]), "there were 2 on a"),
         (True, 1, FREE, "should have run on 1 host"),
         (False, 1, Observation(["a", "a"], ["3", "3"]), "2 ranks were all confined to CPU 3"),
+        (False, 1, replace(BOUND, hosts=["a", "a"], cpu_sets=["0", "0"]), "all confined to CPU 0"),
         (True, 2, Observation(list("abab"), ["0-7"] * 4), "dealt round"),
     ],
 )
@@ -136,6 +137,19 @@ def test_a_launcher_that_does_not_work_gets_one_message(tmp_path, template, env,
     result = run_study(tmp_path, QUICK_POINT, "--launcher", template, env=env)
     assert result.code == code and result.err.count(cause) == 1, result.err
     assert not list(tmp_path.rglob("*.jsonl"))
+
+
+def test_a_command_of_another_mpi_is_refused(tmp_path):
+    require("mpich")
+    text = COMMAND.replace('"true"', f'"env", "{BUILD}/mpich/bin/mini_cg"')
+    assert_refused(run_study(tmp_path, text), "matchbench", 77, "mini_cg is linked to", "mpich")
+
+
+def test_a_variants_own_binding_replaces_the_drivers():
+    layout, extra = Layout(2, True, 1, 8, []), ["--bind-to", "socket"]
+    words = make_launcher("Open MPI 5.0.11").spell(layout, {}, extra)
+    assert words.count("--bind-to") == 1 and "none" not in words and "--map-by" in words
+    assert places_ranks(["-machinefile", "x"]) and not places_ranks(["--report-bindings"])
 
 
 def test_a_wrapper_that_cannot_find_mpi_h_is_no_mpi(tmp_path):

@@ -40,6 +40,13 @@ class OffloadArm:
         return any(row.verdict == "inconclusive" for row in self.counted)
 
     @property
+    def lone_wins(self) -> list[Row]:
+        """Points that win at a size that does not, such as those with the deepest queues."""
+        winning_sizes = {verdict.size for verdict in self.window}
+        wins = (row for row in self.counted if row.verdict == "improvement")
+        return [row for row in wins if row.point.params["size"] not in winning_sizes]
+
+    @property
     def unknown_count(self) -> int:
         return sum(row.cards[1] is None or row.cards[1].value is None for row in self.counted)
 
@@ -124,7 +131,12 @@ def _describe_sizes(arm: OffloadArm) -> str:
         return "no point of a known size ran on the card, so offload is not judged"
     subject = "requesting offload" if arm.unknown_count else "offload"
     if not arm.window:
-        text = f"{subject} {'is not shown to win at any size' if arm.undecided else 'never wins'}"
+        if arm.lone_wins:
+            text = f"{subject} wins at some points, but at no size as a whole"
+        elif arm.undecided:
+            text = f"{subject} is not shown to win at any size"
+        else:
+            text = f"{subject} never wins"
         above = arm.sizes
     else:
         first, last = arm.window[0], arm.window[-1]
@@ -152,6 +164,15 @@ def _describe_software(arm: OffloadArm) -> str:
     return f"{text}."
 
 
+def _describe_lone_wins(arm: OffloadArm) -> str:
+    gains = {row.point.label: row.effect.speedup for row in arm.lone_wins if row.effect}
+    best = sorted(gains, key=gains.__getitem__, reverse=True)[:MOST_NAMED]
+    named = "; ".join(f"{gains[label]:.2f}x at {label}" for label in best)
+    return (
+        f"Points that win {'elsewhere' if arm.window else 'alone'}: {len(gains)}, at best {named}."
+    )
+
+
 def _describe_failures(rows: list[Row]) -> list[str]:
     if not rows:
         return []
@@ -166,6 +187,8 @@ def _describe_arm(arm: OffloadArm) -> str:
             f"The card's share of the matches is unknown at {arm.unknown_count} of "
             f"{len(arm.counted) + len(arm.in_software)} points."
         )
+    if arm.lone_wins:
+        sentences.append(_describe_lone_wins(arm))
     if arm.in_software:
         sentences.append(_describe_software(arm))
     for row in arm.without_size[:MOST_NAMED]:
@@ -186,6 +209,10 @@ def _advise_without_win(arms: list[OffloadArm]) -> str:
         return (
             "Nothing is suggested. The card takes only pre-posted receives of UCX_TM_THRESH or "
             "more, behind no wildcard, while its list has room."
+        )
+    if any(arm.lone_wins for arm in arms):
+        return (
+            "Size alone does not decide: use it only for programs that are like the winning points."
         )
     if any(arm.undecided for arm in arms):
         return "Add launches before deciding."

@@ -8,17 +8,18 @@ import functools
 import hashlib
 import json
 import os
-import shutil
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
 from matchbench.running.arms import Arm
-from matchbench.running.points import PlannedPoint
+from matchbench.running.points import PlannedPoint, find_program
 from matchbench.running.study import Study
 from matchbench.running.study_file import Command
 from matchbench.stacks.building import hash_sources
-from matchbench.stacks.site import Site
+from matchbench.stacks.site import Site, count_cpus
+from matchbench.stacks.stack import list_libraries
+from matchbench.stacks.ucx import find_library_folder
 from matchbench.stacks.variables import select_tuning
 
 Definition = dict[str, str]
@@ -44,11 +45,11 @@ def _digest_program(arm: Arm, path: Path) -> str:
 
 
 def _digest_command(command: Command, env: dict[str, str]) -> str:
-    name = command.command[0]
-    if "/" in name:
-        name = str(Path(command.directory) / name)
-    path = shutil.which(name, os.R_OK, env.get("PATH"))
-    return _digest_file(Path(path)) if path else "unreadable"
+    """With the libraries that it finds, which LD_LIBRARY_PATH can change."""
+    path = find_program(command.command[0], command, env)
+    if path is None or not os.access(path, os.R_OK):
+        return "unreadable"
+    return digest([_digest_file(Path(path)), list_libraries(path, env)])
 
 
 def _list_point_parts(points: list[PlannedPoint]) -> Parts:
@@ -90,6 +91,8 @@ def _list_job_parts(arm: Arm) -> Parts:
     yield "the MPI's library", _digest_file(Path(file)) if file else digest(stack.flags)
     for command in (point.command for point in arm.points if point.command):
         yield f"the program of command '{command.name}'", _digest_command(command, stack.env)
+    if any(point.command for point in arm.points):  # a benchmark records its UCX itself
+        yield "the place of UCX", str(find_library_folder(stack))
     yield "the probe in use", arm.probe or "none"
     yield "LD_PRELOAD", stack.env.get("LD_PRELOAD", "")
     yield from sorted(select_tuning(stack.env).items())
@@ -117,7 +120,10 @@ def define_study(study: Study, arms: list[Arm]) -> Definition:
 
 def define_job(arms: list[Arm], site: Site) -> Definition:
     """The parts that only the job can know."""
-    definition = {"the number of hosts": str(site.count_hosts())}
+    definition = {
+        "the number of hosts": str(site.count_hosts()),
+        "the number of CPUs on a host": str(count_cpus()),
+    }
     for arm in arms:
         definition |= _spell(arm, _list_job_parts(arm))
     return definition

@@ -57,16 +57,18 @@ def fit_probe(arm: Arm, sources: Sources, site: Site | None) -> Arm:
     variant = arm.variant
     if variant.probe == NONE:
         return replace(arm, why_no_probe='the variant has no probe; give it probe = "auto"')
-    observed = ""
+    observed, threaded = "", any(point.threaded for point in arm.points)
     if variant.probe == AUTO and arm.stack.family.has_pml and site is not None:
         # A stack that cannot launch ends the study here, rather than going on without depth.
-        ranks = arm.try_launch(site.lay_out(TRIAL_RANKS, threaded=False))
+        ranks = arm.try_launch(site.lay_out(TRIAL_RANKS, threaded))
         observed = ranks[0].pml if ranks else ""
     try:
         probes.require_open_mpi(arm.stack)
         if variant.probe != AUTO:
             return _load(arm, probes.list_kinds()[variant.probe], sources)
-        observed = observed or pml.observe_without_launcher(arm.stack, variant.launcher_args)
+        observed = observed or pml.observe_without_launcher(
+            arm.stack, variant.launcher_args, threaded
+        )
         return _load(arm, probes.find_kind_for(observed), sources)
     except UnsupportedError as error:
         return _go_without(arm, error)

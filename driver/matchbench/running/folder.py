@@ -5,11 +5,12 @@ import json
 import re
 import uuid
 from dataclasses import dataclass, replace
+from itertools import islice
 from pathlib import Path
 from typing import Any
 
 from matchbench.errors import InputError
-from matchbench.files import write_atomically
+from matchbench.files import list_bundled, write_atomically
 from matchbench.reading.folders import FORMAT, MANIFEST, read_manifest
 from matchbench.running import old_folders
 from matchbench.running.arms import Arm
@@ -18,7 +19,7 @@ from matchbench.running.outcomes import Record, read_success
 from matchbench.running.pairing import Schedule, Slot
 from matchbench.running.study import Study
 
-ROUNDS_LOOKED_BACK = 20
+ROUNDS_LOOKED_BACK = FILES_LOOKED_AT = 20
 RESULT_NAME = re.compile(r"(\d+)-(\d+)\.jsonl")
 
 
@@ -66,6 +67,14 @@ class ResultFolder:
                 return found[0]
         return None
 
+    def find_any_success(self, variant: str) -> Record | None:
+        """The run record of one good launch of a benchmark, among the first few of that variant."""
+        for path in islice((self.path / name_folder(variant)).glob("*.jsonl"), FILES_LOOKED_AT):
+            found = read_success(path)
+            if found and "cpu_sets" in found[0].get("environment", {}):
+                return found[0]
+        return None
+
     def make_room(self, slot: Slot) -> None:
         for path in (self.result(slot), self.partial(slot), self.log(slot)):
             path.parent.mkdir(parents=True, exist_ok=True)
@@ -87,7 +96,10 @@ def _find_change(
 ) -> str:
     if "definition" not in manifest:
         if manifest.get("fingerprint") != old_folders.take_fingerprint(study, arms):
-            return "it has other points, variants, launcher or MPI libraries"
+            change = "it has other points, variants, launcher or MPI libraries"
+            if study.path in list_bundled().values():
+                change += f" (it is from release 0.1.0, whose own {study.path.name} resumes it)"
+            return change
         return old_folders.find_changed_command(arms[0], path / name_folder(arms[0].variant.name))
     change = find_change(manifest["definition"], define_study(study, arms))
     if not change and job is not None:

@@ -1,6 +1,5 @@
 """Checks each launch against what was intended, before its result is kept."""
 
-import re
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -13,19 +12,18 @@ from matchbench.running.outcomes import Record
 from matchbench.running.pairing import Slot
 from matchbench.running.points import PlannedPoint
 from matchbench.stacks import trial
+from matchbench.stacks.launchers import places_ranks
 from matchbench.stacks.layout import Layout
 from matchbench.stacks.placement import Observation, find_mismatch, parse_cpus
 from matchbench.stacks.site import Site
 from matchbench.stacks.trial import TRIAL_RANKS
 
-# The options by which launchers place ranks, such as --bind-to, -ppn and --distribution.
-PLACING_OPTION = re.compile(r"-.*(bind|map|pin|ppn|host|node|cpu|rank|dist|hint|mask).*")
 # What only a running rank can see, and what must not change beneath a folder.
 CONDITIONS = ["mpi_library", "pml", "ucx_version", "cpu_model", "compiler", "compiler_flags"]
 
 
 def _is_placed_by_user(arm: Arm, layout: Layout) -> bool:
-    has_option = any(map(PLACING_OPTION.fullmatch, arm.variant.launcher_args))
+    has_option = places_ranks(arm.variant.launcher_args)
     return has_option or bool(arm.launcher.list_controls(layout).keys() & arm.variant.env.keys())
 
 
@@ -47,6 +45,7 @@ class Inspector:
     folder: ResultFolder
     allows_any_placement: bool
     _started: set[str] = field(default_factory=set)  # the variants that are known to launch
+    _references: dict[str, Record | None] = field(default_factory=dict)  # a run of each variant
     _command_warnings: dict[tuple[str, int], list[str]] = field(default_factory=dict)
 
     def _judge_placement(self, arm: Arm, point: PlannedPoint, seen: Observation) -> list[str]:
@@ -96,14 +95,31 @@ class Inspector:
             counts = sorted({len(parse_cpus(cpus)) for cpus in seen.get("cpu_sets", [])})
             conditions["the number of CPUs of a rank"] = ", ".join(map(str, counts))
         if self.folder.is_old:
+            if old_folders.was_unprimed_on_a_card(old):
+                return "release 0.1.0 did not prime the card, so its launches measured other work"
             before |= old_folders.select_comparable_variables(old)
             after |= old_folders.select_comparable_variables(new)
         return find_change(before, after)
+
+    def _compare_with_other_points(self, slot: Slot, new: dict[str, Any]) -> None:
+        """For a point's first launch. Points of other sizes may use another transport."""
+        if self._references.get(slot.variant) is None:
+            self._references[slot.variant] = self.folder.find_any_success(slot.variant)
+        old = (self._references[slot.variant] or {}).get("environment", {})
+        names = ["mpi_library", "cpu_model"]
+        if all(old.get(name) == new.get(name) for name in ("ranks", "thread_level")):
+            names += ["pml", "ucx_version"]
+        known = [name for name in names if old.get(name) and new.get(name)]
+        before, after = ({name: str(seen[name]) for name in known} for seen in (old, new))
+        if change := find_change(before, after):
+            raise refuse_mixing(self.folder.path, f"under '{slot.variant}', {change}")
 
     def check_conditions(self, slot: Slot, run: Record, case: Record) -> None:
         """Compares a good launch with the latest good one of its point."""
         earlier = self.folder.find_earlier_success(slot) if case["status"] == "ok" else None
         if earlier is None:
+            if case["status"] == "ok":
+                self._compare_with_other_points(slot, run["environment"])
             return
         if change := self._find_changed_condition(
             earlier.get("environment", {}), run["environment"]

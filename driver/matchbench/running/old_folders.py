@@ -68,3 +68,9 @@ def select_comparable_variables(environment: dict[str, Any]) -> dict[str, str]:
         for name, value in environment.get("variables", {}).items()
         if name.startswith(RECORDED_VARIABLES) and name != PROBE_LOCATION
     }
+
+
+def was_unprimed_on_a_card(environment: dict[str, Any]) -> bool:
+    offload = environment.get("offload", {})
+    has_card = any(offload.get(name) for name in ("capable", "activated", "matched"))
+    return has_card and "revision" not in offload

@@ -1,5 +1,6 @@
 """From a study's grids to points. Each point gets launches of its own, so a hang costs only one."""
 
+import shutil
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -61,20 +62,29 @@ class Shelf:
         """What that program needs and this stack lacks, or nothing."""
         return self.suite.manifest.left_out.get(name, "") if self.suite else ""
 
+    def require_own_mpi(self, path: str | Path) -> None:
+        """Under another MPI's launcher each rank would run alone, and under the wrong label."""
+        if foreign := find_foreign_mpi(path, self.stack):
+            raise UnsupportedError(
+                f"variant '{self._variant.name}' is {self.stack.version}, but {path} is linked to "
+                f"{foreign}; build it with {self.stack.mpicc}"
+            )
+
     def open(self, benchmark: Benchmark) -> Program:
         if benchmark.name not in self._programs:
             if self.suite is None or benchmark.is_own_program:
                 # A program is linked to one MPI, so each variant may have a build of its own.
                 path = Path(benchmark.name.replace("{variant}", self._variant.name))
-                if foreign := find_foreign_mpi(path, self.stack):
-                    raise UnsupportedError(
-                        f"variant '{self._variant.name}' is {self.stack.version}, but {path} is "
-                        f"linked to {foreign}; build it with {self.stack.mpicc}"
-                    )
+                self.require_own_mpi(path)
             else:
                 path = self.suite.find_program(benchmark.name)
             self._programs[benchmark.name] = Program(self._study, path, self.stack.env)
         return self._programs[benchmark.name]
+
+
+def find_program(word: str, command: Command, env: dict[str, str]) -> str | None:
+    name = str(Path(command.directory) / word) if "/" in word else word
+    return shutil.which(name, path=env.get("PATH"))
 
 
 def _count_gated_metrics(program: Program, variant: Variant) -> int:
@@ -136,6 +146,11 @@ def list_points(
                     f"themselves {point.benchmark}, so their results could not be told apart"
                 )
         check_grid_size(study, len(points))
+    for command in study.commands:
+        # Every word, because the application may follow a wrapper such as env or numactl.
+        for word in command.command:
+            if path := find_program(word, command, shelf.stack.env):
+                shelf.require_own_mpi(path)
     return [*points.values()] + [
         PlannedPoint(one.name, {}, one.command, one.ranks, one.threaded, command=one)
         for one in study.commands

@@ -17,6 +17,11 @@ from matchbench.stacks.variables import list_forwarded
 MPIRUN, SRUN = "mpirun", "srun"
 PLACEHOLDER = re.compile(r"\{(\w+)\}")
 PLACEHOLDERS = ["ranks", "ranks_per_host", "hosts", "host_list", "cpus_per_rank"]
+# Of Open MPI's launcher, Hydra, srun and PALS.
+PLACING_OPTIONS = """bind-to map-by rank-by cpu-set cpu-list rankfile rf npernode npersocket pernode
+host hosts H hostfile machinefile f ppn perhost rr binding N nodes nodelist w nodefile F exclude
+ntasks-per-node ntasks-per-socket ntasks-per-core c cpus-per-task cpus-per-rank cpu-bind m
+distribution hint threads-per-core d depth"""
 TEMPLATE_EXAMPLE = "'LAUNCHER -n {ranks} -N {ranks_per_host}'"
 
 
@@ -32,6 +37,22 @@ def check_launcher(text: str) -> str:
         raise ValueError(f"'{text}' is not mpirun, srun or a template such as {TEMPLATE_EXAMPLE}")
     shlex.split(text)  # refuses an unclosed quotation
     return text
+
+
+def _name_option(word: str) -> str:
+    return word.lstrip("-").partition("=")[0] if word.startswith("-") else ""
+
+
+def places_ranks(words: list[str]) -> bool:
+    """Whether a user's own arguments say where ranks go."""
+    return any(_name_option(word) in PLACING_OPTIONS.split() for word in words)
+
+
+def _drop_overruled(words: list[str], extra: list[str]) -> list[str]:
+    """Open MPI 5 refuses these options twice, so the user's replaces ours, with its value."""
+    given = {_name_option(word) for word in extra} & {"bind-to", "map-by"}
+    places = [place for place, word in enumerate(words) if _name_option(word) in given]
+    return [word for at, word in enumerate(words) if at not in places and at - 1 not in places]
 
 
 @functools.cache
@@ -104,10 +125,16 @@ class Launcher:
         """Every word before the program's. `extra` holds the user's own arguments."""
         if self.how == SRUN:
             return [*self._spell_srun(layout), *extra]
+        # With several hosts, the check of the placement finds a launcher that did not use them.
+        if len(layout.host_names) == 1 and not self.is_told_where and "{host_list}" not in self.how:
+            raise InputError(
+                f"--hosts cannot reach {self.name}; give --launcher a template with {{host_list}}"
+            )
         forwarded = list_forwarded(env, self.stack.shell)
         if self.how == MPIRUN:
             settings = [word for setting in self.mca.items() for word in ("--mca", *setting)]
-            words = [self.program, *settings, *self.stack.family.spell_launch(layout, forwarded)]
+            own = _drop_overruled(self.stack.family.spell_launch(layout, forwarded), extra)
+            words = [self.program, *settings, *own]
         else:
             words = self._fill_template(layout)
         if self.is_told_where:

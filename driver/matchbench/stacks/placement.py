@@ -86,7 +86,7 @@ def _check_sharing(layout: Layout, seen: Observation) -> Iterator[str]:
         sharers[place].append(rank)
     for (host, cpus), ranks in sharers.items():
         has_room = seen.hosts.count(host) <= _count_available(layout, seen, ranks[0])
-        if has_room and len(ranks) > _count_cpus_with_siblings(seen, ranks[0]):
+        if has_room and len(ranks) > len(parse_cpus(cpus)):
             yield f"{len(ranks)} ranks were all confined to CPU {cpus} of {host}, which has more"
 
 

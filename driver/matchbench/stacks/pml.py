@@ -6,7 +6,7 @@ from itertools import pairwise
 from matchbench.errors import UnsupportedError
 from matchbench.stacks.shell import quote_output, run_briefly
 from matchbench.stacks.stack import Stack
-from matchbench.stacks.witness import read_ranks
+from matchbench.stacks.witness import read_ranks, spell_start
 
 VARIABLE = "OMPI_MCA_pml"
 
@@ -25,13 +25,15 @@ def excludes(request: str, pml: str) -> bool:
     return bool(request) and pml not in names
 
 
-def observe_without_launcher(stack: Stack, launcher_args: Sequence[str]) -> str:
+def observe_without_launcher(
+    stack: Stack, launcher_args: Sequence[str], threaded: bool = True
+) -> str:
     """What one process on this host chooses. A login node may choose otherwise than a job."""
     request = find_request(launcher_args, stack.env)
     env = {name: value for name, value in stack.env.items() if not name.startswith("SLURM_")}
     if request:
         env[VARIABLE] = request
-    done = run_briefly([stack.library.witness, "start"], env)
+    done = run_briefly(spell_start(stack.library, threaded), env)
     ranks = read_ranks(done.stdout)
     if not ranks:
         raise UnsupportedError(

@@ -47,12 +47,18 @@ class Stack:
         return str(beside) if beside.exists() else name
 
 
+def list_libraries(program: str | Path, env: Mapping[str, str]) -> dict[str, str]:
+    """The file that the loader finds for each shared library."""
+    found = re.findall(r"(\S+) => (/.*) \(0x", ask(["ldd", program], env))
+    return {name: os.path.realpath(file) for name, file in found}
+
+
 def find_foreign_mpi(program: str | Path, stack: Stack) -> str:
     """The MPI library that a program is linked to, if it is not this stack's."""
-    listing = ask(["ldd", program], stack.env)
-    files = re.findall(r"\blibmpi(?:ch)?\.so\S* => (/.*) \(0x", listing)
-    foreign = (file for file in files if os.path.realpath(file) != stack.library.file)
-    return next(foreign, "") if stack.library.file else ""
+    for name, file in list_libraries(program, stack.env).items():
+        if re.match(r"libmpi(ch)?\.so", name) and stack.library.file not in ("", file):
+            return file
+    return ""
 
 
 def _set_up(request: StackRequest, shell: dict[str, str]) -> dict[str, str]:

@@ -12,7 +12,7 @@ from matchbench.stacks.layout import Layout
 from matchbench.stacks.placement import Observation
 from matchbench.stacks.processes import MARK, run_launch
 from matchbench.stacks.shell import quote_output
-from matchbench.stacks.witness import Rank, read_ranks
+from matchbench.stacks.witness import Rank, read_ranks, spell_start
 
 TRIAL_RANKS = 2
 TRIAL_SECONDS = 120
@@ -38,7 +38,7 @@ def try_launch(
     """
     stack = launcher.stack
     env = {**env, MARK: uuid.uuid4().hex}
-    words = [*launcher.spell(layout, env, extra), str(stack.library.witness), "start"]
+    words = [*launcher.spell(layout, env, extra), *spell_start(stack.library, layout.threaded)]
     with tempfile.TemporaryDirectory(prefix="matchbench-") as folder:
         log = Path(folder) / "log"
         outcome = run_launch(words, env, directory, log, TRIAL_SECONDS)
@@ -60,4 +60,10 @@ def try_launch(
 
 
 def observe(ranks: list[Rank]) -> Observation:
-    return Observation([rank.host for rank in ranks], [rank.cpus for rank in ranks])
+    return Observation(
+        hosts=[rank.host for rank in ranks],
+        cpu_sets=[rank.cpus for rank in ranks],
+        cores=[rank.cores for rank in ranks],
+        host_cpus=[rank.host_cpus for rank in ranks],
+        host_cores=[rank.host_cores for rank in ranks],
+    )

@@ -4,7 +4,7 @@ import os
 import shlex
 import tempfile
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, fields
 from pathlib import Path
 
 from matchbench.errors import InputError, UnsupportedError
@@ -29,6 +29,9 @@ class Library:
 class Rank:
     pml: str
     host: str
+    cores: int
+    host_cpus: int
+    host_cores: int
     cpus: str
 
 
@@ -100,9 +103,17 @@ def observe_library(wrapper: str, flags: str, env: Mapping[str, str], afresh: bo
     return _ask(wrapper, program, env)
 
 
+def spell_start(library: Library, threaded: bool) -> list[str]:
+    return [str(library.witness), "start-threaded" if threaded else "start"]
+
+
 def read_ranks(output: str) -> list[Rank]:
     """Those of the first job in the output. Ranks that never met each print a job of one."""
     rows = [line.partition(MARK)[2].split("\t") for line in output.splitlines() if MARK in line]
     sizes = [int(row[0]) for row in rows if len(row) == 1 and row[0].isdecimal()]
-    ranks = [Rank(*row) for row in rows if len(row) == 3]
+    ranks = [
+        Rank(row[0], row[1], int(row[2]), int(row[3]), int(row[4]), row[5])
+        for row in rows
+        if len(row) == len(fields(Rank)) and all(map(str.isdecimal, row[2:5]))
+    ]
     return ranks[: sizes[0]] if sizes else []

@@ -4,6 +4,7 @@
 #include <string.h>
 #include <strings.h>
 
+#include "harness/remedy.h"
 #include "harness/text.h"
 
 #define WARN(warnings, ...) json_array_append_new(warnings, json_sprintf(__VA_ARGS__))
@@ -48,13 +49,14 @@ static void warn_of_crowded_group(const json_t *group, const json_t *rank, json_
     const char *policy = getenv("OMP_WAIT_POLICY");
     bool may_spin =
         get_number(rank, "threads") > 1 && (policy == NULL || strcasecmp(policy, "passive") != 0);
+    /* The driver has already given each rank all that it can. */
+    const char *more_cpus = mb_choose_advice(
+        "; give ranks more CPUs with mpirun --bind-to none or srun --cpus-per-task", "");
     WARN(warnings,
          "threads outnumber their CPUs: %s up to %lld threads on %lld of the %lld CPUs of %s, so "
          "they take turns and times include scheduling%s%s",
          who, get_number(group, "threads"), get_number(rank, "cpus"), get_number(rank, "host_cpus"),
-         mb_json_get_text(rank, "host"),
-         is_confined ? "; give ranks more CPUs with mpirun --bind-to none or srun --cpus-per-task"
-                     : "",
+         mb_json_get_text(rank, "host"), is_confined ? more_cpus : "",
          may_spin ? "; set OMP_WAIT_POLICY=passive" : "");
 }
 
@@ -83,10 +85,12 @@ static void warn_of_shared_host(const json_t *ranks, json_t *warnings) {
     const json_t *first = json_array_get(ranks, 0);
     for (size_t i = 1; i < json_array_size(ranks); i++) {
         if (is_same(first, json_array_get(ranks, i), "host")) {
-            WARN(warnings,
-                 "ranks 0 and %zu are on one host, so their messages do not cross a network; use "
-                 "mpirun --map-by node or srun --ntasks-per-node=1",
-                 i);
+            WARN(
+                warnings,
+                "ranks 0 and %zu are on one host, so their messages do not cross a network; use %s",
+                i,
+                mb_choose_advice("mpirun --map-by node or srun --ntasks-per-node=1",
+                                 "matchbench submit, or run --hosts"));
             return;
         }
     }
