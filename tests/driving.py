@@ -27,8 +27,17 @@ HOSTILE = """=a b'"$(touch pwned)`touch pwned`<script>alert(1)</script>$x$"""
 QUICK_POINT = '[[benchmark]]\nname = "tagmatch_latency"\noptions = { size = 8, iterations = 50 }\n'
 
 
+class PopenInThisSession(subprocess.Popen):
+    """Linux schedules each session apart, so ranks in a new one could not yield to other tests."""
+
+    def __init__(self, *arguments, start_new_session=False, **options):
+        super().__init__(*arguments, process_group=0 if start_new_session else None, **options)
+
+
 def _become_driver(words, env, cwd, streams):
     os.setpgid(0, 0)
+    if "OMPI_MCA_mpi_yield_when_idle" in env:
+        subprocess.Popen = PopenInThisSession
     os.chdir(cwd or ".")
     os.environ.clear()
     os.environ.update(env)

@@ -54,6 +54,9 @@ def assert_mpi4py_passes(stack, engine):
     hello = [sys.executable, "-c", "import mpi4py.MPI"]
     assert stack.on_engine("unknown").launch(1, *hello).code == 2
     selection = [word for pattern in SELECTION for word in ("-i", pattern)]
+    if engine != "auto":
+        # The same tests again on NumPy's buffers take twice as long, and send the same messages.
+        selection.append("--no-numpy")
     result = stack.launch(2, sys.executable, main, "-q", *selection, limit=600, cwd=main.parent)
     assert result.code == 0, result.err[-4000:]
     counts = [int(line.split()[1]) for line in result.err.splitlines() if line.startswith("Ran ")]
