@@ -16,6 +16,7 @@ from matchbench.errors import DriverError, InputError, UnsupportedError, say
 from matchbench.files import locked, require_room
 from matchbench.running import outcomes
 from matchbench.running.arms import Arm
+from matchbench.running.continuity import Continuity
 from matchbench.running.definition import define_job
 from matchbench.running.folder import ResultFolder, open_folder
 from matchbench.running.inspection import Inspector
@@ -87,6 +88,7 @@ class Runner:
     job: Job
     folder: ResultFolder
     inspector: Inspector
+    continuity: Continuity
     lock: int
     winding_down: bool = False
 
@@ -147,7 +149,8 @@ class Runner:
         self.folder.make_room(slot)
         try:
             run, case, end = self._measure(arm, slot)
-            self.inspector.check_conditions(slot, run, case)
+            if case["status"] == "ok":
+                self.continuity.check(slot, run)
         except (InputError, UnsupportedError):
             self.folder.partial(slot).unlink(missing_ok=True)  # or the next run would adopt it
             raise
@@ -185,4 +188,6 @@ class Runner:
 def run_study(job: Job, out: Path, allows_any_placement: bool) -> None:
     with locked(out, LOCK_PATIENCE) as lock:
         folder = open_folder(out.resolve(), job.study, job.arms, define_job(job.arms, job.site))
-        Runner(job, folder, Inspector(job.site, folder, allows_any_placement), lock).run()
+        Runner(
+            job, folder, Inspector(job.site, allows_any_placement), Continuity(folder), lock
+        ).run()
