@@ -152,9 +152,8 @@ def test_a_failing_step_fails_the_tests(box: Sandbox, failing: str) -> None:
     fake_steps(box, failing)
     result = box.run("test")
     assert result.returncode == 1
-    assert f"failed: {failing.split()[-1].removeprefix('scripts/')}" in result.stderr
-    # The linters run beside pytest.
-    assert bool(box.calls("pytest")) == (failing in ("scripts/lint", "build/venv/bin/pytest"))
+    assert f"failed: {failing.split()[-1]}" in result.stderr
+    assert bool(box.calls("pytest")) == ("pytest" in failing)
 
 
 @pytest.mark.parametrize(
