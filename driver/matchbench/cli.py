@@ -50,8 +50,9 @@ def _percent(text: str) -> float:
 
 def _size(text: str) -> int:
     with suppress(ValueError):
-        if parse_size("64K") <= parse_size(text) <= parse_size("4G"):
-            return parse_size(text)
+        size = parse_size(text)
+        if parse_size("64K") <= size <= parse_size("4G"):
+            return size
     raise argparse.ArgumentTypeError(f"'{text}' is not a size from 64K to 4G")
 
 
@@ -80,6 +81,10 @@ def _assignment(text: str) -> tuple[str, str]:
 def _add_tolerance(parser: argparse.ArgumentParser) -> None:
     meaning = "the change that counts as none (default 5)"
     parser.add_argument("--tolerance", type=_percent, default=5.0, metavar="PERCENT", help=meaning)
+
+
+def _add_mpicc(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("--mpicc", default="", metavar="PATH", help="default: on PATH")
 
 
 def _add_launcher(parser: argparse.ArgumentParser) -> None:
@@ -187,9 +192,9 @@ def _make_parser() -> argparse.ArgumentParser:
 
     doctor = add("doctor", "say what this stack can do, and how to get what it lacks")
     build = add("build", "build the suite and the probe for one MPI, into the cache")
-    for subcommand in (doctor, build):
-        subcommand.add_argument("--mpicc", default="", metavar="PATH", help="default: on PATH")
+    _add_mpicc(doctor)
     _add_launcher(doctor)
+    _add_mpicc(build)
     _add_build_arguments(build)
 
     run = add("run", "run a study, and end with its verdict and report")
@@ -197,7 +202,7 @@ def _make_parser() -> argparse.ArgumentParser:
     _add_hosts(run)
 
     fingerprint = add("fingerprint", "find out how this MPI matches, from timing alone")
-    fingerprint.add_argument("--mpicc", default="", metavar="PATH", help="default: on PATH")
+    _add_mpicc(fingerprint)
     fingerprint.add_argument("--json", type=Path, metavar="FILE", help="for its records")
     _add_launcher(fingerprint)
     _add_hosts(fingerprint)

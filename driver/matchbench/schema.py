@@ -10,6 +10,6 @@ Count = Annotated[int, Field(strict=True, ge=0, lt=LARGEST)]
 Number = Annotated[float, Field(strict=True, gt=-LARGEST, lt=LARGEST, allow_inf_nan=False)]
 
 
-def name_wrong_field(error: ValidationError, otherwise: str = "record") -> str:
+def name_wrong_field(error: ValidationError) -> str:
     keys = [part for part in error.errors()[0]["loc"] if isinstance(part, str)]
-    return keys[-1] if keys else otherwise
+    return keys[-1] if keys else "record"

@@ -35,7 +35,7 @@ tool_beside() {
     return 1
 }
 
-# component_folder OMPI_INFO
+# component_folder OMPI_INFO_OR_PMIX_INFO
 component_folder() {
     "$1" --path pkglibdir --parsable | sed -n 's/^path:pkglibdir://p'
 }

@@ -24,7 +24,7 @@ typedef struct {
     uint64_t batches;      /* each has its own contents */
     bool saw_wrong_data;
 
-    /* From mb_queue_begin to mb_queue_clear. */
+    /* From mb_test_queue_begin to mb_test_queue_clear. */
     bool is_unexpected;
     mb_entry_kind_t kind;
     mb_tags_t filler_tags;

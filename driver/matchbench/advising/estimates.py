@@ -6,7 +6,7 @@ from pathlib import Path
 
 from matchbench.errors import DriverError, InputError
 from matchbench.profiling.profile import OUTCOMES, Process, Profile, add_searches
-from matchbench.stacks.building import build_suite
+from matchbench.stacks.building import build_program, build_suite
 from matchbench.stacks.stack import Stack
 
 WORTHWHILE = 0.05
@@ -30,8 +30,7 @@ def estimate_from_search_time(profile: Profile) -> float:
 
 
 def build_replayer(stack: Stack) -> Path:
-    name = build_suite(stack).manifest.replayer
-    return build_suite(stack, [name]).find_program(name)
+    return build_program(stack, build_suite(stack).manifest.replayer)
 
 
 def estimate_from_replay(profile: Profile, folder: Path, simulator: Path) -> dict[str, float]:

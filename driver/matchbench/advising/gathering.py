@@ -26,7 +26,7 @@ from matchbench.profiling.instrument import Instrument
 from matchbench.profiling.recording import record
 from matchbench.reading.documents import build
 from matchbench.schema import Count, Number
-from matchbench.stacks.building import build_suite
+from matchbench.stacks.building import build_program, build_suite
 
 RUNS = "runs.jsonl"
 FORMAT = 1
@@ -85,7 +85,7 @@ def _gather_one(
         return run_quietly(words, env, str(scratch), scratch / "profile.log", LEAST_SECONDS)
 
     program, *arguments = workload.split()
-    path = build_suite(instrument.stack, [program]).find_program(program)
+    path = build_program(instrument.stack, program)
     words = [*launcher, str(path), *arguments, "--probe=off"]
     shutil.rmtree(scratch, ignore_errors=True)
     profile = record(words, instrument, scratch, "stock", TRACE_BYTES, run)

@@ -11,7 +11,7 @@ from matchbench.files import naming, read_text
 from matchbench.reporting.verdicts import printable
 from matchbench.running.outcomes import read_success
 from matchbench.stacks import cache, trial
-from matchbench.stacks.building import build_suite, name_home
+from matchbench.stacks.building import build_program, build_suite, name_home
 from matchbench.stacks.launchers import choose_launcher
 from matchbench.stacks.placement import Observation, find_mismatch
 from matchbench.stacks.processes import MARK, run_launch
@@ -36,7 +36,7 @@ def fingerprint(arguments: Namespace) -> int:
     launcher = choose_launcher(arguments.launcher, stack)
     launcher.require_program()
     name = build_suite(stack).manifest.fingerprinter
-    program = build_suite(stack, [name]).find_program(name)
+    program = build_program(stack, name)
     layout = Site(arguments.hosts).lay_out(RANKS, threaded=False)
     env = stack.env | launcher.list_controls(layout) | {MARK: uuid.uuid4().hex}
     kept = _choose_place(stack, layout.hosts_used)

@@ -5,7 +5,7 @@ from pathlib import Path
 
 from matchbench.errors import InputError
 from matchbench.profiling.layout import find_constant, find_structure
-from matchbench.profiling.profile import Communicator, Process, Searches
+from matchbench.profiling.profile import OUTCOMES, Communicator, Process, Searches
 
 
 def _decode(text: bytes) -> str:
@@ -18,7 +18,7 @@ def _read_row(data: bytes, offset: int, from_probe: bool) -> Communicator:
     unexpected = row.longest[find_constant("MB_QUEUE_UNEXPECTED")]
     searches = {
         outcome: Searches(counts.items, counts.max_depth, counts.time_ns, list(counts.depths.bins))
-        for outcome, counts in zip(find_constant("MB_OUTCOME_NAMES"), row.searches, strict=True)
+        for outcome, counts in zip(OUTCOMES, row.searches, strict=True)
     }
     return Communicator(
         id=row.id,

@@ -142,6 +142,10 @@ def build_suite(stack: Stack, targets: Iterable[str] = ()) -> Suite:
     return find_existing(stack) or _build_in_cache(stack, sorted(set(targets)))
 
 
+def build_program(stack: Stack, name: str) -> Path:
+    return build_suite(stack, [name]).find_program(name)
+
+
 def build_everything(stack: Stack) -> Suite:
     return build_suite(stack, [*build_suite(stack).manifest.programs, PMPI_TARGET])
 

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from matchbench.stacks.packages import advise_install
 from matchbench.stacks.shell import ask, quote_output, run_briefly
-from matchbench.stacks.stack import Stack
+from matchbench.stacks.stack import Stack, list_libraries
 
 REQUEST = {"UCX_RC_MLX5_TM_ENABLE": "y", "UCX_DC_MLX5_TM_ENABLE": "y"}
 # An endpoint as if to another host. `ucx_info -d` opens each device without the callbacks that
@@ -29,8 +29,9 @@ def _list_users(stack: Stack) -> Iterator[Path]:
 def find_library_folder(stack: Stack) -> Path | None:
     """Of libucs, because a loaded probe's libucp lies apart from the installation."""
     for user in _list_users(stack):
-        if found := re.search(r"\blibucs\.so\S* => (/.*) \(0x", ask(["ldd", user], stack.env)):
-            return Path(found[1]).resolve().parent
+        for name, file in list_libraries(user, stack.env).items():
+            if name.startswith("libucs.so"):
+                return Path(file).parent
     return None
 
 

@@ -122,7 +122,7 @@ link_commands() {
 emit_pmix_path() {
     local pmix_info dir=
     if pmix_info=$(tool_beside "$mpicc" pmix_info); then
-        dir=$("$pmix_info" --path pkglibdir --parsable | sed -n 's/^path:pkglibdir://p')
+        dir=$(component_folder "$pmix_info")
     fi
     cat <<END
     [ -n "\${PMIX_MCA_mca_base_component_path:-}" ] ||
