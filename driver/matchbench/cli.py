@@ -27,7 +27,7 @@ MODULES = {
     "report": "results",
     "export": "results",
     "profile": "profiles",
-    "advise": "profiles",
+    "advise": "advice",
     "train": "training",
 }
 
