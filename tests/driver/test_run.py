@@ -10,6 +10,7 @@ import psutil
 import pytest
 
 from driving import (
+    DRIVER_ENV,
     HOSTILE,
     QUICK_POINT,
     compare,
@@ -22,7 +23,7 @@ from driving import (
 )
 from matchbench.files import list_bundled
 from matchbench.running.pairing import Schedule
-from support import BUILD
+from support import BUILD, run
 
 TWO_VARIANTS = '[[variant]]\nname = "a"\n[[variant]]\nname = "b"\n'
 
@@ -111,6 +112,21 @@ def test_a_stopped_study_resumes_without_losing_or_repeating_a_launch(tmp_path, 
     assert "8 of 8 launches succeeded" in run_study(tmp_path, text).out
     assert all(path.read_text() == content for path, content in before.items())
     assert not find_leftovers(tmp_path)
+
+
+def test_a_signal_that_comes_during_a_fork_still_stops_the_study(tmp_path):
+    """Its handler then runs inside a fork hook, whose exceptions Python drops."""
+    script = """import os, signal
+from matchbench import cli
+def interrupt():
+    if os.path.exists("out/default/0000-0000.jsonl"):
+        signal.raise_signal(signal.SIGTERM)
+os.register_at_fork(after_in_parent=interrupt)
+cli.main()"""
+    study = write_study(tmp_path, "launches = 3\n" + QUICK_POINT)
+    words = [sys.executable, "-c", script, "run", study, "--out", "out"]
+    result = run(words, DRIVER_ENV, cwd=tmp_path)
+    assert (result.code, len(read_launches(tmp_path / "out"))) == (128 + signal.SIGTERM, 1)
 
 
 def test_a_launch_that_finished_as_the_driver_died_is_kept(tmp_path):

@@ -12,7 +12,7 @@ from types import FrameType
 from tqdm import tqdm
 
 from matchbench.analysis.intervals import count_least_pairs
-from matchbench.errors import DriverError, InputError, UnsupportedError, say
+from matchbench.errors import InputError, UnsupportedError, say
 from matchbench.files import locked, require_room
 from matchbench.running import outcomes
 from matchbench.running.arms import Arm
@@ -25,16 +25,10 @@ from matchbench.running.pairing import Schedule, Slot, run_paired
 from matchbench.running.study import Study
 from matchbench.stacks.processes import MARK, Outcome, end_marked_processes, run_launch
 from matchbench.stacks.site import Site
+from matchbench.stacks.stopping import StoppedError, stop_on_signals
 
 LOCK_PATIENCE = 8
 ROOM_FOR_A_LAUNCH = 64 << 10
-STOP_SIGNALS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
-
-
-class StoppedError(DriverError):
-    def __init__(self, number: int) -> None:
-        super().__init__("stopped early; the same command resumes without repeating a launch")
-        self.status = 128 + number
 
 
 @dataclass(frozen=True)
@@ -94,12 +88,6 @@ class Runner:
 
     def _wind_down(self, _number: int, _frame: FrameType | None) -> None:
         self.winding_down = True
-
-    @staticmethod
-    def _stop(number: int, _frame: FrameType | None) -> None:
-        for other in STOP_SIGNALS:
-            signal.signal(other, signal.SIG_IGN)  # a second one must not cut the clean-up short
-        raise StoppedError(number)
 
     def _start(self, arm: Arm, slot: Slot) -> tuple[Outcome, dict[str, str]]:
         """Also returns the environment that it ran in."""
@@ -171,8 +159,7 @@ class Runner:
             self.folder.log(slot).unlink(missing_ok=True)
 
     def run(self) -> None:
-        for number in STOP_SIGNALS:
-            signal.signal(number, self._stop)
+        stop_on_signals()
         signal.signal(signal.SIGUSR1, self._wind_down)
         end_marked_processes(self.folder.study_id)
         schedule = self.job.schedule

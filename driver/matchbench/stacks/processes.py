@@ -12,6 +12,8 @@ from pathlib import Path
 
 import psutil
 
+from matchbench.stacks.stopping import raise_if_stopped
+
 # Every process of a launch inherits this, so even one that has lost its parent can be found.
 MARK = "MATCHBENCH_LAUNCH"
 GRACE_SECONDS = 5
@@ -79,6 +81,7 @@ def run_launch(
     try:
         # Popen.wait polls in steps of up to 50 ms, which would show in a command's wall time.
         while status is None and time.monotonic() - started < limit:
+            raise_if_stopped()
             time.sleep(0.005)
             status = launcher.wait() if _has_ended(launcher) else None
         return Outcome(status, time.monotonic() - started)
