@@ -48,6 +48,8 @@ def requests_offload(launch: Launch) -> bool:
     if "requested" in (offload := _read_offload(launch)):
         return bool(offload["requested"])
     variables = read_variables(launch)  # all that an outside command leaves
+    if not variables:
+        return False
     values = (next((variables[n] for n in names if n in variables), "n") for names in REQUESTS)
     return any(value.lower() in ("y", "yes", "on", "1") for value in values)
 

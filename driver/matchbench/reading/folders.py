@@ -1,7 +1,10 @@
 """Finds the results in a file or a folder."""
 
+import gc
 import json
 import re
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -62,14 +65,27 @@ def _list_files(path: Path, is_study: bool) -> list[Path]:
         return [path]
     if not path.is_dir():
         raise InputError(f"{path}: no such file or folder")
+    depth = len(path.parts)
+    found = path.glob("*/*.jsonl") if is_study else path.rglob("*")
     return [
         file
-        for file in sorted(path.glob("*/*.jsonl") if is_study else path.rglob("*"))
+        for file in sorted(found, key=lambda file: file.parts)
         if file.is_file()
         and file.name not in (MANIFEST, "profile.json")
         and file.suffix.lower() not in NOT_RESULTS
-        and not any(part.startswith(".") for part in file.relative_to(path).parts)
+        and not any(part.startswith(".") for part in file.parts[depth:])
     ]
+
+
+@contextmanager
+def _pause_garbage_collection() -> Iterator[None]:
+    """Results hold no cycles, yet the collector would search all of them again and again."""
+    gc.disable()
+    try:
+        yield
+    finally:
+        gc.freeze()
+        gc.enable()
 
 
 def _read_file(path: Path, notes: list[str]) -> list[Launch]:
@@ -92,7 +108,8 @@ def load_results(path: Path) -> Results:
     manifest = read_manifest(path) or {}
     notes: list[str] = []
     files = _list_files(path, is_study=bool(manifest))
-    launches = [launch for file in files for launch in _read_file(file, notes) if launch.cases]
+    with _pause_garbage_collection():
+        launches = [run for file in files for run in _read_file(file, notes) if run.cases]
     if not launches:
         raise InputError(f"no results in {path}" + (f": {notes[0]}" if notes else ""))
     for note in notes[:MOST_NOTES_SHOWN]:

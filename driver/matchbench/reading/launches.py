@@ -39,10 +39,12 @@ def _require_finite(samples: list[float]) -> list[float]:
 
 
 class Record(BaseModel):
+    """Empty defaults come from factories, because pydantic would deep-copy plain ones."""
+
     @model_validator(mode="before")
     @classmethod
     def _take_null_as_absent(cls, data: object) -> object:
-        if not isinstance(data, dict):
+        if not isinstance(data, dict) or None not in data.values():
             return data
         return {key: value for key, value in data.items() if value is not None}
 
@@ -76,12 +78,12 @@ class Case(Record):
     status: Annotated[str, BeforeValidator(_lower)]
     reason: str = ""
     curve: str = ""  # its name among the programs of its family
-    metrics: dict[str, Metric] = {}
-    facts: dict[str, Any] = {}
-    observed: dict[str, Any] = {}
-    histograms: dict[str, OnErrorOmit[Histogram]] = {}
-    unavailable: dict[str, Any] = {}
-    warnings: list[Any] = []
+    metrics: dict[str, Metric] = Field(default_factory=dict)
+    facts: dict[str, Any] = Field(default_factory=dict)
+    observed: dict[str, Any] = Field(default_factory=dict)
+    histograms: dict[str, OnErrorOmit[Histogram]] = Field(default_factory=dict)
+    unavailable: dict[str, Any] = Field(default_factory=dict)
+    warnings: list[Any] = Field(default_factory=list)
 
 
 @dataclass

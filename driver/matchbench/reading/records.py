@@ -31,9 +31,9 @@ class Place(Record):
 class Run(Record):
     benchmark: str
     descriptor: Descriptor | None = None
-    settings: dict[str, Any] = {}
-    environment: dict[str, Any] = {}
-    warnings: list[Any] = []
+    settings: dict[str, Any] = Field(default_factory=dict)
+    environment: dict[str, Any] = Field(default_factory=dict)
+    warnings: list[Any] = Field(default_factory=list)
     shutdown_trouble: str = ""
     launch: Place | None = None
 

@@ -19,7 +19,7 @@ from matchbench.reading.folders import Results
 from matchbench.reading.launches import Point, group_points
 from matchbench.reporting import verdicts
 from matchbench.reporting.charts import Chart, list_charts
-from matchbench.reporting.plots import draw
+from matchbench.reporting.plots import draw_all
 from matchbench.reporting.profile_section import make_section
 
 MOST_PLOTS = 24
@@ -38,8 +38,7 @@ def _write_plots(charts: list[Chart], folder: Path) -> Iterator[dict[str, str]]:
     folder.mkdir(exist_ok=True)
     for stale in folder.glob("[0-9][0-9][0-9]-*.png"):
         stale.unlink()
-    for number, chart in enumerate(charts, 1):
-        image = draw(chart)
+    for number, (chart, image) in enumerate(zip(charts, draw_all(charts), strict=True), 1):
         name = f"{number:03d}-{re.sub(r'[^A-Za-z0-9]+', '-', chart.title)[:80]}.png"
         with naming(folder / name):
             (folder / name).write_bytes(image)

@@ -1,8 +1,11 @@
-"""Draws one chart as a PNG."""
+"""Draws charts as PNGs."""
 
 import io
+import multiprocessing
+import os
 import textwrap
 import warnings
+from concurrent.futures import ProcessPoolExecutor
 
 import matplotlib
 from matplotlib.axes import Axes
@@ -14,6 +17,7 @@ from matchbench.units import format_size
 
 MOST_TICKS = 12
 LABEL_WIDTH = 60
+CHARTS_FOR_A_WORKER, MOST_WORKERS = 4, 4
 MARKERS = "osD^vPX*"
 
 
@@ -103,3 +107,12 @@ def draw(chart: Chart) -> bytes:
         image = io.BytesIO()
         figure.savefig(image, format="png", dpi=110)
     return image.getvalue()
+
+
+def draw_all(charts: list[Chart]) -> list[bytes]:
+    """Side by side, because drawing is half of a large report's time."""
+    workers = min(len(charts) // CHARTS_FOR_A_WORKER, len(os.sched_getaffinity(0)), MOST_WORKERS)
+    if workers < 2:
+        return list(map(draw, charts))
+    with ProcessPoolExecutor(workers, multiprocessing.get_context("fork")) as pool:
+        return list(pool.map(draw, charts))
