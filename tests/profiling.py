@@ -17,11 +17,11 @@ def mpirun(ranks, *words):
 
 
 @functools.cache
-def find_probe_variables():
+def find_probe_variables(probe_script=PROBE_ENV):
     """What sourcing the probe's script adds to the environment."""
     before, after = (
         set(run(["sh", "-c", '. "$0" && env -0', script]).out.split("\0"))
-        for script in (os.devnull, PROBE_ENV)
+        for script in (os.devnull, probe_script)
     )
     return dict(entry.split("=", 1) for entry in after - before)
 

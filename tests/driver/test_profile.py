@@ -69,12 +69,12 @@ def test_known_traffic_gives_exact_counts(tmp_path):
     ("command", "options"),
     [
         (mpirun(2, PROFILED), ["--pmpi"]),
-        (mpirun(2, "--mca", "pml", "^ob1", "--mca", "pml_ucx_tls", "any", PROFILED), []),
+        (mpirun(2, "--mca", "pml", "cm", "--mca", "mtl", "ofi", PROFILED), []),
         (["mpirun.mpich", "-np", 2, BUILD / "mpich/tests/profiled"], []),
     ],
 )
 def test_without_the_probe_pmpi_says_what_it_cannot_see(tmp_path, command, options):
-    env = {"OMPI_MCA_pml_ucx_devices": "any"}
+    env = {"OMPI_MCA_mtl_ofi_provider_include": "tcp;ofi_rxm", "FI_TCP_IFACE": "lo"}
     result, found = profile(tmp_path, [*command, 10, "finalize"], *options, env=env)
     assert (result.code, result.out) == (0, "all rounds are done\n"), result.err
     assert (
@@ -231,9 +231,10 @@ def test_a_command_that_never_starts_mpi_is_reported(tmp_path):
     [
         ([], 2, "name the command"),
         (["--", "no-such-program"], 127, "command not found"),
-        (["--pmpi", "--trace", "--", "true"], 2, "need the probe"),
+        (["--pmpi", "--engine", "auto", "--", "true"], 2, "needs the probe"),
         (["--engine", "fast", "--", "true"], 2, "'fast' is not an engine"),
-        (["--trace", "--", "mpirun.mpich", "true"], 77, "need Open MPI"),
+        (["--engine", "auto", "--", "mpirun", "--mca", "pml", "ucx"], 77, "engines are in pml ob1"),
+        (["--engine", "auto", "--", "mpirun.mpich", "true"], 77, "need Open MPI"),
     ],
 )
 def test_bad_input_is_refused_before_the_program_runs(tmp_path, words, code, phrase):

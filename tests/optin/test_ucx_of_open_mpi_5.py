@@ -12,7 +12,7 @@ from dataclasses import replace
 
 import pytest
 
-from driver import test_slurm, test_two_hosts
+from driver import test_profile_ucx, test_slurm, test_two_hosts
 from driving import DRIVER, QUICK_PROBES, read_launches, write_study
 from support import OPEN_MPI_FLAGS, ROOT, Stack, run, samples
 
@@ -127,6 +127,21 @@ def test_plain_mpirun_loads_it_on_another_host(stack, hosts, tmp_path):
     assert "remote 0" in spread.launch(2, *rank).out
     unforwarded = spread.using(PMIX_MCA_pmdl_ompi_include_envars="OMPI_*")
     assert "remote 1" in unforwarded.launch(2, *rank).out
+
+
+@needs_root
+def test_the_profiler_reaches_every_program_on_another_host(studied, hosts, tmp_path):
+    agent = tmp_path / "agent"
+    agent.write_text(test_two_hosts.AGENT)
+    agent.chmod(0o755)
+    rank = ["-np", 1, "--host", hosts.split(",")[1], "sh", "-c", test_profile_ucx.REPORT]
+    command = [f"{OTHER}/bin/mpirun", *OPEN_MPI_FLAGS, "--mca", "pml", "ucx", *rank, ":", *rank]
+    env = {"PYTHONPATH": str(ROOT / "driver"), "MATCHBENCH_CACHE": str(studied / "cache")}
+    env |= QUICK_PROBES | {"PRTE_MCA_plm_ssh_agent": str(agent)}
+    words = [*DRIVER, "profile", "--out", tmp_path, "--trace", "--", *command]
+    result = run(["ip", "netns", "exec", test_two_hosts.HOSTS[0], *words], env, limit=300)
+    start = f"remote {tmp_path}/ranks {tmp_path}/calls 0 {64 << 20} {studied}/cache/"
+    assert result.out.count(start) == 2, result.err
 
 
 @needs_root

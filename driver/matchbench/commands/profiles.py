@@ -11,16 +11,21 @@ from matchbench.profiling import recording, summary
 from matchbench.profiling.folder import explain_emptiness
 from matchbench.profiling.instrument import (
     ENGINE_VARIABLE,
+    OB1,
+    Instrument,
     check_engine,
     find_stack,
+    trace_calls_too,
     use_pmpi,
     use_probe,
     use_probe_or_pmpi,
 )
 from matchbench.reporting.verdicts import printable
+from matchbench.stacks import pml
 
 ROWS_IN_TERMINAL = 5
 COMMAND_NOT_FOUND = 127
+USUAL_TRACE_BYTES = 64 << 20
 INFINIBAND_PORTS = "class/infiniband/*/ports/*/state"
 
 
@@ -28,9 +33,29 @@ def _warn_of_infiniband() -> None:
     ports = Path(os.environ.get("SYSFS_PATH", "/sys")).glob(INFINIBAND_PORTS)
     if any("ACTIVE" in port.read_text() for port in ports):
         say(
-            "warning: the probe selects pml ob1, which may not use this host's InfiniBand as your "
-            "usual runs do; --pmpi leaves the transport alone"
+            "warning: --engine selects pml ob1, which may not use this host's InfiniBand as your "
+            "usual runs do"
         )
+
+
+def _choose_instrument(words: list[str], arguments: Namespace) -> Instrument:
+    if arguments.engine and arguments.pmpi:
+        raise InputError("--engine needs the probe, so it cannot go with --pmpi")
+    stack = find_stack(words, arguments.mpicc)
+    if arguments.pmpi:
+        return use_pmpi(words, stack, "--pmpi was given")
+    if not arguments.engine:
+        return use_probe_or_pmpi(words, stack, arguments.ucx_source)
+    instrument = use_probe(words, stack)
+    check_engine(instrument, arguments.engine)
+    _warn_of_infiniband()
+    return instrument
+
+
+def _name_engine(instrument: Instrument, asked_for: str | None) -> str:
+    if instrument.probe_kind != OB1:
+        return "stock"
+    return asked_for or os.environ.get(ENGINE_VARIABLE, "stock")
 
 
 def profile(arguments: Namespace) -> int:
@@ -43,28 +68,22 @@ def profile(arguments: Namespace) -> int:
         say(f"{words[0]}: command not found")
         return COMMAND_NOT_FOUND
     recording.refuse_used_folder(arguments.out)
-    trace_bytes = arguments.trace_cap or (64 << 20 if arguments.trace else 0)
-    needs_probe = bool(trace_bytes or arguments.engine)
-    if needs_probe and arguments.pmpi:
-        raise InputError("--trace and --engine need the probe, so they cannot go with --pmpi")
-    stack = find_stack(words, arguments.mpicc)
-    if needs_probe:
-        instrument = use_probe(words, stack)
-    elif arguments.pmpi:
-        instrument = use_pmpi(words, stack, "--pmpi was given")
-    else:
-        instrument = use_probe_or_pmpi(words, stack)
-    if not instrument.why_no_probe:
-        _warn_of_infiniband()
-    if arguments.engine:
-        check_engine(instrument, arguments.engine)
-    engine = arguments.engine or os.environ.get(ENGINE_VARIABLE, "stock")
+    trace_bytes = arguments.trace_cap or (USUAL_TRACE_BYTES if arguments.trace else 0)
+    instrument = _choose_instrument(words, arguments)
+    if trace_bytes:
+        instrument = trace_calls_too(instrument, words)
+    engine = _name_engine(instrument, arguments.engine)
     found = recording.record(words, instrument, arguments.out, engine, trace_bytes)
     if found.processes:
         parts = [*summary.describe(found), *map(str, summary.list_tables(found, ROWS_IN_TERMINAL))]
         folder = shlex.quote(str(arguments.out))
         parts.append(f"Next: matchbench advise {folder}, or matchbench report {folder}")
         say(printable("\n".join(parts)))
+    elif instrument.probe_kind:
+        say(
+            f"{explain_emptiness(found)}, or chose another PML than {instrument.probe_kind}: "
+            f"name it in {pml.VARIABLE}"
+        )
     else:
         say(explain_emptiness(found))
     return found.status or 0

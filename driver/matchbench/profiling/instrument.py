@@ -1,29 +1,49 @@
-"""Puts the probe, or else the PMPI library, under a user's own command."""
+"""Puts a probe, the PMPI library or both under a user's own command."""
 
 import os
 import re
 import shutil
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
-from matchbench.errors import InputError, UnsupportedError
+from matchbench.errors import DriverError, InputError, UnsupportedError, say
+from matchbench.profiling.forwarding import Launch, find_launcher, forward, preload
 from matchbench.stacks import building, pml, probes
 from matchbench.stacks.shell import ask
 from matchbench.stacks.stack import Stack, StackRequest, resolve_stack
 
-LAUNCHER = re.compile(r"(mpirun|mpiexec|orterun|oshrun)(\.\w+)?")
-PROFILED_PML = "ob1"  # only its probe writes profiles
+OB1, UCX = "ob1", "ucx"  # the kinds of probe, each named as the PML that it sees
+PROFILED_PML = OB1  # only its probe has engines
 PARAMETER = "OMPI_MCA_pml_ob1_match_"
 ENGINE_VARIABLE = f"{PARAMETER}engine"
 PMPI_FOLDER_VARIABLE = "MATCHBENCH_PROFILE"
+UCX_FOLDER_VARIABLE = "MATCHBENCH_UCX_PROFILE"
+UCX_MPI_VARIABLE = "MATCHBENCH_PROBE_UCX_FOR"  # from the env.sh of a UCX probe that can profile
+CALLS = "calls"  # the PMPI library's folder where a probe has its own, beside that one
+
+
+def _list_settings(variable: str, folder: Path, trace_bytes: int, counts: bool) -> dict[str, str]:
+    """The PMPI library and the UCX probe take the same three, each under its own name."""
+    return {
+        variable: str(folder),
+        f"{variable}_TRACE_BYTES": str(trace_bytes),
+        f"{variable}_COUNTS": str(int(counts)),
+    }
 
 
 @dataclass(frozen=True)
 class Instrument:
     stack: Stack
     env: dict[str, str]
-    why_no_probe: str  # empty with the probe
+    why_no_probe: str  # empty with a probe
+    probe_kind: str = ""  # empty without one
+    pmpi_library: Path | None = None  # beside a probe, it is preloaded only for a trace
+
+    def find_pmpi_folder(self, folder: Path, trace_bytes: int) -> Path | None:
+        if not self.probe_kind:
+            return folder
+        return folder.with_name(CALLS) if self.pmpi_library and trace_bytes else None
 
     def prepare(
         self,
@@ -32,27 +52,31 @@ class Instrument:
         engine: str,
         trace_bytes: int = 0,
         counts: bool = True,
-    ) -> tuple[list[str], dict[str, str]]:
-        """The command and its environment. Without `counts`, only the run time is recorded."""
-        if not self.why_no_probe:
+    ) -> Launch:
+        """The command and its environment. Without `counts`, a probe keeps only the run time."""
+        env = dict(self.env)
+        ours: dict[str, str] = {}  # those that a launcher may have to be told of
+        if self.probe_kind == OB1:
             settings = {"profile": folder, "engine": engine, "trace_bytes": trace_bytes}
             settings["profile_counts"] = int(counts)
-            return list(words), self.env | {PARAMETER + k: str(v) for k, v in settings.items()}
-        at = _find_launcher(words)
-        if at is not None and self.stack.family.has_pml:
-            # Its launcher passes only OMPI_ variables to other hosts.
-            forwarded = ["-x", "LD_PRELOAD", "-x", PMPI_FOLDER_VARIABLE]
-            words = [*words[: at + 1], *forwarded, *words[at + 1 :]]
-        return list(words), self.env | {PMPI_FOLDER_VARIABLE: str(folder)}
-
-
-def _find_launcher(words: Sequence[str]) -> int | None:
-    return next((at for at, word in enumerate(words) if LAUNCHER.fullmatch(Path(word).name)), None)
+            env |= {PARAMETER + name: str(value) for name, value in settings.items()}
+        elif self.probe_kind == UCX:
+            ours |= _list_settings(UCX_FOLDER_VARIABLE, folder, trace_bytes, counts)
+        pmpi_folder = self.find_pmpi_folder(folder, trace_bytes)
+        if self.pmpi_library and pmpi_folder:
+            # Alone, it keeps the run time only with its counts. Beside a probe, it only traces.
+            is_alone = not self.probe_kind
+            ours |= _list_settings(PMPI_FOLDER_VARIABLE, pmpi_folder, trace_bytes, is_alone)
+            words, preloaded = preload(words, env, self.pmpi_library)
+            ours |= preloaded
+        if self.stack.family.has_pml:
+            return forward(list(words), env | ours, list(ours), self.stack.version)
+        return list(words), env | ours
 
 
 def find_stack(words: Sequence[str], mpicc: str | None) -> Stack:
     """The MPI that the command's launcher belongs to, unless the user names one."""
-    at = _find_launcher(words)
+    at = find_launcher(words)
     launcher = None if at is None else shutil.which(words[at])
     if mpicc is None and launcher is not None:
         path = Path(launcher)
@@ -76,27 +100,60 @@ def check_engine(instrument: Instrument, engine: str) -> None:
         raise InputError(f"--engine: '{engine}' is not an engine; they are {', '.join(engines)}")
 
 
-def use_probe(words: Sequence[str], stack: Stack) -> Instrument:
-    """Raises UnsupportedError where it cannot be had."""
-    probes.require_open_mpi(stack)
-    request = pml.find_request(words, stack.env)
-    if pml.excludes(request, PROFILED_PML):
-        raise UnsupportedError(
-            f"the profiler's probe is in pml {PROFILED_PML}, and the command asks for {request}"
-        )
+def _load_ob1_probe(stack: Stack) -> dict[str, str]:
     # One that the user has sourced needs no download, but may be older than the profiler.
     sourced = stack.env | os.environ
     is_sourced = "MATCHBENCH_PROBE_BUILT_FOR" in sourced
     if is_sourced and "match_profile" in _list_parameters(stack, sourced):
-        return Instrument(stack, sourced, "")
-    return Instrument(stack, probes.load_probe(stack, probes.find_kind_for(PROFILED_PML)), "")
+        return sourced
+    return probes.load_probe(stack, probes.find_kind_for(OB1))
+
+
+def _load_ucx_probe(stack: Stack, source: Path | None) -> dict[str, str]:
+    sourced_for = os.environ.get(UCX_MPI_VARIABLE)
+    if source is None and sourced_for and os.path.realpath(sourced_for) == stack.library.file:
+        return stack.env | os.environ
+    env = probes.load_probe(stack, probes.find_kind_for(UCX), source)
+    if UCX_MPI_VARIABLE not in env:
+        raise UnsupportedError("the installed UCX probe is older than the profiler; build it again")
+    return env
+
+
+def _find_typed_environment(stack: Stack) -> dict[str, str]:
+    """The stack's, but with the PML of the user's shell, even if a sourced probe has chosen it."""
+    chosen = os.environ.get(pml.VARIABLE)
+    return stack.env | ({pml.VARIABLE: chosen} if chosen else {})
+
+
+def use_probe(words: Sequence[str], stack: Stack) -> Instrument:
+    """The probe with the engines. It selects pml ob1, or raises UnsupportedError."""
+    probes.require_open_mpi(stack)
+    request = pml.find_request(words, stack.env)
+    if pml.excludes(request, OB1):
+        raise UnsupportedError(f"the engines are in pml {OB1}, and the command asks for {request}")
+    return Instrument(stack, _load_ob1_probe(stack) | {pml.VARIABLE: OB1}, "", OB1)
+
+
+def use_fitting_probe(
+    words: Sequence[str], stack: Stack, ucx_source: Path | None = None
+) -> Instrument:
+    """The probe for the PML that the command uses. Raises UnsupportedError where there is none."""
+    probes.require_open_mpi(stack)
+    typed = _find_typed_environment(stack)
+    kind = probes.find_kind_for(pml.predict(words, replace(stack, env=typed))).name
+    env = _load_ucx_probe(stack, ucx_source) if kind == UCX else _load_ob1_probe(stack)
+    # Loading selects the probe's PML. Undo that, so that a wrong prediction changes no transport.
+    env.pop(pml.VARIABLE, None)
+    if pml.VARIABLE in typed:
+        env[pml.VARIABLE] = typed[pml.VARIABLE]
+    return Instrument(stack, env, "", kind)
 
 
 def _list_mpi_libraries(path: str | Path, stack: Stack) -> set[str]:
     return set(re.findall(r"\blibmpi(?:ch)?\.so\.\d+", ask(["ldd", str(path)], stack.env)))
 
 
-def use_pmpi(words: Sequence[str], stack: Stack, why_no_probe: str) -> Instrument:
+def _build_pmpi_library(words: Sequence[str], stack: Stack) -> Path:
     library = building.build_suite(stack, [building.PMPI_TARGET]).find_pmpi_library()
     ours = _list_mpi_libraries(library, stack)
     for program in filter(None, map(shutil.which, words)):
@@ -109,13 +166,30 @@ def use_pmpi(words: Sequence[str], stack: Stack, why_no_probe: str) -> Instrumen
         raise InputError(
             f"LD_PRELOAD cannot hold '{library}'; set MATCHBENCH_CACHE to a plain path"
         )
-    earlier = stack.env.get("LD_PRELOAD")
-    preload = f"{earlier}:{library}" if earlier else str(library)
-    return Instrument(stack, stack.env | {"LD_PRELOAD": preload}, why_no_probe)
+    return library
 
 
-def use_probe_or_pmpi(words: Sequence[str], stack: Stack) -> Instrument:
+def use_pmpi(words: Sequence[str], stack: Stack, why_no_probe: str) -> Instrument:
+    library = _build_pmpi_library(words, stack)
+    return Instrument(stack, _find_typed_environment(stack), why_no_probe, pmpi_library=library)
+
+
+def use_probe_or_pmpi(
+    words: Sequence[str], stack: Stack, ucx_source: Path | None = None
+) -> Instrument:
+    """Leaves the command's transport as it is."""
     try:
-        return use_probe(words, stack)
+        return use_fitting_probe(words, stack, ucx_source)
     except UnsupportedError as error:
         return use_pmpi(words, stack, str(error))
+
+
+def trace_calls_too(instrument: Instrument, words: Sequence[str]) -> Instrument:
+    """Adds the PMPI library to a probe, where it can be used."""
+    if instrument.pmpi_library:
+        return instrument
+    try:
+        return replace(instrument, pmpi_library=_build_pmpi_library(words, instrument.stack))
+    except DriverError as error:
+        say(f"the probe goes on without a trace of the program's calls: {error}")
+        return instrument

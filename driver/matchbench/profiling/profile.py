@@ -95,6 +95,7 @@ class Profile:
     engine: str
     status: Count | None  # the command's; None where the profiler itself was killed
     processes: list[Process]
+    probe_kind: str = ""  # "ob1" or "ucx"; an older profile from a probe has none, and is ob1's
 
     @property
     def rows(self) -> list[Communicator]:

@@ -10,7 +10,7 @@ from types import FrameType
 
 from matchbench.errors import InputError, say
 from matchbench.profiling.folder import RANKS, holds_profile, save_profile
-from matchbench.profiling.instrument import Instrument
+from matchbench.profiling.instrument import CALLS, Instrument
 from matchbench.profiling.profile import Profile
 from matchbench.profiling.raw import read_processes
 
@@ -44,7 +44,7 @@ def run_in_foreground(words: Sequence[str], env: Mapping[str, str]) -> int:
 
 
 def refuse_used_folder(folder: Path) -> None:
-    if holds_profile(folder) or any((folder / RANKS).glob("*")):
+    if holds_profile(folder) or any(any((folder / name).glob("*")) for name in (RANKS, CALLS)):
         raise InputError(f"{folder} already holds a profile; name another folder, or remove it")
 
 
@@ -58,6 +58,8 @@ def record(
 ) -> Profile:
     ranks = folder.resolve() / RANKS
     ranks.mkdir(parents=True, exist_ok=True)
+    if pmpi_folder := instrument.find_pmpi_folder(ranks, trace_bytes):
+        pmpi_folder.mkdir(exist_ok=True)
     profile = Profile(
         command=list(words),
         directory=str(Path.cwd()),
@@ -68,6 +70,7 @@ def record(
         engine=engine,
         status=None,
         processes=[],
+        probe_kind=instrument.probe_kind,
     )
     # First, so that the folder can be read even if this process is killed with the job.
     save_profile(folder, profile)

@@ -91,9 +91,9 @@ def describe(profile: Profile) -> Iterator[str]:
         yield f"This profile is partial: {profile.why_partial}."
     if profile.source == "probe":
         yield (
-            f"Measured inside the library, under the {profile.engine_in_effect} engine of pml ob1. "
-            "Counts are exact and include collectives; time in matching comes from a sample of the "
-            "searches."
+            f"Measured inside the library, under the {profile.engine_in_effect} engine of pml "
+            f"{profile.probe_kind or 'ob1'}. Counts are exact and include collectives; time in "
+            "matching comes from a sample of the searches."
         )
     else:
         yield (

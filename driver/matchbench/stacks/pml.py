@@ -1,6 +1,8 @@
 """Which of Open MPI's PMLs a command asks for, and which one a stack then really uses."""
 
+import re
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from itertools import pairwise
 
 from matchbench.errors import UnsupportedError
@@ -9,6 +11,9 @@ from matchbench.stacks.stack import Stack
 from matchbench.stacks.witness import read_ranks, spell_start
 
 VARIABLE = "OMPI_MCA_pml"
+MCA_OPTION = re.compile(r"--?(g|omp)?mca")
+TUNING_FILE_OPTIONS = {"tune": "mca_base_envar_file_prefix", "am": "mca_base_param_file_prefix"}
+STEERING_ASSIGNMENT = re.compile(r"((?:OMPI_MCA|UCX|FI|PSM\d?)_\w+)=(.*)", re.DOTALL)
 
 
 def find_request(words: Sequence[str], env: Mapping[str, str]) -> str:
@@ -41,3 +46,24 @@ def observe_without_launcher(
             "PML is unknown"
         )
     return ranks[0].pml
+
+
+def _read_settings(words: Sequence[str]) -> dict[str, str]:
+    """As variables, whatever a command line sets that can sway the choice of PML."""
+    assignments = map(STEERING_ASSIGNMENT.fullmatch, words)
+    settings = {found[1]: found[2] for found in assignments if found}
+    for option, name, value in zip(words, words[1:], [*words[2:], ""], strict=False):
+        if MCA_OPTION.fullmatch(option):
+            settings[f"OMPI_MCA_{name}"] = value
+        elif option.startswith("-") and option.lstrip("-") in TUNING_FILE_OPTIONS:
+            settings[f"OMPI_MCA_{TUNING_FILE_OPTIONS[option.lstrip('-')]}"] = name
+    return settings
+
+
+def predict(words: Sequence[str], stack: Stack) -> str:
+    """The PML of a user's own command: the one that it names, or else this host's choice."""
+    request = find_request(words, stack.env)
+    if re.fullmatch(r"\w+", request):
+        return request
+    as_typed = replace(stack, env=stack.env | _read_settings(words))
+    return observe_without_launcher(as_typed, words, threaded=False)

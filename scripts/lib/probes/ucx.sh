@@ -67,11 +67,14 @@ else
 END
     emit_selection ucx
     emit_loading
+    # Tells the driver that this probe writes profiles, and under which MPI.
+    echo "    export MATCHBENCH_PROBE_UCX_FOR=$(quote "$mpi_library")"
     echo 'fi'
 }
 
 ucx_unload() {
     local status=1
+    [[ -z ${MATCHBENCH_PROBE_UCX_FOR+set} ]] || assign MATCHBENCH_PROBE_UCX_FOR
     remove_noted_addition GLIBC_TUNABLES :
     remove_noted_addition OMPI_MCA_orte_fork_agent ' '
     remove_noted_addition PMIX_MCA_pmdl_ompi_include_envars ,

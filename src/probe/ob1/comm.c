@@ -136,8 +136,8 @@ void mb_ob1_drop_revoked(ompi_communicator_t *comm,
                          opal_list_t *dropped) {
     mb_ob1_probe_t *probe = &comm->c_pml_comm->probe;
     revocation_t revocation = {comm, is_revoked, dropped};
-    if (probe->profile.stream != NULL) {
-        mb_stream_stop(probe->profile.stream, MB_TRACE_REVOKED);
+    if (probe->profile.recorder.stream != NULL) {
+        mb_stream_stop(probe->profile.recorder.stream, MB_TRACE_REVOKED);
     }
     if (probe->engine != NULL) {
         probe->engine->foreach(probe->matcher, MB_QUEUE_UNEXPECTED, drop_if_revoked, &revocation);

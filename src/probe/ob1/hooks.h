@@ -80,9 +80,10 @@ void mb_ob1_profile_early_arrival(mb_ob1_probe_t *probe,
 void mb_ob1_profile_cancel(mb_ob1_probe_t *probe, const struct mca_pml_ob1_recv_request_t *request);
 
 static inline mb_ob1_search_t mb_ob1_search_begin(mb_ob1_probe_t *probe, mb_queue_id_t queue) {
-    bool is_timed = probe->level >= MB_PROBE_TIME &&
-                    (probe->level == MB_PROBE_TIME || mb_ob1_profile_draw(&probe->profile, queue) ||
-                     (probe->level & MB_PROBE_TIME));
+    bool is_timed =
+        probe->level >= MB_PROBE_TIME &&
+        (probe->level == MB_PROBE_TIME || mb_recorder_draw(&probe->profile.recorder, queue) ||
+         (probe->level & MB_PROBE_TIME));
     return (mb_ob1_search_t){is_timed ? mb_clock_read() : 0, 0};
 }
 
