@@ -59,7 +59,7 @@ class Result:
         return [line for line in self.err.splitlines() if line.startswith(f"{program}: ")]
 
 
-def run(command, env=None, limit=120, cwd=None):
+def run(command, env=None, limit=120, cwd=None, typed=None):
     """Ends the whole process group at the limit, so a hung test leaves no ranks behind."""
     words = [str(word) for word in command]
     env = clean_environment() | prepare(words, env or {})
@@ -69,7 +69,7 @@ def run(command, env=None, limit=120, cwd=None):
         words,
         env=env,
         cwd=cwd,
-        stdin=subprocess.DEVNULL,
+        stdin=subprocess.DEVNULL if typed is None else subprocess.PIPE,
         stdout=subprocess.PIPE,
         stderr=subprocess.PIPE,
         text=True,
@@ -78,7 +78,7 @@ def run(command, env=None, limit=120, cwd=None):
         process_group=0,
     ) as process:
         try:
-            out, err = process.communicate(timeout=limit)
+            out, err = process.communicate(typed, timeout=limit)
         except subprocess.TimeoutExpired:
             os.killpg(process.pid, signal.SIGTERM)
             try:
@@ -104,13 +104,13 @@ class Stack:
     def on_engine(self, name):
         return self.using(OMPI_MCA_pml_ob1_match_engine=name)
 
-    def launch(self, ranks, *command, limit=120, cwd=None):
+    def launch(self, ranks, *command, limit=120, cwd=None, typed=None):
         words = [*self.launcher, "-np", ranks, *command]
         if self.env_script:
             # The test's own variables come last, so that they win over the script's.
             overrides = [f"{name}={value}" for name, value in self.env.items()]
             words = ["sh", "-c", '. "$0" && exec env "$@"', self.env_script, *overrides, *words]
-        return run(words, self.env, limit, cwd)
+        return run(words, self.env, limit, cwd, typed)
 
     def bench(self, name, arguments="", ranks=2, fault=None, fault_size=None, limit=120):
         planted = []

@@ -147,6 +147,8 @@ typedef struct {
     bool baseline;      /* the yardstick of its family, whose curves are dashed */
     const mb_param_t *added_params; /* optional; the harness lists its own, and "ranks" */
     int usual_ranks;                /* where neither the case nor the user says; 0 for 2 */
+    /* Where validate drops a param that does not apply, a sweep runs that case only once. */
+    bool skips_repeats;
 } mb_benchmark_t;
 
 /* Returns the exit code. */
@@ -183,10 +185,15 @@ void mb_case_warn(mb_case_t *c, const char *format, ...) __attribute__((format(p
 void mb_case_begin_count(mb_case_t *c);
 void mb_case_end_count(mb_case_t *c, mb_match_counts_t *counts);
 
-/* Tells the watchdog that a long step is getting somewhere. One store; any thread may call it. */
+/*
+ * Tells the watchdog that a long step is getting somewhere. Any thread may call it. It writes only
+ * after the watchdog has cleared the flag, so that the cache line does not bounce between cores.
+ */
 extern atomic_bool mb_progress_made;
 static inline void mb_note_progress(void) {
-    atomic_store_explicit(&mb_progress_made, true, memory_order_relaxed);
+    if (!atomic_load_explicit(&mb_progress_made, memory_order_relaxed)) {
+        atomic_store_explicit(&mb_progress_made, true, memory_order_relaxed);
+    }
 }
 
 #endif

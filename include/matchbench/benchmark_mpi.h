@@ -6,7 +6,10 @@
 
 #include "matchbench/benchmark.h"
 
-/* The measured ones: duplicates of the world with the case's engine and hints. No collectives. */
+/*
+ * The measured ones: duplicates of the world with the case's engine and hints. The messages of a
+ * collective on them pass through the same queues, and are counted.
+ */
 const MPI_Comm *mb_case_comms(const mb_case_t *c);
 
 /* Counts on `comm`, such as a library's own duplicate, in place of the first measured one. */

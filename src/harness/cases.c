@@ -64,7 +64,7 @@ mb_status_t mb_case_load_for_ranks(const mb_run_t *run, uint64_t index, int rank
         return MB_FAIL(&c->error, MB_FAILED, "out of memory");
     }
     mb_command_select_case(&run->command, index, c->config, settings);
-    c->seed = settings->seed;
+    c->seed = settings->seed + run->seed_offset;
     c->hints = settings->hints;
     c->engine = choose_engine(run, settings);
     c->bins = settings->bins == 0 ? MB_MATCH_DEFAULT_BINS : (uint32_t)settings->bins;
@@ -83,6 +83,21 @@ mb_status_t mb_case_load_for_ranks(const mb_run_t *run, uint64_t index, int rank
 mb_status_t mb_case_load(const mb_run_t *run, uint64_t index, mb_case_t *c,
                          mb_settings_t *settings) {
     return mb_case_load_for_ranks(run, index, mb_job.started ? mb_job.ranks : 0, c, settings);
+}
+
+bool mb_case_is_repeat(const mb_run_t *run, uint64_t index, json_t *seen) {
+    if (!run->command.benchmark->skips_repeats) {
+        return false;
+    }
+    mb_case_t c;
+    mb_settings_t settings;
+    mb_case_load(run, index, &c, &settings);
+    char name[MB_MESSAGE_SIZE];
+    mb_format_pairs(c.params, name, sizeof name);
+    mb_case_release(&c);
+    bool is_repeat = json_object_get(seen, name) != NULL;
+    json_object_set_new(seen, name, json_true());
+    return is_repeat;
 }
 
 int mb_case_find_exact_ranks(const mb_case_t *c) {

@@ -20,4 +20,7 @@ bool mb_case_needs_runtime(const mb_run_t *run, const mb_case_t *c);
 /* Puts the case's name before its message. */
 void mb_case_name_error(const mb_case_t *c, mb_error_t *error);
 
+/* Under skips_repeats, whether `seen`, an object that starts empty, already holds it. Adds it. */
+bool mb_case_is_repeat(const mb_run_t *run, uint64_t index, json_t *seen);
+
 #endif

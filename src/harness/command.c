@@ -53,6 +53,8 @@ static const mb_option_t general_options[] = {
     {plan_ranks_option, MB_OPT_COUNT, SETTING(plan_ranks), .max = MAX_PLANNED_RANKS,
      .is_control = true,
      .help = "with --plan: check the cases for a job of N ranks; 0 for as many as each needs"},
+    {"take-turns", MB_OPT_FLAG, SETTING(turns), .is_control = true,
+     .help = "for the driver: sleep, and measure what standard input asks for"},
     {"describe", MB_OPT_FLAG, SETTING(describe), .is_control = true,
      .help = "print options and metrics as JSON"},
     {"version", MB_OPT_FLAG, SETTING(version), .is_control = true, .help = "print the version"},
@@ -134,16 +136,25 @@ mb_status_t mb_command_parse(mb_command_t *command, const mb_benchmark_t *benchm
     return MB_OK;
 }
 
-mb_status_t mb_command_choose_mode(const mb_benchmark_t *usual, const char *option,
-                                   const mb_benchmark_t *other, int argc, char **argv,
-                                   bool *wants_other, mb_error_t *error) {
-    MB_TRY(mb_descriptor_check(usual, error));
-    MB_TRY(mb_descriptor_check(other, error));
+static mb_status_t choose_mode(const mb_modes_t *modes, int argc, char **argv, bool *wants_other,
+                               mb_error_t *error) {
+    MB_TRY(mb_descriptor_check(modes->usual, error));
+    MB_TRY(mb_descriptor_check(modes->other, error));
     /* The options of both modes, so that no option's value is taken for an option. */
     const mb_option_set_t sets[] = {
-        {usual->options}, {other->options}, {matching_options}, {general_options}};
-    return mb_options_peek(sets, sizeof sets / sizeof *sets, option, argc, argv, wants_other,
+        {modes->usual->options}, {modes->other->options}, {matching_options}, {general_options}};
+    return mb_options_peek(sets, sizeof sets / sizeof *sets, modes->option, argc, argv, wants_other,
                            error);
+}
+
+mb_status_t mb_command_parse_modes(mb_command_t *command, const mb_modes_t *modes, int argc,
+                                   char **argv, mb_error_t *error) {
+    bool wants_other = false;
+    *command = (mb_command_t){.benchmark = modes->usual};
+    if (modes->other != NULL) {
+        MB_TRY(choose_mode(modes, argc, argv, &wants_other, error));
+    }
+    return mb_command_parse(command, wants_other ? modes->other : modes->usual, argc, argv, error);
 }
 
 void mb_command_release(mb_command_t *command) {

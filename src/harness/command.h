@@ -21,6 +21,7 @@ typedef struct {
     bool help;
     bool version;
     bool describe;
+    bool turns;
     int probe;  /* mb_probe_level_t, or -1 for the default */
     int engine; /* position in mb_engine_names, or -1 for the default */
     uint64_t bins;
@@ -50,10 +51,16 @@ mb_status_t mb_command_parse(mb_command_t *command, const mb_benchmark_t *benchm
                              char **argv, mb_error_t *error);
 void mb_command_release(mb_command_t *command);
 
-/* Whether the command line asks for `other`, as mb_run_either describes. */
-mb_status_t mb_command_choose_mode(const mb_benchmark_t *usual, const char *option,
-                                   const mb_benchmark_t *other, int argc, char **argv,
-                                   bool *wants_other, mb_error_t *error);
+/* What mb_run_either was given. A program with one mode has only `usual`. */
+typedef struct {
+    const mb_benchmark_t *usual;
+    const char *option;
+    const mb_benchmark_t *other;
+} mb_modes_t;
+
+/* Parses for the mode that the command line asks for. Release the command whatever this returns. */
+mb_status_t mb_command_parse_modes(mb_command_t *command, const mb_modes_t *modes, int argc,
+                                   char **argv, mb_error_t *error);
 
 /* Stores the option values of one case. */
 void mb_command_select_case(const mb_command_t *command, uint64_t index, void *config,

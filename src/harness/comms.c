@@ -88,6 +88,9 @@ void mb_comms_close(mb_case_t *c) {
     }
     free(measurement->comms);
     free(measurement->meters);
+    measurement->comms = NULL;
+    measurement->meters = NULL;
+    measurement->comm_count = 0;
 }
 
 const MPI_Comm *mb_case_comms(const mb_case_t *c) {

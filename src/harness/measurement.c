@@ -9,6 +9,11 @@
 #include "matchbench/job.h"
 #include "matchbench/statistics.h"
 
+mb_measurement_t mb_measurement_begin(const mb_run_t *run) {
+    return (mb_measurement_t){
+        .run = run, .trials = run->command.settings.trials, .warnings = json_array()};
+}
+
 void mb_case_sample(mb_case_t *c, int metric, double value) {
     mb_samples_t *samples = &c->measurement->samples[metric];
     if (c->warming_up || c->rank != 0 || samples->count == c->measurement->trials) {
@@ -21,20 +26,30 @@ void mb_case_sample(mb_case_t *c, int metric, double value) {
         mb_abandon(MB_FAILED, "out of memory for the samples");
     }
     samples->values[samples->count++] = value;
-    if (!isfinite(value) && samples->why_unavailable == NULL) {
-        samples->why_unavailable = "a trial was too short for the timer";
+    if (!isfinite(value) && samples->why_unavailable[0] == '\0') {
+        mb_case_set_unavailable(c, metric, "a trial was too short for the timer");
     }
 }
 
 void mb_case_set_unavailable(mb_case_t *c, int metric, const char *reason) {
-    c->measurement->samples[metric].why_unavailable = reason;
+    mb_samples_t *samples = &c->measurement->samples[metric];
+    snprintf(samples->why_unavailable, sizeof samples->why_unavailable, "%s",
+             reason == NULL ? "" : reason);
 }
 
 void mb_case_warn(mb_case_t *c, const char *format, ...) {
     va_list arguments;
     va_start(arguments, format);
-    json_array_append_new(c->measurement->warnings, json_vsprintf(format, arguments));
+    json_t *warning = json_vsprintf(format, arguments);
     va_end(arguments);
+    json_t *warnings = c->measurement->warnings;
+    for (size_t i = 0; i < json_array_size(warnings); i++) {
+        if (json_equal(json_array_get(warnings, i), warning)) {
+            json_decref(warning); /* an earlier turn has said it */
+            return;
+        }
+    }
+    json_array_append_new(warnings, warning);
 }
 
 static const char *find_why_unavailable(const mb_case_t *c, const mb_metric_t *metric,
@@ -47,10 +62,10 @@ static const char *find_why_unavailable(const mb_case_t *c, const mb_metric_t *m
         return metric->needs_probe == MB_PROBE_TIME ? "searches are timed only with --probe time"
                                                     : "counting is off (--probe off)";
     }
-    if (samples->why_unavailable == NULL && samples->count < c->measurement->trials) {
-        return "this case does not measure it";
+    if (samples->why_unavailable[0] != '\0') {
+        return samples->why_unavailable;
     }
-    return samples->why_unavailable;
+    return samples->count < c->measurement->trials ? "this case does not measure it" : NULL;
 }
 
 /* Sorts the samples, once their order has been recorded. */

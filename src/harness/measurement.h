@@ -7,7 +7,7 @@
 typedef struct {
     double *values; /* one for each trial */
     size_t count;
-    const char *why_unavailable;
+    char why_unavailable[MB_MESSAGE_SIZE]; /* a copy, because the samples outlive each turn */
 } mb_samples_t;
 
 typedef struct mb_measurement {
@@ -31,7 +31,9 @@ void mb_comms_close(mb_case_t *c);
 void mb_card_tally(mb_case_t *c, bool is_timing);
 void mb_card_record_share(mb_case_t *c);
 
-/* measurement.c: puts the samples, their quartiles and the histograms into a case record. */
+/* measurement.c */
+mb_measurement_t mb_measurement_begin(const mb_run_t *run);
+/* Puts the samples, their quartiles and the histograms into a case record. */
 void mb_measurement_summarise(const mb_case_t *c, json_t *record);
 void mb_measurement_release(mb_measurement_t *measurement);
 

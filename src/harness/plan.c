@@ -87,8 +87,12 @@ mb_status_t mb_plan_show(const mb_run_t *run, mb_error_t *error) {
     }
     MB_TRY(mb_output_open(&run->command, error));
     mb_output_write_run(json_object(), json_array());
+    json_t *seen = json_object();
     for (uint64_t index = 0; index < run->command.case_count; index++) {
-        show_case(run, index);
+        if (!mb_case_is_repeat(run, index, seen)) {
+            show_case(run, index);
+        }
     }
+    json_decref(seen);
     return MB_OK;
 }

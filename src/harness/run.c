@@ -2,13 +2,13 @@
 #include <inttypes.h>
 
 #include "harness/cases.h"
-#include "harness/environment/environment.h"
 #include "harness/job.h"
 #include "harness/output/help.h"
 #include "harness/output/output.h"
 #include "harness/plan.h"
 #include "harness/preflight.h"
 #include "harness/trials.h"
+#include "harness/turns.h"
 #include "harness/watchdog.h"
 
 /* The options that need no MPI. Under a launcher only its first rank answers them. */
@@ -29,21 +29,16 @@ static mb_status_t answer_question(const mb_run_t *run, mb_error_t *error) {
     return MB_OK;
 }
 
-static void record_refusal(const mb_run_t *run, uint64_t index, mb_error_t *error) {
-    mb_case_t c;
-    mb_settings_t settings;
-    mb_case_load(run, index, &c, &settings);
-    mb_output_write_case(mb_output_new_case_record(&c, MB_UNSUPPORTED, error->message));
-    mb_case_name_error(&c, error);
-    mb_case_release(&c);
-}
-
 /* The other cases still run after one has failed. A failure outranks a refusal as the verdict. */
 static mb_status_t run_cases(mb_run_t *run, mb_error_t *error) {
     mb_status_t status = MB_OK;
     uint64_t failures = 0;
     mb_watchdog_enter_phase(NULL);
+    json_t *seen = json_object();
     for (uint64_t index = 0; index < run->command.case_count; index++) {
+        if (mb_case_is_repeat(run, index, seen)) {
+            continue;
+        }
         mb_error_t case_error;
         mb_status_t case_status = mb_case_run(run, index, &case_error);
         failures += case_status != MB_OK;
@@ -52,6 +47,7 @@ static mb_status_t run_cases(mb_run_t *run, mb_error_t *error) {
             *error = case_error;
         }
     }
+    json_decref(seen);
     if (failures > 1) {
         mb_error_set(error, "%s (and %" PRIu64 " more cases)", error->message, failures - 1);
     }
@@ -68,37 +64,23 @@ static mb_status_t run_job(mb_run_t *run, mb_error_t *error) {
         mb_library_observe(&run->library);
         run->probe = mb_probe_connect(&run->library, &run->why_no_probe);
     }
-    if (run->probe != NULL) {
-        int asked = run->command.settings.probe;
-        run->probe_level = asked < 0 ? MB_PROBE_DEPTH : (mb_probe_level_t)asked;
-    }
-
     mb_offload_observe(&run->library, &run->offload);
-
-    uint64_t refused_case;
-    mb_status_t status = mb_preflight_check_job(run, &refused_case, error);
-    if (status == MB_BAD_INPUT) {
-        return status;
+    if (run->command.settings.turns) {
+        return mb_turns_serve(run, error);
     }
-    MB_TRY(mb_job_agree(mb_job.rank == 0 ? mb_output_open(&run->command, error) : MB_OK, error));
-    mb_environment_report(run);
-    if (status != MB_OK) {
-        record_refusal(run, refused_case, error);
-        return status;
-    }
+    MB_TRY(mb_cases_begin(run, error));
     return run_cases(run, error);
 }
 
-/* `status` and `error` say how the command line has fared so far. */
-static int run_program(const mb_benchmark_t *benchmark, int argc, char **argv, mb_status_t status,
-                       mb_error_t error) {
+static int run_program(mb_modes_t modes, int argc, char **argv) {
     static mb_run_t run;
     const mb_settings_t *settings = &run.command.settings;
+    mb_error_t error = {""};
+    run.modes = modes;
+    mb_status_t status = mb_command_parse_modes(&run.command, &modes, argc, argv, &error);
+    const mb_benchmark_t *benchmark = run.command.benchmark;
     mb_output_set_program(benchmark->name);
 
-    if (status == MB_OK) {
-        status = mb_command_parse(&run.command, benchmark, argc, argv, &error);
-    }
     bool needs_no_cases = settings->help || settings->version || settings->describe;
     if (status == MB_OK && !needs_no_cases) {
         status = mb_preflight_check_input(&run, &error);
@@ -135,14 +117,10 @@ static int run_program(const mb_benchmark_t *benchmark, int argc, char **argv, m
 }
 
 int mb_run(const mb_benchmark_t *benchmark, int argc, char **argv) {
-    return run_program(benchmark, argc, argv, MB_OK, (mb_error_t){""});
+    return run_program((mb_modes_t){.usual = benchmark}, argc, argv);
 }
 
 int mb_run_either(const mb_benchmark_t *usual, const char *option, const mb_benchmark_t *other,
                   int argc, char **argv) {
-    mb_error_t error = {""};
-    bool wants_other = false;
-    mb_status_t status =
-        mb_command_choose_mode(usual, option, other, argc, argv, &wants_other, &error);
-    return run_program(wants_other ? other : usual, argc, argv, status, error);
+    return run_program((mb_modes_t){usual, option, other}, argc, argv);
 }

@@ -8,6 +8,7 @@
 #include "harness/probe.h"
 
 typedef struct {
+    mb_modes_t modes;
     mb_command_t command;
     mb_machine_t machine;
     mb_library_t library;
@@ -17,6 +18,7 @@ typedef struct {
     mb_offload_t offload;
     uint64_t most_threads; /* that any case needs on this rank */
     bool needs_runtime;    /* in any case */
+    uint64_t seed_offset;  /* of the turn in progress */
     json_t *runtime_environment;
 } mb_run_t;
 

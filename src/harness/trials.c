@@ -1,9 +1,38 @@
 #include "harness/trials.h"
 
 #include "harness/cases.h"
+#include "harness/environment/environment.h"
 #include "harness/job.h"
-#include "harness/measurement.h"
 #include "harness/output/output.h"
+#include "harness/preflight.h"
+#include "matchbench/statistics.h"
+
+static void record_refusal(const mb_run_t *run, uint64_t index, mb_error_t *error) {
+    mb_case_t c;
+    mb_settings_t settings;
+    mb_case_load(run, index, &c, &settings);
+    mb_output_write_case(mb_output_new_case_record(&c, MB_UNSUPPORTED, error->message));
+    mb_case_name_error(&c, error);
+    mb_case_release(&c);
+}
+
+mb_status_t mb_cases_begin(mb_run_t *run, mb_error_t *error) {
+    if (run->probe != NULL) {
+        int asked = run->command.settings.probe;
+        run->probe_level = asked < 0 ? MB_PROBE_DEPTH : (mb_probe_level_t)asked;
+    }
+    uint64_t refused_case;
+    mb_status_t status = mb_preflight_check_job(run, &refused_case, error);
+    if (status == MB_BAD_INPUT) {
+        return status;
+    }
+    MB_TRY(mb_job_agree(mb_job.rank == 0 ? mb_output_open(&run->command, error) : MB_OK, error));
+    mb_environment_report(run);
+    if (status != MB_OK) {
+        record_refusal(run, refused_case, error);
+    }
+    return status;
+}
 
 static mb_status_t run_rounds(const mb_benchmark_t *benchmark, const mb_settings_t *settings,
                               mb_case_t *c) {
@@ -43,31 +72,49 @@ static mb_status_t measure(mb_run_t *run, const mb_settings_t *settings, mb_case
     return status;
 }
 
-mb_status_t mb_case_run(mb_run_t *run, uint64_t index, mb_error_t *error) {
+static void write_record(const mb_case_t *c, mb_status_t status) {
+    /* A case that failed its check has no figures that anyone should use. */
+    json_t *record = mb_output_new_case_record(c, status, c->error.message);
+    if (status == MB_OK) {
+        json_object_set_new(record, "verified", json_true());
+        mb_measurement_summarise(c, record);
+    }
+    json_object_set(record, "observed", c->observed);
+    json_object_set(record, "warnings", c->measurement->warnings);
+    mb_output_write_case(record);
+}
+
+static uint64_t count_trials_in(mb_turn_t turn, uint64_t trials) {
+    return trials * (turn.number + 1) / turn.count - trials * turn.number / turn.count;
+}
+
+mb_status_t mb_case_take_turn(mb_run_t *run, uint64_t index, mb_measurement_t *measurement,
+                              mb_turn_t turn, mb_error_t *error) {
     mb_case_t c;
     mb_settings_t settings;
+    /* Every turn counts its rounds from 0, so only another seed gives it other random orders. */
+    run->seed_offset = turn.number == 0 ? 0 : mb_mix64(turn.number);
     mb_status_t status = mb_job_agree(mb_case_load(run, index, &c, &settings), &c.error);
-    mb_measurement_t measurement = {
-        .run = run, .trials = settings.trials, .warnings = json_array()};
-    c.measurement = &measurement;
+    settings.trials = count_trials_in(turn, settings.trials);
+    c.measurement = measurement;
     mb_output_begin_case(&c);
     if (status == MB_OK) {
         status = measure(run, &settings, &c);
     }
-
-    /* A case that failed its check has no figures that anyone should use. */
-    json_t *record = mb_output_new_case_record(&c, status, c.error.message);
-    if (status == MB_OK) {
-        json_object_set_new(record, "verified", json_true());
-        mb_measurement_summarise(&c, record);
-    } else {
+    if (status != MB_OK || turn.number + 1 == turn.count) {
+        write_record(&c, status);
+    }
+    if (status != MB_OK) {
         *error = c.error;
         mb_case_name_error(&c, error);
     }
-    json_object_set(record, "observed", c.observed);
-    json_object_set(record, "warnings", measurement.warnings);
-    mb_output_write_case(record);
-    mb_measurement_release(&measurement);
     mb_case_release(&c);
+    return status;
+}
+
+mb_status_t mb_case_run(mb_run_t *run, uint64_t index, mb_error_t *error) {
+    mb_measurement_t measurement = mb_measurement_begin(run);
+    mb_status_t status = mb_case_take_turn(run, index, &measurement, (mb_turn_t){0, 1}, error);
+    mb_measurement_release(&measurement);
     return status;
 }

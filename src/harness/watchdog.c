@@ -90,5 +90,6 @@ void mb_watchdog_stop(void) {
     if (was_running) {
         pthread_cond_signal(&watchdog.stop_requested);
         pthread_join(watchdog.thread, NULL);
+        pthread_cond_destroy(&watchdog.stop_requested);
     }
 }

@@ -37,7 +37,7 @@ def assert_descriptor_is_whole(program):
             assert option["role"] == params[option["param"]]["role"]
         elif option["role"] != "setting":
             controls.add((option["name"], option["role"]))
-    names = ["json", "plan", "plan-ranks", "help", "version", "describe"]
+    names = ["json", "plan", "plan-ranks", "take-turns", "help", "version", "describe"]
     assert controls == {(name, "control") for name in names}
     gives_verdicts = program != "tagmatch_fingerprint"
     assert any(metric["gated"] for metric in description["metrics"]) == gives_verdicts

@@ -26,8 +26,8 @@ VERDICTS = {
     "equivalent": 0,
     "improvement": 0,
 }
-# The first differs in every launch. The rest only put numbers to the CPU sets.
-NOISY_ENVIRONMENT = {"probe_clock_floor_ns", "cores", "host_cpus", "host_cores"}
+# The first two differ in every launch. The rest only put numbers to the CPU sets.
+NOISY_ENVIRONMENT = {"probe_clock_floor_ns", "host_load", "cores", "host_cpus", "host_cores"}
 
 
 @dataclass(frozen=True)

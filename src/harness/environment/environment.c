@@ -62,6 +62,12 @@ static json_t *text_or_null(const char *text) {
     return text[0] == '\0' ? json_null() : mb_json_text(text);
 }
 
+/* Over the last minute, so it includes earlier launches of the same study. */
+static json_t *find_load_average(void) {
+    double load;
+    return getloadavg(&load, 1) == 1 ? json_real(load) : json_null();
+}
+
 static json_t *describe_rank(const mb_run_t *run) {
     char host[HOST_NAME_MAX + 1] = "";
     gethostname(host, sizeof host - 1);
@@ -70,6 +76,7 @@ static json_t *describe_rank(const mb_run_t *run) {
         (json_int_t)run->most_threads, "variables", list_variables(), "mpi_library",
         text_or_null(run->library.version), "pml", text_or_null(run->library.pml), "ucx_version",
         text_or_null(run->library.ucx_version), "infiniband", has_active_rdma_port());
+    json_object_set_new(rank, "host_load", find_load_average());
     mb_machine_describe(&run->machine, rank);
     if (run->probe != NULL) {
         run->probe->describe_rank(rank);
@@ -117,7 +124,7 @@ static json_t *describe_job(const mb_run_t *run, const json_t *ranks) {
             json_object_set(environment, from_rank_0[i], value);
         }
     }
-    static const char *const from_every_rank[] = {"cores", "host_cpus", "host_cores"};
+    static const char *const from_every_rank[] = {"cores", "host_cpus", "host_cores", "host_load"};
     for (size_t i = 0; i < sizeof from_every_rank / sizeof *from_every_rank; i++) {
         json_object_set_new(environment, from_every_rank[i], collect(ranks, from_every_rank[i]));
     }

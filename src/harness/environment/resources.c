@@ -94,6 +94,14 @@ uint64_t mb_find_peak_memory(void) {
     return mb_saturating_multiply(read_number("/proc/self/status", "VmHWM:"), 1024);
 }
 
+void mb_resources_forget_peak_memory(void) {
+    FILE *file = fopen("/proc/self/clear_refs", "w");
+    if (file != NULL) {
+        fputs("5", file); /* the code for the peak, in proc(5) */
+        fclose(file);
+    }
+}
+
 mb_status_t mb_resources_check_tag(uint64_t largest_tag, mb_error_t *error) {
     int *bound = NULL;
     int found = 0;

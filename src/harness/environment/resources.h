@@ -10,4 +10,7 @@ mb_status_t mb_resources_check_threads(uint64_t threads, mb_error_t *error);
 
 mb_status_t mb_resources_check_tag(uint64_t largest_tag, mb_error_t *error);
 
+/* So that mb_find_peak_memory counts from now. */
+void mb_resources_forget_peak_memory(void);
+
 #endif

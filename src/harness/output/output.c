@@ -186,6 +186,7 @@ void mb_output_finish(mb_status_t status, const char *reason) {
         close(output.json_file);
     }
     output.json_file = -1;
+    output.reporter = NULL;
     json_decref(output.swept);
     output.swept = NULL;
     pthread_mutex_unlock(&output.lock);
