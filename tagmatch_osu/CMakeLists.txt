@@ -4,10 +4,12 @@ mb_add_library(mb_osu
   LIBRARIES mb_harness)
 target_include_directories(mb_osu PUBLIC ${CMAKE_CURRENT_SOURCE_DIR})
 
-foreach(name tagmatch_bw tagmatch_latency tagmatch_latency_mt tagmatch_mbw_mr)
+foreach(name collective_latency tagmatch_bw tagmatch_latency tagmatch_latency_mt tagmatch_mbw_mr)
   mb_add_benchmark(${name} ${name}.c LIBRARIES mb_osu)
 endforeach()
-mb_add_benchmark(tagmatch_order tagmatch_order.c)
+foreach(name tagmatch_flood tagmatch_order tagmatch_rate_mt)
+  mb_add_benchmark(${name} ${name}.c)
+endforeach()
 
 mb_add_library(mb_fingerprint
   fingerprint/findings.c fingerprint/queue.c fingerprint/survey.c fingerprint/verdict.c

@@ -11,13 +11,17 @@ static size_t count_eviction_words(const mb_case_t *c) {
     return 2 * c->cache_bytes / sizeof(uint64_t);
 }
 
+void *mb_osu_allocate_pages(size_t bytes) {
+    return aligned_alloc(PAGE, bytes == 0 ? PAGE : (bytes + PAGE - 1) / PAGE * PAGE);
+}
+
 mb_status_t mb_osu_allocate_buffers(mb_case_t *c, mb_osu_t *osu) {
     const mb_osu_config_t *config = osu->config;
     if (config->cold_cache && c->cache_bytes == 0) {
         return MB_FAIL(&c->error, MB_UNSUPPORTED, "--cold-cache: hwloc reports no cache sizes");
     }
-    osu->outgoing = aligned_alloc(PAGE, osu->slots * osu->stride);
-    osu->incoming = aligned_alloc(PAGE, osu->slots * osu->stride);
+    osu->outgoing = mb_osu_allocate_pages(osu->slots * osu->stride);
+    osu->incoming = mb_osu_allocate_pages(osu->slots * osu->stride);
     osu->requests = calloc(config->window + 1, sizeof(MPI_Request));
     osu->step_seconds = calloc(config->tail ? config->iterations : 1, sizeof(double));
     osu->eviction = calloc(config->cold_cache ? count_eviction_words(c) + 1 : 1, sizeof(uint64_t));

@@ -4,7 +4,7 @@
 
 #include "osu/flags.h"
 
-enum { LARGE_MESSAGE = 8192, PAGE = 4096, BYTES_FOR_EACH_REQUEST = 1024 };
+enum { PAGE = 4096, BYTES_FOR_EACH_REQUEST = 1024 };
 
 #define PROBE_METRICS                                                                              \
     [MB_OSU_ITEMS] = {"items_searched",                                                            \
@@ -49,24 +49,18 @@ const mb_metric_t mb_osu_bandwidth_metrics[] = {
 };
 
 static mb_status_t choose_iterations(mb_osu_config_t *config, mb_error_t *error) {
-    /* Timed and skipped, for small and for large messages. */
-    static const uint64_t pingpong[2][2] = {{10000, 100}, {1000, 10}};
-    static const uint64_t windows[2][2] = {{100, 10}, {20, 2}};
+    /* For small and for large messages. */
+    static const mb_osu_counts_t pingpong[] = {{10000, 100}, {1000, 10}};
+    static const mb_osu_counts_t windows[] = {{100, 10}, {20, 2}};
     /* Emptying the caches takes milliseconds, so a cold ping-pong gets the shorter counts. */
-    const uint64_t *defaults =
-        (config->window > 0 || config->cold_cache ? windows
-                                                  : pingpong)[config->size > LARGE_MESSAGE];
-    config->iterations = config->iterations == 0 ? defaults[0] : config->iterations;
-    config->skipped = defaults[1];
-    if (config->skip != NULL && mb_parse_size(config->skip, &config->skipped, error) != MB_OK) {
-        return MB_FAIL(error, MB_BAD_INPUT, "-x, --skip: %s", error->message);
-    }
-    if (config->skipped > MB_OSU_MAX_ITERATIONS) {
-        return MB_FAIL(error, MB_BAD_INPUT, "-x, --skip: the limit is %d", MB_OSU_MAX_ITERATIONS);
-    }
+    const mb_osu_counts_t *defaults = config->window > 0 || config->cold_cache ? windows : pingpong;
+    mb_osu_counts_t counts;
+    MB_TRY(mb_osu_choose_counts(defaults[config->size > MB_OSU_LARGE_MESSAGE], config->iterations,
+                                config->skip, &counts, error));
     /* Every sending thread takes the same number. */
     uint64_t senders = config->threads.sides[0];
-    config->iterations = (config->iterations + senders - 1) / senders * senders;
+    config->iterations = (counts.timed + senders - 1) / senders * senders;
+    config->skipped = counts.skipped;
     return MB_OK;
 }
 

@@ -31,6 +31,18 @@ mb_status_t mb_osu_parse_sizes(const mb_option_t *option, const char *text, mb_v
                                values, error);
 }
 
+mb_status_t mb_osu_choose_counts(mb_osu_counts_t defaults, uint64_t iterations, const char *skip,
+                                 mb_osu_counts_t *counts, mb_error_t *error) {
+    *counts = (mb_osu_counts_t){iterations == 0 ? defaults.timed : iterations, defaults.skipped};
+    if (skip != NULL && mb_parse_size(skip, &counts->skipped, error) != MB_OK) {
+        return MB_FAIL(error, MB_BAD_INPUT, "-x, --skip: %s", error->message);
+    }
+    if (counts->skipped > MB_OSU_MAX_ITERATIONS) {
+        return MB_FAIL(error, MB_BAD_INPUT, "-x, --skip: the limit is %d", MB_OSU_MAX_ITERATIONS);
+    }
+    return MB_OK;
+}
+
 mb_status_t mb_osu_parse_threads(const mb_option_t *option, const char *text, mb_values_t *values,
                                  mb_error_t *error) {
     for (const char *item = text;; item++) {

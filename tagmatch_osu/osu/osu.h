@@ -1,4 +1,4 @@
-/* What the four programs that mirror OSU tests share. */
+/* What the programs that mirror OSU tests share. */
 #ifndef MB_OSU_OSU_H
 #define MB_OSU_OSU_H
 
@@ -78,6 +78,7 @@ void mb_osu_state_needs(const mb_case_t *c, mb_needs_t *needs);
 mb_osu_t mb_osu_lay_out(const mb_case_t *c);
 
 /* buffers.c. A check that fails sets osu->data_status and c->error. */
+void *mb_osu_allocate_pages(size_t bytes);
 mb_status_t mb_osu_allocate_buffers(mb_case_t *c, mb_osu_t *osu);
 void mb_osu_free_buffers(mb_osu_t *osu);
 void mb_osu_empty_caches(const mb_case_t *c, mb_osu_t *osu);

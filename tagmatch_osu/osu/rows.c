@@ -26,11 +26,16 @@ static bool is_set(const json_t *record, const char *param) {
     return json_is_true(json_object_get(json_object_get(record, "params"), param));
 }
 
+/* A barrier has none, and OSU then prints no column for it. */
+static const json_t *find_size(const json_t *record) {
+    return json_object_get(json_object_get(record, "params"), "size");
+}
+
 static void print_heading(const json_t *record, const mb_metric_t *metrics) {
-    bool is_latency = metrics == mb_osu_latency_metrics;
+    bool is_latency = !metrics[MB_OSU_FIGURE].higher_is_better;
     const json_t *colliders = json_object_get(json_object_get(record, "facts"), "colliders");
     const char *why_no_depth =
-        mb_json_get_text(json_object_get(record, "unavailable"), metrics[MB_OSU_ITEMS].name);
+        mb_json_get_text(json_object_get(record, "unavailable"), "items_searched");
     printf("\n# %s\n", rows.block);
     if (json_is_integer(colliders)) {
         printf("# colliders: %s\n", mb_format_value(colliders).text);
@@ -38,7 +43,7 @@ static void print_heading(const json_t *record, const mb_metric_t *metrics) {
     if (why_no_depth[0] != '\0') {
         printf("# rows are measured; items_searched is unavailable (%s)\n", why_no_depth);
     }
-    printf("%-10s%18s", "# Size",
+    printf(find_size(record) == NULL ? "%.1s%17s" : "%-10s%18s", "# Size",
            is_latency        ? "Avg Latency(us)"
            : rows.shows_rate ? "MB/s"
                              : "Bandwidth (MB/s)");
@@ -61,8 +66,9 @@ static void print_figure(const json_t *record, const mb_metric_t *metric) {
 }
 
 static void print_row(const json_t *record, const mb_metric_t *metrics) {
-    printf("%-10d",
-           (int)json_integer_value(json_object_get(json_object_get(record, "params"), "size")));
+    if (find_size(record) != NULL) {
+        printf("%-10d", (int)json_integer_value(find_size(record)));
+    }
     print_figure(record, &metrics[MB_OSU_FIGURE]);
     if (rows.shows_rate) {
         print_figure(record, &metrics[MB_OSU_RATE]);
@@ -110,7 +116,9 @@ static void print_case(const json_t *record, const json_t *swept, const mb_metri
         print_heading(record, metrics);
     }
     print_row(record, metrics);
-    print_notes(record, metrics);
+    if (metrics == mb_osu_latency_metrics || metrics == mb_osu_bandwidth_metrics) {
+        print_notes(record, metrics);
+    }
     if (is_new_block || strcmp(status, "ok") != 0) {
         mb_table_print_remarks(record);
     } else {

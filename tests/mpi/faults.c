@@ -53,6 +53,8 @@ static send_t damage(send_t send, MPI_Datatype type) {
         memcpy(copy, send.buffer, (size_t)send.count);
         copy[send.count - 1] ^= 1;
         send.buffer = copy;
+    } else if (is_planted("repeat") && is_third) {
+        send.buffer = (const char *)send.buffer - send.count; /* the message before it */
     } else if (is_planted("shorten") && is_third) {
         send.count--;
     } else if (is_planted("drop") && is_third) {
@@ -90,10 +92,34 @@ int MPI_Put(const void *origin_addr, int origin_count, MPI_Datatype origin_datat
                     target_datatype, win);
 }
 
+static void spoil_collective(void *result, MPI_Datatype type) {
+    bool is_measured = type == MPI_BYTE || type == MPI_UNSIGNED || type == MPI_UNSIGNED_CHAR;
+    if (is_measured && is_planted("spoil_collective")) {
+        *(unsigned char *)result ^= 1;
+    }
+}
+
+int MPI_Bcast(void *buffer, int count, MPI_Datatype datatype, int root, MPI_Comm comm) {
+    int rank, code = PMPI_Bcast(buffer, count, datatype, root, comm);
+    PMPI_Comm_rank(comm, &rank);
+    if (rank != root) {
+        spoil_collective(buffer, datatype);
+    }
+    return code;
+}
+
+int MPI_Alltoall(const void *sendbuf, int sendcount, MPI_Datatype sendtype, void *recvbuf,
+                 int recvcount, MPI_Datatype recvtype, MPI_Comm comm) {
+    int code = PMPI_Alltoall(sendbuf, sendcount, sendtype, recvbuf, recvcount, recvtype, comm);
+    spoil_collective((char *)recvbuf + recvcount, recvtype);
+    return code;
+}
+
 /* Wrong physics: neutrons from nowhere in mini_moc's six totals, and too few collisions. */
 int MPI_Allreduce(const void *sendbuf, void *recvbuf, int count, MPI_Datatype datatype, MPI_Op op,
                   MPI_Comm comm) {
     int code = PMPI_Allreduce(sendbuf, recvbuf, count, datatype, op, comm);
+    spoil_collective(recvbuf, datatype);
     if (datatype == MPI_DOUBLE && count == 6 && is_planted("extra_births")) {
         *(double *)recvbuf *= 1 + 1e-6;
     }
