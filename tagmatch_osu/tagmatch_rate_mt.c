@@ -148,9 +148,8 @@ static stream_t find_stream(const mb_case_t *c, int thread) {
 }
 
 static void prepare(mb_case_t *c) {
-    const config_t *config = c->config;
     const state_t *state = c->state;
-#pragma omp parallel num_threads((int)config->team)
+#pragma omp parallel num_threads((int)((const config_t *)c->config)->team)
     {
         stream_t stream = find_stream(c, omp_get_thread_num());
         (state->sends ? mb_payload_fill : mb_payload_poison)(stream.bytes, stream.size, stream.key);
