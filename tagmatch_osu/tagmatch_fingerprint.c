@@ -37,11 +37,13 @@ static const mb_metric_t metrics[] = {
     COST("posted_other_sources", "receives from another source"),
     COST("posted_other_communicators", "receives on another communicator"),
     COST("posted_wildcards", "receives from any source"),
+    COST("posted_any_tag", "receives of any tag from another source"),
     COST("unexpected_other_tags", "messages of other tags"),
     COST("unexpected_colliding_tags", "messages of colliding tags"),
     COST("unexpected_other_sources", "messages from another source"),
     COST("unexpected_other_communicators", "messages on another communicator"),
     COST("unexpected_wildcards", "messages before a receive from any source"),
+    COST("unexpected_any_tag", "another source's messages before a receive of any tag"),
     {0},
 };
 
@@ -76,7 +78,8 @@ static void sample_costs(mb_case_t *c, const mb_survey_t *survey, int first_metr
     for (int kind = 0; kind < MB_ENTRY_KINDS; kind++) {
         const mb_curve_t *curve = &survey->curves[kind];
         if (survey->passing[kind] == MB_PASSING_UNKNOWN) {
-            mb_case_set_unavailable(c, first_metric + kind, "its times were too noisy");
+            mb_case_set_unavailable(c, first_metric + kind,
+                                    "its times were too noisy, or ran past --seconds");
         } else if (curve->behind[MB_USUAL_STEP].ns == 0) {
             mb_case_set_unavailable(c, first_metric + kind, "no tags collide more than others");
         } else {
@@ -96,6 +99,10 @@ static void trial(mb_case_t *c) {
         mb_survey_queue(&state->queue, queue == MB_UNEXPECTED, config->seconds / MB_QUEUES,
                         &state->surveys[queue]);
         sample_costs(c, &state->surveys[queue], queue * MB_ENTRY_KINDS);
+        if (mb_survey_was_paused(&state->surveys[queue])) {
+            mb_case_warn(c, "another process took the CPU, so the costs and cliffs of deeper "
+                            "queues are left out");
+        }
     }
     mb_test_queue_dismiss();
 }

@@ -1,4 +1,8 @@
-"""How often the fingerprint names the structure that the library's source has."""
+"""How often the fingerprint names the structure that the library's source has.
+
+For Intel MPI, build the suite in build/impi, and set MATCHBENCH_MEASURE_INTEL_MPI to a script that
+loads that MPI.
+"""
 
 import os
 import subprocess
@@ -12,6 +16,7 @@ from measuring.launching import (
     UCX_PROBED,
     UNPATCHED,
     Arm,
+    Stack,
     interleave,
     print_table,
     typical,
@@ -19,6 +24,9 @@ from measuring.launching import (
 
 PROGRAM = "tagmatch_fingerprint --probe off"
 ONE_BUCKET = replace(UCX_PROBED, launcher=f"env MATCHBENCH_UCX_ONE_BUCKET=1 {UCX.launcher}")
+# Its source is closed, so this is what timing it with another program showed.
+INTEL = Stack("impi", "mpirun", os.environ.get("MATCHBENCH_MEASURE_INTEL_MPI", ""))
+# The posted queue's structure, and the unexpected queue's where that differs.
 TRUTHS = {
     "Stock ob1": (Arm(UNPATCHED, PROGRAM), "per-peer-list"),
     "`list`": (Arm(PROBED, f"{PROGRAM} --engine list"), "per-communicator-list"),
@@ -27,13 +35,20 @@ TRUTHS = {
     "UCX with one bucket": (Arm(ONE_BUCKET, PROGRAM), "global-list"),
     "MPICH": (Arm(MPICH, PROGRAM), "global-list"),
 }
+if INTEL.env_script:
+    TRUTHS["Intel MPI"] = (Arm(INTEL, PROGRAM), "per-communicator-list, hashed")
 
 
 def _judge(observed: dict[str, str], truth: str) -> str:
-    said = {observed["posted_structure"], observed["unexpected_structure"]}
-    if said == {truth}:
+    names = truth.split(", ")
+    pairs = [
+        (observed["posted_structure"], names[0]),
+        (observed["unexpected_structure"], names[-1]),
+    ]
+    mistakes = {said for said, structure in pairs if said != structure}
+    if not mistakes:
         return "right"
-    return "unknown" if said <= {truth, "unknown"} else "wrong"
+    return "unknown" if mistakes == {"unknown"} else "wrong"
 
 
 def count_right(launches: int) -> None:

@@ -7,31 +7,35 @@
 
 static const char *const queue_names[] = {"posted", "unexpected"};
 static const char *const structure_keys[] = {"posted_structure", "unexpected_structure"};
-static const char *const kind_names[] = {"other_tags", "colliding_tags", "other_sources",
-                                         "other_communicators", "wildcards"};
+static const char *const kind_names[] = {"other_tags",          "colliding_tags", "other_sources",
+                                         "other_communicators", "wildcards",      "any_tag"};
 static const char *const passing_names[] = {"unknown", "skipped", "passed"};
 
 #define SAY(sentences, ...) json_array_append_new(sentences, json_sprintf(__VA_ARGS__))
 
+static uint32_t find_cliff(const mb_survey_t *survey, int kind) {
+    return survey->passing[kind] == MB_PASSED ? mb_curve_find_cliff(&survey->curves[kind]) : 0;
+}
+
 static json_t *describe_kind(const mb_survey_t *survey, int kind) {
     const mb_curve_t *curve = &survey->curves[kind];
     json_t *timings = json_array();
-    for (int step = 0; step < MB_DEPTHS && curve->behind[step].ns > 0; step++) {
+    for (int step = 0; step < mb_curve_count_clean_steps(curve); step++) {
         json_array_append_new(timings, json_pack("{si sf sf sb}", "depth", (int)mb_depth_at(step),
                                                  "message_ns", curve->behind[step].ns, "entry_ns",
                                                  mb_curve_cost(curve, step), "steady",
                                                  curve->behind[step].is_steady));
     }
-    uint32_t cliff = survey->passing[kind] == MB_PASSING_UNKNOWN ? 0 : mb_curve_find_cliff(curve);
+    uint32_t cliff = find_cliff(survey, kind);
     return json_pack("{ss so? so}", "verdict", passing_names[survey->passing[kind]], "cliff_after",
                      cliff == 0 ? NULL : json_integer(cliff), "timings", timings);
 }
 
 static json_t *describe_survey(const mb_survey_t *survey) {
     json_t *tag = survey->colliding_tag == 0 ? NULL : json_integer(survey->colliding_tag);
-    json_t *found =
-        json_pack("{ss so? sb si}", "source", "measured", "colliding_tag", tag, "is_stride",
-                  tag != NULL && survey->is_stride, "tags_tried", survey->tags_tried);
+    json_t *found = json_pack("{ss sb so? sb si}", "source", "measured", "was_paused",
+                              mb_survey_was_paused(survey), "colliding_tag", tag, "is_stride",
+                              tag != NULL && survey->is_stride, "tags_tried", survey->tags_tried);
     for (int kind = 0; kind < MB_ENTRY_KINDS; kind++) {
         json_object_set_new(found, kind_names[kind], describe_kind(survey, kind));
     }
@@ -66,6 +70,9 @@ static void advise_on_table(const mb_survey_t *survey, int queue, json_t *senten
     static const char *const wildcard_habits[] = {
         "Avoid keeping many MPI_ANY_SOURCE receives open: every arrival passes them",
         "Avoid MPI_ANY_SOURCE while many messages wait: such a receive passes them all"};
+    static const char *const any_tag_habits[] = {
+        "Avoid keeping many MPI_ANY_TAG receives open: arrivals from other sources pass them too",
+        "Avoid MPI_ANY_TAG while many messages wait: such a receive passes other sources' too"};
     bool collides = survey->passing[MB_COLLIDING_TAGS] == MB_PASSED && survey->colliding_tag != 0;
     if (collides && survey->is_stride) {
         SAY(sentences,
@@ -82,6 +89,25 @@ static void advise_on_table(const mb_survey_t *survey, int queue, json_t *senten
         SAY(sentences, "%s, at %.1f ns each.", wildcard_habits[queue],
             find_usual_cost(survey, MB_WILDCARDS));
     }
+    if (survey->passing[MB_ANY_TAG] == MB_PASSED) {
+        SAY(sentences, "%s, at %.1f ns each.", any_tag_habits[queue],
+            find_usual_cost(survey, MB_ANY_TAG));
+    }
+}
+
+/* One sentence, on the first kind that has a cliff. */
+static void advise_on_cliff(const mb_survey_t *survey, int queue, json_t *sentences) {
+    for (int kind = 0; kind < MB_ENTRY_KINDS; kind++) {
+        uint32_t cliff = find_cliff(survey, kind);
+        if (cliff != 0) {
+            int last = mb_curve_count_clean_steps(&survey->curves[kind]) - 1;
+            SAY(sentences,
+                "The %s queue has a cliff after %d entries (%s): at %d, each costs %.1f ns.",
+                queue_names[queue], (int)cliff, kind_names[kind], (int)mb_depth_at(last),
+                mb_curve_cost(&survey->curves[kind], last));
+            return;
+        }
+    }
 }
 
 static void advise(const mb_survey_t *survey, int queue, json_t *sentences) {
@@ -91,13 +117,14 @@ static void advise(const mb_survey_t *survey, int queue, json_t *sentences) {
     } else {
         advise_on_table(survey, queue, sentences);
     }
+    advise_on_cliff(survey, queue, sentences);
     if (strcmp(structure, "indexed") == 0) {
         SAY(sentences, "Nothing that was tried slows a search of the %s queue.",
             queue_names[queue]);
     } else if (strcmp(structure, "unknown") == 0) {
         SAY(sentences,
-            "The structure of the %s queue is unknown: its times were too noisy, or fit none that "
-            "this program knows. Try again on idle CPUs.",
+            "The structure of the %s queue is unknown: its times were too noisy, ran past "
+            "--seconds, or fit none that this program knows. Try again on idle CPUs.",
             queue_names[queue]);
     }
 }

@@ -1,6 +1,7 @@
 #include "fingerprint/queue.h"
 
 #include <stdlib.h>
+#include <time.h>
 
 #include "matchbench/payload.h"
 
@@ -8,6 +9,8 @@ enum { TIMER, SERVER }; /* the two ranks */
 /* An unexpected message must be small enough for every library to send it without waiting. */
 enum { UNEXPECTED_SIZE = 8, SEND_WINDOW = 64 };
 static const double WINDOW_PATIENCE_SECONDS = 1e-3;
+/* Less than a scheduler gives another process, and more than a library sleeps for one message. */
+static const double SHORTEST_PAUSE_SECONDS = 2e-4, HARMLESS_PAUSE_SHARE = 0.1;
 
 typedef enum { SEND_FILLERS, SEND_BATCH, FINISH_FILLERS, DISMISS } task_t;
 
@@ -47,6 +50,10 @@ static int find_tag(const mb_test_queue_t *queue, mb_tags_t tags, int position) 
            (int)((int64_t)position * tags.step % (queue->largest_tag - tags.first + 1));
 }
 
+static int find_wanted_tag(const mb_test_queue_t *queue, mb_tags_t tags, int position) {
+    return queue->kind == MB_ANY_TAG ? MPI_ANY_TAG : find_tag(queue, tags, position);
+}
+
 static int find_filler_comm(const mb_test_queue_t *queue) {
     return queue->kind == MB_OTHER_COMMUNICATORS ? 1 : 0;
 }
@@ -56,7 +63,7 @@ static int find_filler_source(const mb_test_queue_t *queue) {
     if (queue->kind == MB_WILDCARDS && !queue->is_unexpected) {
         return MPI_ANY_SOURCE;
     }
-    return queue->kind == MB_OTHER_SOURCES ? TIMER : SERVER;
+    return queue->kind == MB_OTHER_SOURCES || queue->kind == MB_ANY_TAG ? TIMER : SERVER;
 }
 
 static void give(order_t order) {
@@ -140,7 +147,7 @@ void mb_test_queue_fill_to(mb_test_queue_t *queue, int depth) {
         /* Each has a buffer of its own, or a card would leave it to software. */
         for (int i = order.from; i < order.to; i++) {
             MPI_Irecv(queue->filler_buffers + (size_t)i * (size_t)queue->size, queue->size,
-                      MPI_BYTE, find_filler_source(queue), find_tag(queue, order.tags, i),
+                      MPI_BYTE, find_filler_source(queue), find_wanted_tag(queue, order.tags, i),
                       queue->comms[order.comm], &queue->requests[i]);
         }
     } else if (find_filler_source(queue) == TIMER) {
@@ -151,34 +158,57 @@ void mb_test_queue_fill_to(mb_test_queue_t *queue, int depth) {
     queue->fillers = depth;
 }
 
+typedef struct {
+    double cpu_seconds, wall_seconds;
+} stopwatch_t;
+
+static double read_cpu_seconds(void) {
+    struct timespec used;
+    clock_gettime(CLOCK_THREAD_CPUTIME_ID, &used);
+    return (double)used.tv_sec + 1e-9 * (double)used.tv_nsec;
+}
+
+/* Reading the CPU time is a system call, so it stays outside the wall time. */
+static stopwatch_t start_batch(void) {
+    double cpu_seconds = read_cpu_seconds();
+    return (stopwatch_t){cpu_seconds, MPI_Wtime()};
+}
+
+static mb_timing_t stop_batch(stopwatch_t started) {
+    double seconds = MPI_Wtime() - started.wall_seconds;
+    double lost = seconds - (read_cpu_seconds() - started.cpu_seconds);
+    bool is_paused = lost > SHORTEST_PAUSE_SECONDS && lost > HARMLESS_PAUSE_SHARE * seconds;
+    return (mb_timing_t){.ns = 1e9 * seconds / MB_BATCH, .is_paused = is_paused};
+}
+
 /* The order's way to the other rank is timed too, but once for the whole batch. */
-static double time_arrivals(const mb_test_queue_t *queue, order_t order) {
+static mb_timing_t time_arrivals(const mb_test_queue_t *queue, order_t order) {
     MPI_Request requests[MB_BATCH];
     for (int i = 0; i < MB_BATCH; i++) {
         MPI_Irecv(queue->timed_buffers + (size_t)i * (size_t)order.size, order.size, MPI_BYTE,
                   SERVER, find_tag(queue, order.tags, i), queue->comms[0], &requests[i]);
     }
-    double started = MPI_Wtime();
+    stopwatch_t started = start_batch();
     give(order);
     MPI_Waitall(MB_BATCH, requests, MPI_STATUSES_IGNORE);
-    return MPI_Wtime() - started;
+    return stop_batch(started);
 }
 
-static double time_receives(const mb_test_queue_t *queue, order_t order) {
+static mb_timing_t time_receives(const mb_test_queue_t *queue, order_t order) {
     int source = queue->kind == MB_WILDCARDS ? MPI_ANY_SOURCE : SERVER;
     give_and_await_arrival(queue, order);
-    double started = MPI_Wtime();
+    stopwatch_t started = start_batch();
     for (int i = 0; i < MB_BATCH; i++) {
         MPI_Recv(queue->timed_buffers + (size_t)i * (size_t)order.size, order.size, MPI_BYTE,
-                 source, find_tag(queue, order.tags, i), queue->comms[0], MPI_STATUS_IGNORE);
+                 source, find_wanted_tag(queue, order.tags, i), queue->comms[0], MPI_STATUS_IGNORE);
     }
-    return MPI_Wtime() - started;
+    return stop_batch(started);
 }
 
-double mb_test_queue_time_batch(mb_test_queue_t *queue, mb_tags_t tags) {
+mb_timing_t mb_test_queue_time_batch(mb_test_queue_t *queue, mb_tags_t tags) {
     int size = queue->is_unexpected ? UNEXPECTED_SIZE : queue->size;
     order_t order = {SEND_BATCH, tags, .size = size, .batch = ++queue->batches};
-    double seconds =
+    mb_timing_t timing =
         queue->is_unexpected ? time_receives(queue, order) : time_arrivals(queue, order);
     for (size_t i = 0; i < MB_BATCH; i++) {
         size_t whole = mb_payload_find_damage(queue->timed_buffers + i * (size_t)size, (size_t)size,
@@ -186,7 +216,7 @@ double mb_test_queue_time_batch(mb_test_queue_t *queue, mb_tags_t tags) {
         queue->saw_wrong_data |= whole < (size_t)size;
     }
     mb_note_progress();
-    return 1e9 * seconds / MB_BATCH;
+    return timing;
 }
 
 /* Oldest first, so that each is found at the head of whatever structure holds it. */

@@ -39,8 +39,8 @@ void mb_test_queue_begin(mb_test_queue_t *queue, bool is_unexpected, mb_entry_ki
                          mb_tags_t filler_tags);
 void mb_test_queue_fill_to(mb_test_queue_t *queue, int depth);
 
-/* One batch, in ns for each message. */
-double mb_test_queue_time_batch(mb_test_queue_t *queue, mb_tags_t tags);
+/* One batch, which by itself is not steady. */
+mb_timing_t mb_test_queue_time_batch(mb_test_queue_t *queue, mb_tags_t tags);
 
 void mb_test_queue_clear(mb_test_queue_t *queue);
 

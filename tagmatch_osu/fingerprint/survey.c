@@ -1,5 +1,6 @@
 #include "fingerprint/survey.h"
 
+#include <math.h>
 #include <string.h>
 
 #include "matchbench/statistics.h"
@@ -17,10 +18,14 @@ static mb_timing_t time_messages(mb_test_queue_t *queue, mb_tags_t tags) {
     double times[MOST_BATCHES], deadline = MPI_Wtime() + SECONDS_FOR_A_TIMING;
     mb_timing_t timing = {0};
     for (size_t count = 1; count <= MOST_BATCHES; count++) {
-        times[count - 1] = mb_test_queue_time_batch(queue, tags);
+        mb_timing_t batch = mb_test_queue_time_batch(queue, tags);
+        if (count == 1 || batch.ns < timing.ns) {
+            timing = batch;
+        }
+        times[count - 1] = batch.ns;
         mb_sort_doubles(times, count);
         if (count >= AGREEING_BATCHES) {
-            timing = (mb_timing_t){times[0], times[AGREEING_BATCHES - 1] <= AGREEMENT * times[0]};
+            timing.is_steady = times[AGREEING_BATCHES - 1] <= AGREEMENT * timing.ns;
             if ((timing.is_steady && count >= LEAST_BATCHES) || MPI_Wtime() > deadline) {
                 break;
             }
@@ -43,7 +48,9 @@ static void survey_kind(mb_test_queue_t *queue, bool is_unexpected, mb_entry_kin
     for (int attempt = 0; attempt < ATTEMPTS && MPI_Wtime() < deadline; attempt++) {
         mb_test_queue_begin(queue, is_unexpected, kind, filler_tags);
         time_curve(queue, deadline, &survey->curves[kind]);
-        survey->passing[kind] = mb_curve_judge(&survey->curves[kind]);
+        bool has_usual_cost = mb_curve_count_clean_steps(&survey->curves[kind]) > MB_USUAL_STEP;
+        survey->passing[kind] =
+            has_usual_cost ? mb_curve_judge(&survey->curves[kind]) : MB_PASSING_UNKNOWN;
         if (survey->passing[kind] != MB_PASSING_UNKNOWN) {
             return;
         }
@@ -55,11 +62,20 @@ static bool is_slowed(mb_test_queue_t *queue, mb_tags_t tags, double usual_ns) {
     int slowed = tags.step == 0 ? MB_BATCH : 1;
     double limit = usual_ns + LEAST_NS_FOR_AN_ENTRY * BAIT_DEPTH * slowed / MB_BATCH;
     for (int batch = 0; batch < LEAST_BATCHES; batch++) {
-        if (mb_test_queue_time_batch(queue, tags) < limit) {
+        if (mb_test_queue_time_batch(queue, tags).ns < limit) {
             return false;
         }
     }
     return true;
+}
+
+/* The quickest of many timings, since one that noise has inflated would hide every collision. */
+static double find_usual_ns(const mb_curve_t *skipped) {
+    double ns = skipped->empty.ns;
+    for (int step = 0; step < MB_DEPTHS; step++) {
+        ns = fmin(ns, skipped->behind[step].ns);
+    }
+    return ns;
 }
 
 /*
@@ -70,7 +86,7 @@ static void find_colliding_tag(mb_test_queue_t *queue, bool is_unexpected, doubl
                                mb_survey_t *survey) {
     int last = queue->largest_tag < MOST_TAGS_TRIED ? queue->largest_tag : MOST_TAGS_TRIED;
     mb_test_queue_begin(queue, is_unexpected, MB_COLLIDING_TAGS, TAG_0);
-    double usual_ns = time_messages(queue, (mb_tags_t){1, 1}).ns;
+    double usual_ns = find_usual_ns(&survey->curves[MB_OTHER_TAGS]);
     mb_test_queue_fill_to(queue, BAIT_DEPTH);
     int first = 1;
     for (; first + MB_BATCH - 1 <= last && MPI_Wtime() < deadline; first += MB_BATCH) {
@@ -88,9 +104,7 @@ static void find_colliding_tag(mb_test_queue_t *queue, bool is_unexpected, doubl
     }
     mb_test_queue_clear(queue);
     survey->tags_tried = first - 1;
-    /* A usual time that noise has inflated would have hidden every collision. */
-    bool was_sensitive = usual_ns < survey->curves[MB_OTHER_TAGS].behind[MB_DEPTHS - 1].ns * 2;
-    if (first + MB_BATCH - 1 > last && was_sensitive) {
+    if (first + MB_BATCH - 1 > last) {
         survey->passing[MB_COLLIDING_TAGS] = MB_SKIPPED;
     }
 }
@@ -122,10 +136,23 @@ void mb_survey_queue(mb_test_queue_t *queue, bool is_unexpected, double seconds,
     survey_kind(queue, is_unexpected, MB_OTHER_SOURCES, other_tags, deadline, survey);
     survey_kind(queue, is_unexpected, MB_OTHER_COMMUNICATORS, other_tags, deadline, survey);
     survey_kind(queue, is_unexpected, MB_WILDCARDS, other_tags, deadline, survey);
+    survey_kind(queue, is_unexpected, MB_ANY_TAG, other_tags, deadline, survey);
     if (survey->passing[MB_OTHER_TAGS] == MB_SKIPPED) {
         survey_collisions(queue, is_unexpected, deadline, survey);
     } else {
         /* Where every tag is passed, so are those that would collide. */
         survey->passing[MB_COLLIDING_TAGS] = survey->passing[MB_OTHER_TAGS];
     }
+}
+
+bool mb_survey_was_paused(const mb_survey_t *survey) {
+    for (int kind = 0; kind < MB_ENTRY_KINDS; kind++) {
+        for (int step = 0; step < MB_DEPTHS; step++) {
+            if (survey->passing[kind] != MB_SKIPPED &&
+                survey->curves[kind].behind[step].is_paused) {
+                return true;
+            }
+        }
+    }
+    return false;
 }

@@ -16,4 +16,7 @@ typedef struct {
 void mb_survey_queue(mb_test_queue_t *queue, bool is_unexpected, double seconds,
                      mb_survey_t *survey);
 
+/* Whether a pause has cut short the costs of some kind that searches may pass. */
+bool mb_survey_was_paused(const mb_survey_t *survey);
+
 #endif

@@ -1,11 +1,13 @@
 #include "fingerprint/verdict.h"
 
 #include <math.h>
+#include <stddef.h>
 
 /* In ns for each entry. Even a vector search of a list in the cache takes twice the first. */
 static const double TOO_QUICK_TO_PASS = 0.1, SLOW_ENOUGH_TO_PASS = 0.3;
-static const double CLIFF_FACTOR = 1.5;
-enum { FIRST_TELLING_STEP = 4, LAST = MB_DEPTHS - 1 };
+static const double CLIFF_FACTOR = 1.5, DOUBTFUL_CLIFF_FACTOR = 2.5, LEAST_GROWTH = 1.5;
+/* At 1,024, 4,096 and 65,536 entries. */
+enum { FIRST_TELLING_STEP = 4, STEP_BEYOND_A_CARD = 6, LAST = MB_DEPTHS - 1 };
 
 double mb_curve_cost(const mb_curve_t *curve, int step) {
     return fmax(curve->behind[step].ns - curve->empty.ns, 0) / mb_depth_at(step);
@@ -13,8 +15,7 @@ double mb_curve_cost(const mb_curve_t *curve, int step) {
 
 static bool is_too_quick(const mb_curve_t *curve) {
     for (int step = 0; step < MB_DEPTHS; step++) {
-        double ns = curve->behind[step].ns;
-        if (ns > 0 && ns < TOO_QUICK_TO_PASS * mb_depth_at(step)) {
+        if (curve->behind[step].ns < TOO_QUICK_TO_PASS * mb_depth_at(step)) {
             return true;
         }
     }
@@ -43,27 +44,60 @@ static bool grows_with_depth(const mb_curve_t *curve) {
     return behind[LAST].ns > 2 * behind[0].ns;
 }
 
-mb_passing_t mb_curve_judge(const mb_curve_t *curve) {
-    if (is_too_quick(curve)) {
-        return MB_SKIPPED;
+/* A card's list makes the first entries free, and then the time rises at each step to the last. */
+static bool rises_from(const mb_curve_t *curve, int first) {
+    for (int step = first; step < MB_DEPTHS; step++) {
+        bool has_grown =
+            step == first || curve->behind[step].ns >= LEAST_GROWTH * curve->behind[step - 1].ns;
+        if (!has_grown || mb_curve_cost(curve, step) < SLOW_ENOUGH_TO_PASS) {
+            return false;
+        }
     }
-    return grows_with_depth(curve) ? MB_PASSED : MB_PASSING_UNKNOWN;
+    return true;
+}
+
+mb_passing_t mb_curve_judge(const mb_curve_t *curve) {
+    if (curve->behind[LAST].ns == 0) {
+        return MB_PASSING_UNKNOWN; /* time ran out, perhaps before a card's list had filled */
+    }
+    if (grows_with_depth(curve) || rises_from(curve, STEP_BEYOND_A_CARD)) {
+        return MB_PASSED;
+    }
+    return is_too_quick(curve) && !rises_from(curve, LAST - 1) ? MB_SKIPPED : MB_PASSING_UNKNOWN;
+}
+
+int mb_curve_count_clean_steps(const mb_curve_t *curve) {
+    int steps = 0;
+    while (steps < MB_DEPTHS && curve->behind[steps].ns > 0 && !curve->behind[steps].is_paused) {
+        steps++;
+    }
+    return steps;
+}
+
+/* A deeper queue that falls back to the earlier slope shows that a jump was noise. */
+static double measure_lasting_jump(const mb_curve_t *curve, int step) {
+    double least = INFINITY;
+    for (int deeper = step + 1; deeper < MB_DEPTHS && curve->behind[deeper].ns > 0; deeper++) {
+        double in_proportion = curve->behind[step].ns * mb_depth_at(deeper) / mb_depth_at(step);
+        least = fmin(least, curve->behind[deeper].ns / in_proportion);
+    }
+    return least;
 }
 
 uint32_t mb_curve_find_cliff(const mb_curve_t *curve) {
-    for (int step = 0; step < LAST; step++) {
-        const mb_timing_t *here = &curve->behind[step];
-        /* A deeper queue that falls back to the earlier slope shows that the jump was noise. */
-        bool stays_up = here->is_steady && curve->behind[step + 1].is_steady;
-        for (int deeper = step + 1; deeper < MB_DEPTHS; deeper++) {
-            double in_proportion = here->ns * mb_depth_at(deeper) / mb_depth_at(step);
-            stays_up = stays_up && curve->behind[deeper].ns > CLIFF_FACTOR * in_proportion;
-        }
-        if (stays_up) {
-            return mb_depth_at(step);
+    uint32_t cliff = 0;
+    double steepest = 0;
+    int last = mb_curve_count_clean_steps(curve) - 1;
+    for (int step = 0; step < last; step++) {
+        double jump = measure_lasting_jump(curve, step);
+        bool is_doubtful = step + 1 == last || !curve->behind[step + 1].is_steady;
+        double needed = is_doubtful ? DOUBTFUL_CLIFF_FACTOR : CLIFF_FACTOR;
+        if (jump > needed && jump > steepest) {
+            steepest = jump;
+            cliff = mb_depth_at(step);
         }
     }
-    return 0;
+    return cliff;
 }
 
 static const char *name_list(mb_passing_t sources, mb_passing_t communicators) {
@@ -86,10 +120,13 @@ const char *mb_name_structure(const mb_passing_t passing[MB_ENTRY_KINDS]) {
         communicators != MB_SKIPPED) {
         return "unknown";
     }
-    if (passing[MB_COLLIDING_TAGS] == MB_PASSED || passing[MB_WILDCARDS] == MB_PASSED) {
-        return "hashed";
+    static const mb_entry_kind_t passed_in_tables[] = {MB_COLLIDING_TAGS, MB_WILDCARDS, MB_ANY_TAG};
+    bool skips_all = true;
+    for (size_t i = 0; i < sizeof passed_in_tables / sizeof *passed_in_tables; i++) {
+        if (passing[passed_in_tables[i]] == MB_PASSED) {
+            return "hashed";
+        }
+        skips_all = skips_all && passing[passed_in_tables[i]] == MB_SKIPPED;
     }
-    bool skips_all =
-        passing[MB_COLLIDING_TAGS] == MB_SKIPPED && passing[MB_WILDCARDS] == MB_SKIPPED;
     return skips_all ? "indexed" : "unknown";
 }

@@ -1,6 +1,8 @@
 """The fingerprint on real libraries. It may say unknown on a busy machine, but never be wrong."""
 
 import json
+import os
+import subprocess
 
 import pytest
 
@@ -23,6 +25,7 @@ def test_ucx_is_hashed_at_its_own_stride():
     found = [case["observed"][queue] for queue in ("posted", "unexpected")]
     strides = {(queue["colliding_tag"], queue["is_stride"]) for queue in found}
     assert strides - {(None, False)} == {(1021, True)}
+    assert {queue["any_tag"]["verdict"] for queue in found} - {"unknown"} == {"passed"}
     assert any("a multiple of 1021 apart" in text for text in case["observed"]["advice"])
 
 
@@ -45,7 +48,24 @@ def test_the_driver_prints_it_and_keeps_only_a_settled_one(tmp_path):
 def test_what_time_does_not_allow_stays_unknown(stack, arguments, structure):
     (case,) = stack.measure(NAME, f"{BRIEF} {arguments}").cases
     assert_right_or_unknown(case["observed"], structure)
-    assert len(case["metrics"]) + len(case["unavailable"]) == 10
+    assert len(case["metrics"]) + len(case["unavailable"]) == 12
+
+
+def test_costs_that_a_busy_neighbour_inflates_are_left_out():
+    loops = [
+        subprocess.Popen(["taskset", "-c", str(cpu), "timeout", "60", "sha1sum", "/dev/zero"])
+        for cpu in sorted(os.sched_getaffinity(0))[:2]
+    ]
+    try:
+        (case,) = MPICH.measure(NAME, "--seconds 3").cases
+    finally:
+        for loop in loops:
+            loop.terminate()
+            loop.wait()
+    assert_right_or_unknown(case["observed"], "global-list")
+    assert case["observed"]["posted"]["was_paused"]
+    assert len(case["observed"]["posted"]["other_tags"]["timings"]) < 11
+    assert any("another process took the CPU" in warning for warning in case["warnings"])
 
 
 def test_wrong_data_and_hints_are_refused():

@@ -1,4 +1,6 @@
 /* The fingerprint's verdicts, on made-up timings. */
+#include <math.h>
+
 #include "fingerprint/verdict.h"
 #include "matchbench/statistics.h"
 #include "testing.h"
@@ -48,28 +50,62 @@ static void noise_never_reverses_a_verdict(void **unused) {
     }
 }
 
-static void finds_a_cliff_but_not_a_slope_or_a_spike(void **unused) {
+static mb_curve_t make_curve_behind_card(uint32_t list_size) {
+    mb_curve_t curve = make_curve(300, 0);
+    for (int step = 0; step < MB_DEPTHS; step++) {
+        curve.behind[step].ns += 7 * fmax((double)mb_depth_at(step) - list_size, 0);
+    }
+    return curve;
+}
+
+static void a_list_behind_a_card_is_never_said_to_be_skipped(void **unused) {
     (void)unused;
-    mb_curve_t slope = make_curve(300, 7), spike = make_curve(300, 0), cliff = spike;
+    for (uint32_t size = 256; size <= 16384; size *= 2) {
+        mb_curve_t curve = make_curve_behind_card(size);
+        assert_int_equal(mb_curve_judge(&curve), size <= 2048 ? MB_PASSED : MB_PASSING_UNKNOWN);
+        assert_int_equal(mb_curve_find_cliff(&curve), size);
+        for (int step = 0; step < MB_DEPTHS; step++) { /* time runs out as the card fills */
+            curve.behind[step].ns = mb_depth_at(step) > size ? 0 : curve.behind[step].ns;
+        }
+        assert_int_equal(mb_curve_judge(&curve), MB_PASSING_UNKNOWN);
+    }
+}
+
+static void finds_the_steepest_cliff_but_not_a_slope_or_a_spike(void **unused) {
+    (void)unused;
+    mb_curve_t slope = make_curve(300, 7), spike = make_curve(300, 0), two_caches = slope;
     spike.behind[3].ns *= 10;
     slope.behind[6].ns *= 2;
-    for (int step = 5; step < MB_DEPTHS; step++) { /* as when a card's list of 1,024 is full */
-        cliff.behind[step].ns += 7.0 * (mb_depth_at(step) - 1024);
+    slope.behind[MB_DEPTHS - 1] = (mb_timing_t){2 * slope.behind[MB_DEPTHS - 1].ns, false};
+    for (int step = 5; step < MB_DEPTHS; step++) {
+        two_caches.behind[step].ns *= step < 8 ? 2 : 8;
     }
     assert_int_equal(mb_curve_find_cliff(&slope), 0);
     assert_int_equal(mb_curve_find_cliff(&spike), 0);
-    assert_int_equal(mb_curve_find_cliff(&cliff), 1024);
+    assert_int_equal(mb_curve_find_cliff(&two_caches), mb_depth_at(7));
+}
+
+static void a_pause_gives_no_cost_and_no_cliff(void **unused) {
+    (void)unused;
+    mb_curve_t curve = make_curve(300, 7);
+    for (int step = 8; step < MB_DEPTHS; step++) {
+        curve.behind[step] = (mb_timing_t){3 * curve.behind[step].ns, true, .is_paused = true};
+    }
+    assert_int_equal(mb_curve_judge(&curve), MB_PASSED);
+    assert_int_equal(mb_curve_count_clean_steps(&curve), 8);
+    assert_int_equal(mb_curve_find_cliff(&curve), 0);
 }
 
 static void names_only_the_patterns_that_it_knows(void **unused) {
     (void)unused;
     /* One letter for each kind of entry: passed, skipped or unknown. */
     static const char *const cases[][2] = {
-        {"ppppp", "global-list"},   {"pppsp", "per-communicator-list"},
-        {"ppssp", "per-peer-list"}, {"spssp", "hashed"},
-        {"s?ssp", "hashed"},        {"sssss", "indexed"},
-        {"s?sss", "unknown"},       {"pp?sp", "unknown"},
-        {"ppspp", "unknown"},       {"sspss", "unknown"},
+        {"pppppp", "global-list"},   {"pppspp", "per-communicator-list"},
+        {"ppssps", "per-peer-list"}, {"spsspp", "hashed"},
+        {"s?sspp", "hashed"},        {"sssssp", "hashed"},
+        {"ssssss", "indexed"},       {"s?ssss", "unknown"},
+        {"sssss?", "unknown"},       {"pp?spp", "unknown"},
+        {"ppsppp", "unknown"},       {"sspsss", "unknown"},
     };
     for (size_t i = 0; i < sizeof cases / sizeof *cases; i++) {
         mb_passing_t passing[MB_ENTRY_KINDS] = {MB_PASSING_UNKNOWN};
@@ -86,7 +122,9 @@ int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(tells_a_list_from_a_table),
         cmocka_unit_test(noise_never_reverses_a_verdict),
-        cmocka_unit_test(finds_a_cliff_but_not_a_slope_or_a_spike),
+        cmocka_unit_test(a_list_behind_a_card_is_never_said_to_be_skipped),
+        cmocka_unit_test(finds_the_steepest_cliff_but_not_a_slope_or_a_spike),
+        cmocka_unit_test(a_pause_gives_no_cost_and_no_cliff),
         cmocka_unit_test(names_only_the_patterns_that_it_knows),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
