@@ -4,6 +4,7 @@ import argparse
 import sys
 
 from measuring import (
+    calibration,
     driver,
     engines,
     fingerprint,
@@ -37,7 +38,7 @@ SECTIONS = {
     "app-growth": miniapps.grow_tenfold,
     "profile-cost": profiler.measure_cost,
     "profile-memory": profiler.measure_memory,
-    "calibration": driver.simulate_verdicts,
+    "calibration": calibration.simulate_verdicts,
     "driver-speed": driver.measure_speed,
 }
 

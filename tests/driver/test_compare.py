@@ -45,8 +45,8 @@ def test_too_few_launches_are_inconclusive_and_say_how_many_are_needed(tmp_path)
     for name in "ab":
         write_synthetic(tmp_path / name, BASE, launches=4)
     code, document, _ = compare(tmp_path)
-    assert (code, document["launches_needed"]) == (3, 7)
-    assert "--launches 7" in matchbench("compare", tmp_path).out
+    assert (code, document["launches_needed"]) == (3, 6)
+    assert "--launches 6" in matchbench("compare", tmp_path).out
 
 
 @pytest.mark.parametrize(
@@ -91,9 +91,43 @@ def test_bad_input_exits_2(tmp_path):
     for words, cause in [
         ([a, tmp_path / "nowhere"], "no such file"),
         ([a, tmp_path / "empty"], "no results"),
-        ([a], "exactly two variants"),
+        ([a], "only one variant"),
         ([a, a, "--tolerance", "-3"], "percentage"),
         ([a, a, "--json", tmp_path / "nowhere/out.json"], "No such file"),
     ]:
         result = matchbench("compare", *words)
         assert result.code == 2 and cause in result.err and "Traceback" not in result.err
+
+
+def test_a_library_that_is_faster_by_the_tolerance_is_no_worse(tmp_path):
+    write_synthetic(tmp_path / "a", BASE)
+    write_synthetic(tmp_path / "b", {size: value / 1.05 for size, value in BASE.items()})
+    code, document, _ = compare(tmp_path)
+    assert (code, {point["verdict"] for point in document["points"]}) == (0, {"no-worse"})
+    assert compare(tmp_path / "b", tmp_path / "a")[0] == 3
+
+
+def test_a_pass_pays_no_correction_for_the_number_of_points(tmp_path):
+    for name in "ab":
+        write_synthetic(tmp_path / name, dict.fromkeys(range(200), 1.0), launches=5)
+    assert compare(tmp_path)[0] == 0
+
+
+def test_a_plain_but_unproven_loss_leads_and_is_not_green_in_junit(tmp_path):
+    write_synthetic(tmp_path / "a", BASE, launches=3)
+    write_synthetic(tmp_path / "b", BASE | {2: 60.0}, launches=3)
+    result = matchbench("compare", tmp_path, "--junit", tmp_path / "junit.xml")
+    first_line = result.out.splitlines()[0]
+    assert result.code == 3 and first_line.startswith("Probably a regression")
+    assert "size=2" in first_line and "size=4" not in first_line
+    assert ElementTree.parse(tmp_path / "junit.xml").getroot().get("errors") == "1"
+
+
+def test_every_variant_of_a_study_is_judged_against_the_first(tmp_path):
+    for name, values in [("a", BASE), ("b", BASE), ("c", BASE | {4: 80.0})]:
+        write_synthetic(tmp_path / name, values)
+    code, document, _ = compare(tmp_path, "--junit", tmp_path / "junit.xml")
+    parts = [(part["a"], part["b"], part["exit_status"]) for part in document["comparisons"]]
+    assert (code, parts) == (1, [("a", "b", 0), ("a", "c", 1)])
+    suites = ElementTree.parse(tmp_path / "junit.xml").getroot()
+    assert (len(suites), suites.get("failures")) == (2, "1")

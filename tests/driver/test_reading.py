@@ -7,7 +7,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from driving import compare, make_case, write_synthetic
-from matchbench.analysis.comparison import compare as compare_launches
+from matchbench.analysis.comparison import compare_sides
 from matchbench.errors import InputError
 from matchbench.reading.folders import load_results
 from matchbench.reading.osu import read_osu
@@ -176,7 +176,7 @@ def test_no_wrong_type_in_a_record_crashes_a_comparison(data):
     target[data.draw(st.sampled_from(sorted(target)))] = data.draw(JSON)
     text = "\n".join(map(json.dumps, records)) + "\n" + GOOD
     launches = read_records(text, "fuzz", lambda _: None)
-    assert compare_launches(launches, launches, ("a", "b"), 0.05).status == 3
+    assert compare_sides([("a", launches), ("b", launches)], 0.05)[0].status == 3
 
 
 @settings(derandomize=True, database=None, max_examples=300, deadline=None)

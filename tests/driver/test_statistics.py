@@ -5,8 +5,11 @@ import pytest
 from scipy import stats
 
 from matchbench.analysis import intervals
-from matchbench.analysis.effects import find_effect
-from measuring.driver import simulate
+from matchbench.analysis.effects import Figure, find_effect
+from matchbench.analysis.pairs import find_paired_value
+from matchbench.reading.descriptor import Descriptor
+from matchbench.reading.launches import Launch, Metric
+from measuring.calibration import Setting, simulate
 
 COMPARISONS = 200
 
@@ -45,16 +48,56 @@ def test_the_unpaired_interval_ends_where_mann_whitney_changes_its_mind(left, ri
 @pytest.mark.parametrize("slow_share", [0, 0.2])
 @pytest.mark.slow
 def test_false_alarms_are_rare_at_a_shift_of_exactly_the_tolerance(slow_share):
-    assert simulate([0.05] * 100, 20, 0.03, slow_share, COMPARISONS)["alarm"] <= 0.05 * COMPARISONS
+    outcomes = simulate([0.05] * 100, Setting(20, slow_share=slow_share), COMPARISONS)
+    assert outcomes["alarm"] <= 0.05 * COMPARISONS
+
+
+@pytest.mark.slow
+def test_looking_after_every_pair_inflates_neither_error(monkeypatch):
+    setting = Setting(40, slow_share=0.2, stops_early=True)
+    outcomes = simulate([0.05], setting, 400)
+    assert 0 < outcomes["pass"] <= 0.05 * 400 and outcomes["alarm"] <= 0.05 * 400
+    monkeypatch.setattr(intervals, "_find_sequence_rank", intervals._find_sign_rank)
+    assert simulate([0.05], setting, 100)["pass"] > 0.05 * 100
+
+
+@pytest.mark.parametrize("alpha", [0.1, 0.05, 0.001])
+def test_the_chance_that_the_sequence_ever_misses_the_median_is_within_its_level(alpha):
+    """Exactly, by following the chance of each number of pairs that lay below the median."""
+    chances, missed = np.ones(1), 0
+    for count in range(1, 600):
+        chances = np.convolve(chances, [0.5, 0.5])
+        low = intervals.paired_interval(np.arange(1.0, count + 1), alpha, stops_early=True).low
+        rank = int(max(low, 0))
+        missed += chances[:rank].sum()
+        chances[:rank] = 0
+    assert alpha / 4 < missed <= alpha / 2
+
+
+def test_early_stopping_finds_a_slower_point_and_passes_equal_ones():
+    setting = Setting(200, slow_share=0.2, stops_early=True)
+    assert simulate([0.15, 0, 0, 0], setting, 20)["first found"] >= 19
+    assert simulate([0, 0, 0, 0], setting, 20)["pass"] >= 18
+
+
+def test_each_turn_is_set_against_the_same_turn_of_the_other_side():
+    def measured(samples, turns):
+        metric = Metric(samples=samples, better="lower", source="synthetic")
+        return Launch("", "", Descriptor(), turns=turns), metric
+
+    # The machine slows down between the two sides' second turns.
+    a, b = [1, 1, 1, 1, 3, 3], [1.1, 1.1, 3.3, 3.3, 3.3, 3.3]
+    assert find_paired_value(measured(a, 3), measured(b, 3)) == pytest.approx(1.1)
+    assert find_paired_value(measured(a, 0), measured(b, 0)) == 3.3
 
 
 def test_one_slower_point_among_a_hundred_is_found():
-    outcomes = simulate([0.15] + [0] * 99, 20, 0.03, 0, COMPARISONS)
+    outcomes = simulate([0.15] + [0] * 99, Setting(20), COMPARISONS)
     assert outcomes["first found"] >= 0.95 * COMPARISONS
 
 
-def test_identical_quiet_stacks_are_equivalent():
-    assert simulate([0] * 100, 20, 0.01, 0, 50)["all clear"] >= 49
+def test_identical_quiet_stacks_pass():
+    assert simulate([0] * 100, Setting(20, noise=0.01), 50)["pass"] >= 49
 
 
 def test_the_estimated_launches_usually_settle_an_inconclusive_effect():
@@ -62,7 +105,7 @@ def test_the_estimated_launches_usually_settle_an_inconclusive_effect():
 
     def effect(launches):
         before, after = 1 + 0.06 * random.standard_normal((2, launches))
-        return find_effect(before, after, True, False, 0.05, 10)
+        return find_effect(Figure(before, after, True, False), 0.05, 10)
 
     for _ in range(100):
         if needed := effect(12).launches_needed:
@@ -74,8 +117,8 @@ def test_the_estimated_launches_usually_settle_an_inconclusive_effect():
 
 def test_a_metric_that_can_be_zero_is_compared_by_difference():
     zeros, ones = np.zeros(10), np.ones(10)
-    assert find_effect(zeros, zeros, True, False, 0.05, 1).verdict == "equivalent"
-    effect = find_effect(zeros, ones, True, False, 0.05, 1)
+    assert find_effect(Figure(zeros, zeros, True, False), 0.05, 1).verdict == "equivalent"
+    effect = find_effect(Figure(zeros, ones, True, False), 0.05, 1)
     assert (effect.relative, effect.interval.estimate, effect.verdict) == (False, 1, "regression")
 
 

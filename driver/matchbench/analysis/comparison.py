@@ -1,16 +1,16 @@
 """Compares two sets of launches, point by point. No point is dropped."""
 
-import json
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass, field, replace
-from typing import Any
 
 import numpy as np
 
 from matchbench.analysis.card import CardShare, find_card_share, list_caveats
 from matchbench.analysis.effects import Effect, find_effect
-from matchbench.analysis.intervals import Values, has_two_humps
+from matchbench.analysis.environments import is_on_one_host, list_differences
+from matchbench.analysis.intervals import has_two_humps
+from matchbench.analysis.pairs import line_up
 from matchbench.reading.launches import Launch, Metric, Point, group_points
 from matchbench.reading.osu import TWINS
 
@@ -23,11 +23,16 @@ VERDICTS = {
     "inconclusive": 3,
     "unavailable": 0,
     "unsupported": 0,
+    "no-worse": 0,
     "equivalent": 0,
     "improvement": 0,
 }
-# The first two differ in every launch. The rest only put numbers to the CPU sets.
-NOISY_ENVIRONMENT = {"probe_clock_floor_ns", "host_load", "cores", "host_cpus", "host_cores"}
+OUTCOMES = {0: "no regression", 1: "regression", 3: "inconclusive"}
+Match = tuple[Point | None, Point | None]
+
+
+def find_worst_status(statuses: Collection[int]) -> int:
+    return 1 if 1 in statuses else 3 if 3 in statuses else 0
 
 
 @dataclass(frozen=True)
@@ -48,16 +53,18 @@ class Comparison:
     tolerance: float
     rows: list[Row]
     differences: dict[str, tuple[str, str]]
+    on_one_host: bool
 
     @property
     def status(self) -> int:
         statuses = {VERDICTS[row.verdict] for row in self.rows}
-        nothing_compared = not any(row.effect for row in self.rows)
-        return 1 if 1 in statuses else 3 if 3 in statuses or nothing_compared else 0
+        if not any(row.effect for row in self.rows):
+            statuses.add(VERDICTS["inconclusive"])  # nothing was compared
+        return find_worst_status(statuses)
 
     @property
     def verdict(self) -> str:
-        return {0: "no regression", 1: "regression", 3: "inconclusive"}[self.status]
+        return OUTCOMES[self.status]
 
 
 def _make_loose_key(point: Point) -> str:
@@ -81,9 +88,9 @@ def _absorb_crashes(points: list[Point]) -> list[Point]:
     return kept
 
 
-def match_points(a: list[Point], b: list[Point]) -> list[tuple[Point | None, Point | None]]:
+def match_points(a: list[Point], b: list[Point]) -> list[Match]:
     """By all params first, and then without the treatments where that leaves no choice."""
-    pairs: list[tuple[Point | None, Point | None]] = []
+    pairs: list[Match] = []
     for key_of in (lambda point: point.key, _make_loose_key):
         groups: dict[str, tuple[list[Point], list[Point]]] = defaultdict(lambda: ([], []))
         for side, points in enumerate((a, b)):
@@ -97,17 +104,6 @@ def match_points(a: list[Point], b: list[Point]) -> list[tuple[Point | None, Poi
                 a.extend(left)
                 b.extend(right)
     return pairs + [(point, None) for point in a] + [(None, point) for point in b]
-
-
-def _line_up(a: Point, b: Point, metric: str) -> tuple[Values, Values, bool]:
-    """Launches of the same round of one study are pairs. Anything else is unpaired."""
-    left, right = a.list_values(metric), b.list_values(metric)
-    by_round = [{launch.pair: value for launch, value in side} for side in (left, right)]
-    shared = [pair for pair in by_round[0] if pair is not None and pair in by_round[1]]
-    if shared and [len(rounds) for rounds in by_round] == [len(left), len(right)]:
-        before, after = (np.array([rounds[pair] for pair in shared]) for rounds in by_round)
-        return before, after, True
-    return np.array([value for _, value in left]), np.array([value for _, value in right]), False
 
 
 def _judge_trouble(a: Point | None, b: Point | None) -> Row | None:
@@ -138,8 +134,8 @@ def _list_one_sided_metrics(a: Point, b: Point) -> Iterator[Row]:
 
 def _compare_metric(a: Point, b: Point, name: str, tolerance: float, comparisons: int) -> Row:
     metric, other = a.list_metrics()[name], b.list_metrics()[name]
-    before, after, paired = _line_up(a, b, name)
-    effect = find_effect(before, after, paired, metric.better == "higher", tolerance, comparisons)
+    effect = find_effect(line_up(a, b, name), tolerance, comparisons)
+    before, after = (np.array([value for _, value in side.list_values(name)]) for side in (a, b))
     sides = zip("AB", (before, after), strict=True)
     notes = [f"{side} has two humps" for side, values in sides if has_two_humps(values)]
     notes += [f"B is {other.source}"] if other.source != metric.source else []
@@ -152,59 +148,54 @@ def _compare_metric(a: Point, b: Point, name: str, tolerance: float, comparisons
     return Row(point, effect.verdict, name, metric, medians, effect, notes, cards)
 
 
-def flatten(value: Any, path: str = "") -> Iterator[tuple[str, str]]:
-    if path in NOISY_ENVIRONMENT:
-        return
-    if isinstance(value, dict):
-        for key, inner in value.items():
-            yield from flatten(inner, f"{path}.{key}" if path else str(key))
-    elif isinstance(value, list):
-        yield path, ", ".join(sorted(set(map(str, value))))
-    elif value is not None:
-        yield path, value if isinstance(value, str) else json.dumps(value)
+def _match_launches(a: Sequence[Launch], b: Sequence[Launch]) -> list[Match]:
+    return match_points(_absorb_crashes(group_points(a)), _absorb_crashes(group_points(b)))
 
 
-def summarise_environment(launches: Sequence[Launch]) -> dict[str, str]:
-    """Every value that each key had in some launch."""
-    seen: dict[str, set[str]] = defaultdict(set)
-    for launch in launches:
-        for key, value in flatten(launch.environment):
-            seen[key].add(value)
-        for case in launch.cases:
-            for key, value in case.params.items():
-                if launch.descriptor.traits(key).is_treatment:
-                    seen[key].add(str(value))
-    return {key: " | ".join(sorted(values)) for key, values in sorted(seen.items())}
-
-
-def _list_differences(a: Sequence[Launch], b: Sequence[Launch]) -> dict[str, tuple[str, str]]:
-    left, right = summarise_environment(a), summarise_environment(b)
-    return {
-        key: (left.get(key, "(unset)"), right.get(key, "(unset)"))
-        for key in sorted(left.keys() | right.keys())
-        if left.get(key) != right.get(key)
-    }
-
-
-def compare(
-    a: Sequence[Launch], b: Sequence[Launch], names: tuple[str, str], tolerance: float
-) -> Comparison:
-    pairs = match_points(_absorb_crashes(group_points(a)), _absorb_crashes(group_points(b)))
-    rows = [row for left, right in pairs if (row := _judge_trouble(left, right))]
+def _list_figures(matches: list[Match]) -> list[tuple[Point, Point, str]]:
     figures = []
-    for left, right in pairs:
+    for left, right in matches:
         if left and right:
-            rows += _list_one_sided_metrics(left, right)
             shared = right.list_metrics()
             gated = (name for name, metric in left.list_metrics().items() if metric.gated)
             figures += [(left, right, name) for name in gated if name in shared]
-    rows += [_compare_metric(*figure, tolerance, len(figures)) for figure in figures]
+    return figures
+
+
+def _judge(matches: list[Match], tolerance: float, comparisons: int) -> list[Row]:
+    rows = [row for left, right in matches if (row := _judge_trouble(left, right))]
+    for left, right in matches:
+        if left and right:
+            rows += _list_one_sided_metrics(left, right)
+    rows += [_compare_metric(*figure, tolerance, comparisons) for figure in _list_figures(matches)]
     order = list(VERDICTS)
     rows.sort(key=lambda row: (order.index(row.verdict), -row.effect.harm if row.effect else 0))
-    return Comparison(names, tolerance, rows, _list_differences(a, b))
+    return rows
+
+
+def judge_part(
+    a: Sequence[Launch], b: Sequence[Launch], tolerance: float, comparisons: int
+) -> list[Row]:
+    """The rows that these launches will have in a comparison of that many figures."""
+    return _judge(_match_launches(a, b), tolerance, comparisons)
+
+
+def compare_sides(sides: Sequence[tuple[str, list[Launch]]], tolerance: float) -> list[Comparison]:
+    """Each of the others against the first. One alarm fails all, so all figures share the error."""
+    (baseline, a), *others = sides
+    matches = [_match_launches(a, b) for _, b in others]
+    comparisons = sum(len(_list_figures(each)) for each in matches)
+    return [
+        Comparison(
+            names=(baseline, name),
+            tolerance=tolerance,
+            rows=_judge(each, tolerance, comparisons),
+            differences=list_differences(a, b),
+            on_one_host=is_on_one_host([*a, *b]),
+        )
+        for (name, b), each in zip(others, matches, strict=True)
+    ]
 
 
 def compare_variants(variants: dict[str, list[Launch]], tolerance: float) -> list[Comparison]:
-    """Each of the others against the first."""
-    (baseline, launches), *others = variants.items()
-    return [compare(launches, group, (baseline, name), tolerance) for name, group in others]
+    return compare_sides(list(variants.items()), tolerance)

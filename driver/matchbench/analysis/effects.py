@@ -10,6 +10,19 @@ from matchbench.analysis import intervals
 from matchbench.analysis.intervals import Interval, Values
 
 MOST_LAUNCHES_ADVISED = 10_000
+PASS_ALPHA = 2 * intervals.FALSE_PASS_RATE  # of the interval of which a pass uses one end
+PLAIN_ALPHA = 0.25  # three pairs that agree are enough for it
+
+
+@dataclass(frozen=True)
+class Figure:
+    """One value for each launch of A and of B. Where they are paired, they are in one order."""
+
+    before: Values
+    after: Values
+    paired: bool
+    higher_is_better: bool
+    stops_early: bool = False  # the number of pairs depended on what they showed
 
 
 @dataclass(frozen=True)
@@ -17,11 +30,15 @@ class Effect:
     """B against A. The interval is of ln(B/A), or of B - A where a value is not positive."""
 
     interval: Interval
+    worst: float  # the one-sided bound on the bad side, on the same scale
     relative: bool
     higher_is_better: bool
     paired: bool
+    stops_early: bool
     launches: int
     verdict: str
+    # "regression" or "improvement", where the shift is large and plain, but not yet proven.
+    likely: str
     launches_needed: int | None
 
     @property
@@ -29,52 +46,75 @@ class Effect:
         return -self.interval.estimate if self.higher_is_better else self.interval.estimate
 
     @property
+    def is_settled(self) -> bool:
+        """Whether a run with a budget may stop measuring it. A large gain is worth proving."""
+        return self.verdict != "inconclusive" and self.likely != "improvement"
+
+    @property
     def speedup(self) -> float:
         return math.exp(-self.harm)
 
 
-def _judge(interval: Interval, margin: float, higher_is_better: bool) -> str:
+def _name_shift(interval: Interval, margin: float, higher_is_better: bool) -> str:
+    """Nothing, unless the whole interval lies beyond the margin."""
     if interval.compare_with(margin) > 0:
         return "improvement" if higher_is_better else "regression"
     if interval.compare_with(-margin) < 0:
         return "regression" if higher_is_better else "improvement"
-    return "equivalent" if -margin <= interval.low and interval.high <= margin else "inconclusive"
+    return ""
 
 
-def _estimate_launches(interval: Interval, margin: float, alpha: float, have: int) -> int:
-    """Until the interval is narrower than the estimate's distance from the nearest margin."""
-    room = abs(abs(interval.estimate) - margin)
+def _estimate_launches(interval: Interval, room: float, alpha: float, have: int) -> int:
+    """Until the interval reaches less far than `room` from the estimate."""
     width = intervals.normal_quantile(alpha) * interval.spread
     if width >= room * math.sqrt(MOST_LAUNCHES_ADVISED):
         return MOST_LAUNCHES_ADVISED if width > 0 else 2 * have
     return max(math.ceil((width / room) ** 2), math.ceil(1.5 * have))
 
 
-def find_effect(
-    before: Values,
-    after: Values,
-    paired: bool,
-    higher_is_better: bool,
-    tolerance: float,
-    comparisons: int,
-) -> Effect:
+def find_effect(figure: Figure, tolerance: float, comparisons: int) -> Effect:
+    """An alarm shares its error with the other `comparisons`, and a pass does not."""
+    before, after, paired = figure.before, figure.after, figure.paired
     relative = bool(min(before.min(), after.min()) > 0)
     margin = math.log1p(tolerance) if relative else tolerance * abs(float(np.median(before)))
     if relative:
         before, after = np.log(before), np.log(after)
-    alpha = intervals.FALSE_ALARM_RATE / comparisons
-    if paired:
-        interval = intervals.paired_interval(after - before, alpha)
-        least = intervals.count_least_pairs(comparisons)
-    else:
-        interval = intervals.unpaired_interval(before, after, alpha)
-        least = intervals.count_least_unpaired(comparisons)
-    launches = min(len(before), len(after))
-    verdict = _judge(interval, margin, higher_is_better)
-    needed = None
-    if verdict == "inconclusive":
-        needed = max(least, _estimate_launches(interval, margin, alpha, launches))
-    return Effect(interval, relative, higher_is_better, paired, launches, verdict, needed)
+
+    def find_interval(alpha: float, stops_early: bool = figure.stops_early) -> Interval:
+        if paired:
+            return intervals.paired_interval(after - before, alpha, stops_early)
+        return intervals.unpaired_interval(before, after, alpha)
+
+    alarm_alpha = intervals.FALSE_ALARM_RATE / comparisons
+    interval, for_pass = find_interval(alarm_alpha), find_interval(PASS_ALPHA)
+    bad_side, worst = (-1, for_pass.low) if figure.higher_is_better else (1, for_pass.high)
+    verdict = _name_shift(interval, margin, figure.higher_is_better)
+    likely, needed, launches = "", None, min(len(before), len(after))
+    if not verdict and abs(interval.estimate) > 2 * margin:
+        likely = _name_shift(find_interval(PLAIN_ALPHA, False), margin, figure.higher_is_better)
+    if not verdict and -margin <= interval.low and interval.high <= margin:
+        verdict = "equivalent"
+    elif not verdict and bad_side * worst <= margin:
+        verdict = "no-worse"
+    elif not verdict:
+        verdict, room = "inconclusive", margin - bad_side * interval.estimate
+        alpha = PASS_ALPHA if room >= 0 else alarm_alpha
+        needed = max(
+            intervals.count_least_launches(alpha, paired, figure.stops_early),
+            _estimate_launches(interval, abs(room), alpha, launches),
+        )
+    return Effect(
+        interval=interval,
+        worst=worst,
+        relative=relative,
+        higher_is_better=figure.higher_is_better,
+        paired=paired,
+        stops_early=figure.stops_early,
+        launches=launches,
+        verdict=verdict,
+        likely=likely,
+        launches_needed=needed,
+    )
 
 
 def find_ratio(ratios: Sequence[float]) -> Interval:

@@ -5,6 +5,7 @@ SciPy is imported where it is used, because that takes up to a second.
 
 import bisect
 import functools
+import itertools
 import math
 from dataclasses import dataclass
 
@@ -12,6 +13,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 FALSE_ALARM_RATE = 0.05  # of a whole comparison, shared among its figures
+FALSE_PASS_RATE = 0.05  # of each figure, and so of the whole, which passes only if all do
+# The bets of the confidence sequence: a chance that a pair lies on one side of a value that is not
+# the median, and the weight of that bet. Most is on clear cases, so five like pairs can pass.
+BETS = {0.99: 0.45, 0.9: 0.3, 0.75: 0.15, 0.6: 0.07, 0.53: 0.03}
 ROUNDING_ROOM = 1 + 1e-9  # so that a tail which equals the level exactly counts as within it
 LARGEST_EXACT_RANK_SUM = 10_000
 LARGEST_TABLE_OF_DIFFERENCES = 250_000
@@ -35,16 +40,20 @@ class Interval:
         return -1 if self.high < threshold else 0
 
 
+def count_least_launches(alpha: float, paired: bool, stops_early: bool = False) -> int:
+    """On each side, for an interval at that level to have ends."""
+    for count in itertools.count(1):
+        if paired:
+            has_ends = _find_rank(count, alpha, stops_early) > 0
+        else:
+            has_ends = 2 / math.comb(2 * count, count) <= alpha * ROUNDING_ROOM
+        if has_ends:
+            break
+    return count
+
+
 def count_least_pairs(comparisons: int) -> int:
     return math.ceil(math.log2(2 * max(comparisons, 1) / FALSE_ALARM_RATE))
-
-
-def count_least_unpaired(comparisons: int) -> int:
-    """On each side."""
-    count = 1
-    while 2 / math.comb(2 * count, count) > FALSE_ALARM_RATE / comparisons:
-        count += 1
-    return count
 
 
 def normal_quantile(alpha: float) -> float:
@@ -66,10 +75,30 @@ def _find_sign_rank(count: int, alpha: float) -> int:
     return int(np.count_nonzero(2 * tails <= alpha * ROUNDING_ROOM))
 
 
-def paired_interval(differences: Values, alpha: float) -> Interval:
-    """The median, with the exact order-statistic interval."""
+@functools.cache
+def _find_sequence_rank(count: int, alpha: float) -> int:
+    """The same, but the level holds at all counts together, so a run may stop whenever it likes.
+
+    Bet on each pair lying above some value. If that value is the median, the game is fair, and by
+    Ville's inequality the stake ever grows 1/a times only with chance a. So the values at which it
+    has grown so much are ruled out. The stake depends only on how many pairs lay below.
+    """
+    below = np.arange(count + 1)
+    log_stakes = [
+        math.log(weight) + (count - below) * math.log(2 * chance) + below * math.log(2 - 2 * chance)
+        for chance, weight in BETS.items()
+    ]
+    return int(np.count_nonzero(np.logaddexp.reduce(log_stakes) >= math.log(2 / alpha)))
+
+
+def _find_rank(count: int, alpha: float, stops_early: bool) -> int:
+    return (_find_sequence_rank if stops_early else _find_sign_rank)(count, alpha)
+
+
+def paired_interval(differences: Values, alpha: float, stops_early: bool = False) -> Interval:
+    """The median, with an order-statistic interval."""
     ordered = np.sort(differences)
-    rank = _find_sign_rank(len(ordered), alpha)
+    rank = _find_rank(len(ordered), alpha, stops_early)
     low, high = (ordered[rank - 1], ordered[-rank]) if rank else (-math.inf, math.inf)
     spread = math.sqrt(math.pi / 2) * _robust_deviation(ordered)
     return Interval(float(np.median(ordered)), float(low), float(high), spread)

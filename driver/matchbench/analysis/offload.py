@@ -37,7 +37,8 @@ class OffloadArm:
 
     @property
     def undecided(self) -> bool:
-        return any(row.verdict == "inconclusive" for row in self.counted)
+        """A point that is no worse may yet be better."""
+        return any(row.verdict in ("inconclusive", "no-worse") for row in self.counted)
 
     @property
     def lone_wins(self) -> list[Row]:

@@ -10,10 +10,11 @@ from matchbench.errors import InputError, say
 from matchbench.files import naming
 from matchbench.profiling.folder import holds_profile, load_profile
 from matchbench.profiling.profile import Profile
-from matchbench.reading.folders import Results, load_results
+from matchbench.reading.folders import Results, list_left_out, load_results
 from matchbench.reading.launches import Launch
 from matchbench.reporting import verdicts
 from matchbench.reporting.export import write_csv
+from matchbench.reporting.verdict_files import format_json, format_junit
 
 ROWS_AFTER_RUN = 12
 
@@ -36,39 +37,42 @@ def conclude(
     )
     lines = [f"warning: {warning}" for warning in page.list_warnings(results)]
     lines += page.describe_shutdowns(results)
-    lines += offload or [verdicts.format_table(c, ROWS_AFTER_RUN) + "\n" for c in comparisons]
+    tables = (verdicts.format_table(each, ROWS_AFTER_RUN, results.left_out) for each in comparisons)
+    lines += offload or [f"{table}\n" for table in tables]
     print(verdicts.printable("\n".join([*lines, f"report: {path}"])))
 
 
-def _load_sides(a: Path, b: Path | None) -> list[tuple[str, list[Launch]]]:
-    if b is None:
-        variants = load_results(a).variants
-        if len(variants) != 2:
-            raise InputError(f"{a} does not hold exactly two variants; name two folders to compare")
-        return list(variants.items())
-    sides = []
-    for path in (a, b):
-        results = load_results(path)
-        if len(results.variants) > 1:
-            names = ", ".join(results.variants)
-            raise InputError(f"{path} holds several variants ({names}); name the folder of one")
-        sides.append((str(path), results.launches))
-    return sides
+def _load_side(path: Path) -> tuple[str, list[Launch]]:
+    results = load_results(path)
+    if len(results.variants) > 1:
+        names = ", ".join(results.variants)
+        raise InputError(f"{path} holds several variants ({names}); name the folder of one")
+    return str(path), results.launches
 
 
 def compare(arguments: Namespace) -> int:
-    (a_name, a), (b_name, b) = _load_sides(arguments.a, arguments.b)
-    comparison = comparing.compare(a, b, (a_name, b_name), arguments.tolerance / 100)
-    files = [(arguments.json, verdicts.format_json), (arguments.junit, verdicts.format_junit)]
+    if arguments.b is None:
+        results = load_results(arguments.a)
+        sides, left_out = list(results.variants.items()), results.left_out
+    else:
+        sides = [_load_side(arguments.a), _load_side(arguments.b)]
+        left_out = list(dict.fromkeys(list_left_out(arguments.a) + list_left_out(arguments.b)))
+    if len(sides) < 2:
+        raise InputError(f"{arguments.a} holds only one variant; name two folders to compare")
+    comparisons = comparing.compare_sides(sides, arguments.tolerance / 100)
+    files = [(arguments.json, format_json), (arguments.junit, format_junit)]
     for path, format_file in files:
         if str(path) == "-":
-            print(format_file(comparison), end="")
+            print(format_file(comparisons), end="")
         elif path is not None:
             with naming(path):
-                path.write_text(format_file(comparison), encoding="utf-8")
+                path.write_text(format_file(comparisons), encoding="utf-8")
+    status = comparing.find_worst_status([comparison.status for comparison in comparisons])
     if all(str(path) != "-" for path, _ in files):
-        print(verdicts.format_table(comparison))
-    return comparison.status
+        print("\n\n".join(verdicts.format_table(each, None, left_out) for each in comparisons))
+        if len(comparisons) > 1:
+            print(f"\nAll {len(comparisons)} comparisons together: {comparing.OUTCOMES[status]}")
+    return status
 
 
 def report(arguments: Namespace) -> int:

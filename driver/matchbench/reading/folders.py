@@ -5,7 +5,7 @@ import json
 import re
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
@@ -39,6 +39,7 @@ class Results:
     description: str
     variants: dict[str, list[Launch]]  # the baseline first; "" for launches outside a study
     notes: list[str]
+    left_out: list[str] = field(default_factory=list)  # the parts of the study that did not run
 
     @property
     def launches(self) -> list[Launch]:
@@ -53,7 +54,8 @@ def read_manifest(folder: Path) -> dict[str, Any] | None:
         manifest = json.loads(read_text(path))
         if manifest["format"] > FORMAT:
             raise InputError(f"{path}: format {manifest['format']} is newer than this matchbench")
-        return {"id": str(manifest["id"]), "variants": list(manifest["variants"])} | dict(manifest)
+        lists = {"variants": manifest["variants"], "left_out": manifest.get("left_out", [])}
+        return {"id": str(manifest["id"])} | dict(manifest) | {k: list(v) for k, v in lists.items()}
     except (ValueError, KeyError, TypeError):
         raise InputError(
             f"{path} is damaged; without it the result files can still be read"
@@ -103,6 +105,15 @@ def _read_file(path: Path, notes: list[str]) -> list[Launch]:
     return []
 
 
+def list_left_out(path: Path) -> list[str]:
+    """The parts of a study that did not run, from its folder or that of one of its variants."""
+    try:
+        manifest = read_manifest(path) or read_manifest(path.resolve().parent) or {}
+    except InputError:  # the user did not name the parent, whose file may be anyone's
+        return []
+    return list(map(str, manifest.get("left_out", [])))
+
+
 def load_results(path: Path) -> Results:
     """Says what it had to leave out, and refuses only where nothing is left."""
     manifest = read_manifest(path) or {}
@@ -121,4 +132,5 @@ def load_results(path: Path) -> Results:
         description=str(manifest.get("description", "")),
         variants=group_variants(launches, map(str, manifest.get("variants", []))),
         notes=notes,
+        left_out=list(map(str, manifest.get("left_out", []))),
     )

@@ -95,6 +95,8 @@ class Launch:
     warnings: list[str] = field(default_factory=list)
     variant: str | None = None
     pair: tuple[str, int] | None = None  # the study and the round, where the driver ran it
+    turns: int = 0  # that it took with the other variants of that round; 0 where it ran apart
+    stops_early: bool = False  # its run would have dropped the point once it was decided
     shutdown_trouble: str = ""  # what went wrong after the last measurement
     cases: list[Case] = field(default_factory=list, repr=False)
 

@@ -26,6 +26,8 @@ class Place(Record):
     study: str
     variant: str
     round: int
+    turns: int = 0
+    stops_early: bool = False
 
 
 class Run(Record):
@@ -57,6 +59,8 @@ def _read_run(run: Run, origin: str) -> Launch:
         warnings=[text for text in warnings if not (trouble and text.endswith(trouble))],
         variant=run.launch.variant if run.launch else None,
         pair=(run.launch.study, run.launch.round) if run.launch else None,
+        turns=run.launch.turns if run.launch else 0,
+        stops_early=run.launch.stops_early if run.launch else False,
         shutdown_trouble=trouble,
     )
 

@@ -11,7 +11,8 @@ import numpy as np
 
 from matchbench import __version__
 from matchbench.analysis.card import list_caveats
-from matchbench.analysis.comparison import Comparison, summarise_environment
+from matchbench.analysis.comparison import Comparison
+from matchbench.analysis.environments import list_loads, summarise_environment
 from matchbench.analysis.intervals import has_two_humps
 from matchbench.files import PACKAGE, naming, write_atomically
 from matchbench.profiling.profile import Profile
@@ -114,6 +115,7 @@ def write_report(
         verdicts=verdicts,
         comparisons=comparisons,
         offload=offload,
+        loads=list_loads(results.launches),
         warnings=list_warnings(results) + results.notes,
         shutdowns=describe_shutdowns(results),
         profile=section,

@@ -1,16 +1,19 @@
-"""A comparison as a table, as JSON and as JUnit XML."""
+"""A comparison for people: as a table, and in sentences."""
 
-import json
 import math
 import re
 from collections import Counter
-from typing import Any
-from xml.etree import ElementTree
+from collections.abc import Sequence
 
-from matchbench.analysis.comparison import VERDICTS, Comparison, Row
+from matchbench.analysis.comparison import Comparison, Row
 from matchbench.analysis.effects import MOST_LAUNCHES_ADVISED, Effect
 
 HEADINGS = ["verdict", "change", "interval", "A", "B", "metric", "launches", "point"]
+ABOUT_CHANGE = (
+    "The change is the median of comparisons between single launches or turns, which cancels the "
+    "machine's drift. A and B are each side's own median, so it need not equal B / A."
+)
+MOST_NAMED, MOST_GAPS_NAMED = 3, 12
 
 
 def format_number(value: float) -> str:
@@ -22,7 +25,7 @@ def printable(text: str) -> str:
     return re.sub(r"[\x00-\x09\x0b-\x1f\x7f-\x9f\ud800-\udfff\ufffe\uffff]", "?", text)
 
 
-def _to_change(effect: Effect, value: float) -> float | None:
+def to_change(effect: Effect, value: float) -> float | None:
     """In percent, or in the metric's unit where the effect is a difference."""
     if not math.isfinite(value):
         return None
@@ -30,7 +33,7 @@ def _to_change(effect: Effect, value: float) -> float | None:
 
 
 def _format_change(effect: Effect, value: float) -> str:
-    change = _to_change(effect, value)
+    change = to_change(effect, value)
     if change is None:
         return "?"
     return f"{change:+.1f}%" if effect.relative else f"{change:+.4g}"
@@ -47,19 +50,26 @@ def list_cells(row: Row) -> list[str]:
         _format_change(effect, value) for value in (interval.estimate, interval.low, interval.high)
     )
     bounds = "too few launches" if low == "?" else f"[{low}, {high}]"
+    if row.verdict == "no-worse":
+        bounds = f"{_format_change(effect, effect.worst)} at worst"
     launches = f"{effect.launches} {'paired' if effect.paired else 'unpaired'}"
     return [row.verdict, change, bounds, *map(format_number, row.medians), metric, launches, point]
 
 
-def _list_needs(comparison: Comparison) -> list[int]:
+def list_needs(comparison: Comparison) -> list[int]:
     effects = (row.effect for row in comparison.rows if row.effect)
     return sorted(effect.launches_needed for effect in effects if effect.launches_needed)
 
 
 def advise_launches(comparison: Comparison) -> str:
-    needs = _list_needs(comparison)
+    needs = list_needs(comparison)
     if not needs:
         return ""
+    if any(row.effect and row.effect.stops_early for row in comparison.rows):
+        return (
+            f"Inconclusive figures: {len(needs)}. Repeat matchbench run with the same --out, and a "
+            "new budget is spent on them alone."
+        )
     half, most = needs[(len(needs) - 1) // 2], needs[-1]
     if half >= MOST_LAUNCHES_ADVISED:
         return "The inconclusive effects lie too near the tolerance for more launches to settle."
@@ -80,77 +90,60 @@ def summarise(comparison: Comparison) -> str:
     return f"{b} (B) against {a} (A): {comparison.verdict} ({tally}; tolerance {tolerance})"
 
 
-def format_table(comparison: Comparison, most_rows: int | None = None) -> str:
+def _describe_shift(row: Row) -> str:
+    assert row.effect is not None and row.metric is not None
+    change = _format_change(row.effect, row.effect.interval.estimate)
+    return f"{row.metric.title or row.metric_name} {change} at {row.point.label}"
+
+
+def _name_some(texts: list[str], most: int = MOST_NAMED) -> str:
+    rest = f"; and {len(texts) - most} more" if len(texts) > most else ""
+    return "; ".join(texts[:most]) + rest
+
+
+def list_suspicions(comparison: Comparison) -> list[str]:
+    """A sentence on the large losses that only lack launches, or nothing."""
+    rows = [row for row in comparison.rows if row.effect and row.effect.likely == "regression"]
+    named = _name_some([_describe_shift(row) for row in rows])
+    return [f"Probably a regression, but not yet proven: {named}."] if rows else []
+
+
+def explain(comparison: Comparison, left_out: Sequence[str] = ()) -> list[str]:
+    """What the verdict rests on, what to do next, and what it does not cover."""
+
+    def select(*verdicts: str) -> list[Row]:
+        return [row for row in comparison.rows if row.verdict in verdicts]
+
+    gaps = [*left_out, *dict.fromkeys(row.point.label for row in select("unsupported"))]
+    if comparison.on_one_host:
+        gaps.insert(0, "the network, because all ranks shared a host")
+    lists = {
+        "No longer works": [row.point.label for row in select("broken")],
+        "Worse": [_describe_shift(row) for row in select("regression")],
+        "Failed or missing": [row.point.label for row in select("failed", "missing")],
+        "Better": [_describe_shift(row) for row in reversed(select("improvement"))],
+    }
+    lines = []
+    if libraries := comparison.differences.get("mpi_library"):
+        a, b = (library.partition(", ")[0] for library in libraries)
+        lines.append(f"A is {a}, and B is {b}." if a != b else "")
+    lines += [f"{title}: {_name_some(texts)}." for title, texts in lists.items() if texts]
+    lines.append(advise_launches(comparison))
+    lines.append(f"Not covered: {_name_some(gaps, MOST_GAPS_NAMED)}." if gaps else "")
+    return [line for line in lines if line]
+
+
+def format_table(
+    comparison: Comparison, most_rows: int | None = None, left_out: Sequence[str] = ()
+) -> str:
     table = [HEADINGS, *map(list_cells, comparison.rows[:most_rows])]
     widths = [max(len(row[column]) for row in table) for column in range(len(HEADINGS) - 1)]
-    lines = ["  ".join([*map(str.ljust, row, widths), row[-1]]) for row in table]
+    lines = [f"{line}\n" for line in list_suspicions(comparison)]
+    lines += ["  ".join([*map(str.ljust, row, widths), row[-1]]) for row in table]
     if len(table) <= len(comparison.rows):
         lines.append(f"and {len(comparison.rows) + 1 - len(table)} more, which the report shows")
+    lines += ["", ABOUT_CHANGE]
     lines += ["", "What differs:" if comparison.differences else "The environments are the same."]
     lines += [f"  {key}: {a}  ->  {b}" for key, (a, b) in comparison.differences.items()]
-    lines += ["", summarise(comparison), advise_launches(comparison)]
-    return printable("\n".join(lines).rstrip())
-
-
-def _describe_row(row: Row) -> dict[str, Any]:
-    entry: dict[str, Any] = {
-        "benchmark": row.point.benchmark,
-        "params": row.point.params,
-        "metric": row.metric_name or None,
-        "verdict": row.verdict,
-        "notes": row.notes,
-    }
-    if row.metric:
-        entry |= {"unit": row.metric.unit, "better": row.metric.better, "source": row.metric.source}
-    for side, card in zip("ab", row.cards, strict=True):
-        if card:
-            entry[f"card_share_{side}"] = card.value
-    if row.effect and row.medians:
-        effect, interval = row.effect, row.effect.interval
-        entry |= {
-            "median_a": row.medians[0],
-            "median_b": row.medians[1],
-            "scale": "percent" if effect.relative else "difference",
-            "change": _to_change(effect, interval.estimate),
-            "interval": [_to_change(effect, end) for end in (interval.low, interval.high)],
-            "paired": effect.paired,
-            "launches": effect.launches,
-            "launches_needed": effect.launches_needed,
-        }
-    return entry
-
-
-def format_json(comparison: Comparison) -> str:
-    document = {
-        "format": 1,
-        "a": comparison.names[0],
-        "b": comparison.names[1],
-        "verdict": comparison.verdict,
-        "exit_status": comparison.status,
-        "tolerance_percent": 100 * comparison.tolerance,
-        "launches_needed": max(_list_needs(comparison), default=None),
-        "points": [_describe_row(row) for row in comparison.rows],
-        "environment_differences": {
-            key: {"a": a, "b": b} for key, (a, b) in comparison.differences.items()
-        },
-    }
-    return json.dumps(document, indent=2) + "\n"
-
-
-def format_junit(comparison: Comparison) -> str:
-    """A regression is a failure, and whatever could not be decided is skipped."""
-    suite = ElementTree.Element(
-        "testsuite", name=printable(" against ".join(comparison.names[::-1]))
-    )
-    for row in comparison.rows:
-        name = printable(f"{row.point.label} {row.metric_name}".strip())
-        benchmark = printable(row.point.benchmark)
-        case = ElementTree.SubElement(suite, "testcase", classname=benchmark, name=name)
-        if row.verdict not in ("equivalent", "improvement"):
-            kind = "failure" if VERDICTS[row.verdict] == 1 else "skipped"
-            message = printable(" ".join(filter(None, list_cells(row))))
-            ElementTree.SubElement(case, kind, message=message)
-    suite.set("tests", str(len(comparison.rows)))
-    suite.set("failures", str(len(suite.findall("*/failure"))))
-    suite.set("skipped", str(len(suite.findall("*/skipped"))))
-    return ElementTree.tostring(suite, encoding="unicode", xml_declaration=True) + "\n"
+    lines += ["", summarise(comparison), *explain(comparison, left_out)]
+    return printable("\n".join(lines))

@@ -1,0 +1,76 @@
+"""The conditions under which launches ran, and what differs between two sets of them."""
+
+import json
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+from matchbench.reading.launches import Launch
+
+# The first two differ in every launch. The rest only put numbers to the CPU sets.
+NOISY_ENVIRONMENT = {"probe_clock_floor_ns", "host_load", "cores", "host_cpus", "host_cores"}
+# How launchers note or are told where ranks go. The outcome is in "hosts" and "cpu_sets", so one
+# that only a side's own launcher knows is no difference.
+PLACING_VARIABLES = (
+    "variables.OMPI_MCA_hwloc_base_binding_policy",
+    "variables.OMPI_MCA_rmaps_base_",
+    "variables.OMPI_MCA_mpi_oversubscribe",
+    "variables.I_MPI_PIN",
+    "variables.I_MPI_BIND_WIN_ALLOCATE",
+    "variables.I_MPI_HYDRA_TOPOLIB",
+    "variables.I_MPI_JOB_RESPECT_PROCESS_PLACEMENT",
+    "variables.MV2_ENABLE_AFFINITY",
+    "variables.MVP_ENABLE_AFFINITY",
+)
+
+
+def flatten(value: Any, path: str = "") -> Iterator[tuple[str, str]]:
+    if path in NOISY_ENVIRONMENT:
+        return
+    if isinstance(value, dict):
+        for key, inner in value.items():
+            yield from flatten(inner, f"{path}.{key}" if path else str(key))
+    elif isinstance(value, list):
+        yield path, ", ".join(sorted(set(map(str, value))))
+    elif path == "timer_resolution_s" and isinstance(value, float):
+        yield path, f"{value:.2g}"  # some libraries calibrate it in every launch
+    elif value is not None:
+        yield path, value if isinstance(value, str) else json.dumps(value)
+
+
+def summarise_environment(launches: Sequence[Launch]) -> dict[str, str]:
+    """Every value that each key had in some launch."""
+    seen: dict[str, set[str]] = defaultdict(set)
+    for launch in launches:
+        for key, value in flatten(launch.environment):
+            seen[key].add(value)
+        for case in launch.cases:
+            for key, value in case.params.items():
+                if launch.descriptor.traits(key).is_treatment:
+                    seen[key].add(str(value))
+    return {key: " | ".join(sorted(values)) for key, values in sorted(seen.items())}
+
+
+def list_differences(a: Sequence[Launch], b: Sequence[Launch]) -> dict[str, tuple[str, str]]:
+    left, right = summarise_environment(a), summarise_environment(b)
+    keys = left.keys() | right.keys()
+    if left.get("mpi_library") != right.get("mpi_library"):
+        keys -= {key for key in left.keys() ^ right.keys() if key.startswith(PLACING_VARIABLES)}
+    return {
+        key: (left.get(key, "(unset)"), right.get(key, "(unset)"))
+        for key in sorted(keys)
+        if left.get(key) != right.get(key)
+    }
+
+
+def is_on_one_host(launches: Sequence[Launch]) -> bool:
+    """Whether launches of several ranks are known, and none of them crossed a network."""
+    lists = (launch.environment.get("hosts") for launch in launches)
+    jobs = [hosts for hosts in lists if isinstance(hosts, list) and len(hosts) > 1]
+    return bool(jobs) and all(hosts.count(hosts[0]) == len(hosts) for hosts in jobs)
+
+
+def list_loads(launches: Sequence[Launch]) -> list[float]:
+    lists = (launch.environment.get("host_load") for launch in launches)
+    loads = (load for each in lists if isinstance(each, list) for load in each)
+    return [load for load in loads if isinstance(load, int | float)]

@@ -1,0 +1,73 @@
+"""How often the driver's verdicts are right, in simulation."""
+
+from collections import Counter
+from dataclasses import dataclass
+
+import numpy as np
+
+from matchbench.analysis.effects import Effect, Figure, find_effect
+from matchbench.analysis.intervals import Values
+from measuring.launching import print_table
+
+POINTS = 100
+TOLERANCE = 0.05
+SLOW_FACTOR = 2
+
+
+@dataclass(frozen=True)
+class Setting:
+    pairs: int  # with early stopping, the most that the budget allows
+    noise: float = 0.03
+    slow_share: float = 0
+    stops_early: bool = False
+
+
+def _judge(before: Values, after: Values, setting: Setting, points: int) -> Effect:
+    """With early stopping it looks after every pair, as a run with a budget does."""
+    for count in range(1 if setting.stops_early else setting.pairs, setting.pairs + 1):
+        figure = Figure(before[:count], after[:count], True, False, setting.stops_early)
+        effect = find_effect(figure, TOLERANCE, points)
+        if effect.is_settled:
+            break
+    return effect
+
+
+def simulate(shifts: list[float], setting: Setting, comparisons: int) -> Counter[str]:
+    """Counts whole comparisons by outcome. B is slower than A by `shifts`, point by point."""
+    random = np.random.default_rng(1)
+    outcomes: Counter[str] = Counter()
+    for _ in range(comparisons):
+        shape = (2, len(shifts), setting.pairs)
+        slow = np.where(random.random(shape) < setting.slow_share, SLOW_FACTOR, 1)
+        before, after = (1 + setting.noise * random.standard_normal(shape)) * slow
+        verdicts = [
+            _judge(a, b * (1 + shift), setting, len(shifts)).verdict
+            for a, b, shift in zip(before, after, shifts, strict=True)
+        ]
+        outcomes["alarm"] += "regression" in verdicts
+        outcomes["first found"] += verdicts[0] == "regression"
+        outcomes["pass"] += not {"regression", "inconclusive"} & set(verdicts)
+    return outcomes
+
+
+def simulate_verdicts(_launches: int) -> None:
+    one_slower = [0.15] + [0.0] * (POINTS - 1)
+    questions = [
+        ("False pass, 1 point exactly 5% slower", [TOLERANCE], 0.03, "pass", 4000),
+        ("False alarm, the same", [TOLERANCE], 0.03, "alarm", 4000),
+        ("False alarm, 10 points exactly 5% slower", [TOLERANCE] * 10, 0.03, "alarm", 400),
+        ("Finds the 1 point in 100 that is 15% slower", one_slower, 0.03, "first found", 400),
+        ("100 equal points with 1% noise pass", [0.0] * POINTS, 0.01, "pass", 400),
+    ]
+    settings = {
+        "20 pairs": (20, 0.0, False),
+        "20 pairs, 1 in 5 slow": (20, 0.2, False),
+        "Early stopping": (200, 0.0, True),
+        "Early stopping, 1 in 5 slow": (200, 0.2, True),
+    }
+    rows = []
+    for question, shifts, noise, outcome, count in questions:
+        each = (Setting(pairs, noise, slow, stops) for pairs, slow, stops in settings.values())
+        shares = [simulate(shifts, setting, count)[outcome] / count for setting in each]
+        rows.append([question, f"{count:,}", *(f"{share:.1%}" for share in shares)])
+    print_table(["Simulated", "Comparisons", *settings], rows)
