@@ -12,6 +12,8 @@ import time
 from pathlib import Path
 from tempfile import TemporaryFile
 
+import psutil
+
 from builds import prepare
 from matchbench import cli
 from support import BUILD, ROOT, Result, clean_environment
@@ -34,8 +36,10 @@ class PopenInThisSession(subprocess.Popen):
         super().__init__(*arguments, process_group=0 if start_new_session else None, **options)
 
 
-def _become_driver(words, env, cwd, streams):
+def _become_driver(words, env, cwd, streams, times_points):
     os.setpgid(0, 0)
+    if not times_points:  # for the forecast, which takes seconds
+        sys.modules["matchbench.running.forecast"].PILOT_SECONDS = -1
     if "OMPI_MCA_mpi_yield_when_idle" in env:
         subprocess.Popen = PopenInThisSession
     os.chdir(cwd or ".")
@@ -60,14 +64,14 @@ def start(*words, **options):
     return subprocess.Popen(command, env=env, **options)
 
 
-def matchbench(*words, env=None, limit=400, cwd=None):
+def matchbench(*words, env=None, limit=400, cwd=None, times_points=False):
     """In a fork of this process, which spares each call a second or two of importing."""
     for module in SLOW_TO_IMPORT:
         importlib.import_module(module)
     words = list(map(str, words))
     env = clean_environment() | prepare(words, DRIVER_ENV | (env or {}))
     with Path(os.devnull).open() as nothing, TemporaryFile() as out, TemporaryFile() as err:
-        arguments = (words, env, cwd, [nothing, out, err])
+        arguments = (words, env, cwd, [nothing, out, err], times_points)
         driver = multiprocessing.get_context("fork").Process(target=_become_driver, args=arguments)
         driver.start()
         driver.join(limit)
@@ -88,6 +92,12 @@ def write_study(folder, text):
 def run_study(tmp_path, text, *words, **options):
     study = write_study(tmp_path, text)
     return matchbench("run", study, "--out", tmp_path / "out", *words, **options)
+
+
+def find_leftovers(tmp_path):
+    study_id = json.loads((tmp_path / "out/study.json").read_text())["id"]
+    processes = psutil.process_iter(["environ"])
+    return [p for p in processes if (p.info["environ"] or {}).get("MATCHBENCH_LAUNCH") == study_id]
 
 
 def wait_until(condition, limit=120):

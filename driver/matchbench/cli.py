@@ -14,7 +14,7 @@ from typing import NoReturn
 from matchbench import __version__
 from matchbench.errors import DriverError, InputError, say
 from matchbench.files import NO_ROOM, list_bundled
-from matchbench.units import parse_size
+from matchbench.units import parse_duration, parse_size
 
 # Each command's module in matchbench.commands. Only the one in use is imported, with its libraries.
 MODULES = {
@@ -54,6 +54,13 @@ def _size(text: str) -> int:
         if parse_size("64K") <= size <= parse_size("4G"):
             return size
     raise argparse.ArgumentTypeError(f"'{text}' is not a size from 64K to 4G")
+
+
+def _duration(text: str) -> float:
+    try:
+        return parse_duration(text)
+    except ValueError as error:
+        raise argparse.ArgumentTypeError(f"'{text}' {error}") from None
 
 
 def _launcher(text: str) -> str:
@@ -130,6 +137,10 @@ def _add_study_arguments(parser: argparse.ArgumentParser) -> None:
     add("--any-placement", action="store_true", help=meaning)
     _add_ucx_source(parser)
     add("--launches", type=_count, metavar="N", help="of each point; more adds them to the folder")
+    meaning = "such as 15m: decided points drop out, and the rest go on for at most this long"
+    add("--budget", type=_duration, metavar="TIME", help=meaning)
+    meaning = "the variants' jobs take turns (the default), or each launch runs alone"
+    add("--pairing", type=str.lower, choices=["turns", "apart"], help=meaning)
     meaning = "one of the study's parameters"
     add("--set", type=_assignment, action="append", default=[], metavar="NAME=VALUE", help=meaning)
     add("--dry-run", action="store_true", help="build and check, then print instead of running")
@@ -141,7 +152,7 @@ def _add_slurm_arguments(parser: argparse.ArgumentParser) -> None:
     add("--account")
     add("--partition")
     add("--nodes", type=_count, default=2, help="default 2")
-    add("--time", default="1:00:00", help="the job's limit, as sbatch takes it (default 1:00:00)")
+    add("--time", help="the job's limit, as sbatch takes it (default: for the budget, or 1:00:00)")
     meaning = "another #SBATCH line, as in --sbatch=--qos=debug"
     add("--sbatch", action="append", default=[], metavar="OPTION", help=meaning)
     add("--wait", action="store_true", help="return when the job ends, with its status")
@@ -214,7 +225,7 @@ def _make_parser() -> argparse.ArgumentParser:
 
     compare = add("compare", "exit 0 for no regression, 1 for a regression, 3 for inconclusive")
     compare.add_argument("a", type=Path, metavar="A", help="results or OSU output: the baseline")
-    meaning = "the same, to judge; without it, A is a study of two variants"
+    meaning = "the same, to judge; without it, A is a study of two variants or more"
     compare.add_argument("b", type=Path, nargs="?", metavar="B", help=meaning)
     compare.add_argument("--json", type=Path, metavar="FILE")
     compare.add_argument("--junit", type=Path, metavar="FILE")

@@ -4,6 +4,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "harness/cases.h"
 #include "harness/environment/resources.h"
 #include "harness/job.h"
 #include "harness/output/output.h"
@@ -52,6 +53,16 @@ static mb_status_t read_words(point_t *point, char *program, const char *line, m
                              "--take-turns: a line must be empty, or a JSON array of arguments");
 }
 
+static bool has_one_case(const mb_run_t *run) {
+    json_t *seen = json_object();
+    uint64_t distinct = 0;
+    for (uint64_t index = 0; index < run->command.case_count && distinct < 2; index++) {
+        distinct += !mb_case_is_repeat(run, index, seen);
+    }
+    json_decref(seen);
+    return distinct == 1;
+}
+
 /* Replaces the job's command line with that of the point. */
 static mb_status_t read_command(mb_run_t *run, point_t *point, const char *line,
                                 mb_error_t *error) {
@@ -65,7 +76,7 @@ static mb_status_t read_command(mb_run_t *run, point_t *point, const char *line,
     int argc = (int)json_array_size(point->words) + 1;
     MB_TRY(mb_command_parse_modes(&run->command, &run->modes, argc, point->argv, error));
     MB_TRY(mb_preflight_check_input(run, error));
-    if (run->command.case_count != 1 || (run->needs_runtime && mb_job.runtime == NULL)) {
+    if (!has_one_case(run) || (run->needs_runtime && mb_job.runtime == NULL)) {
         return MB_FAIL(
             error, MB_BAD_INPUT,
             "--take-turns: a line must give one case, on the libraries that the job started");

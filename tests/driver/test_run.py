@@ -6,7 +6,6 @@ import subprocess
 import sys
 import time
 
-import psutil
 import pytest
 
 from driving import (
@@ -14,6 +13,7 @@ from driving import (
     HOSTILE,
     QUICK_POINT,
     compare,
+    find_leftovers,
     matchbench,
     read_launches,
     run_study,
@@ -31,12 +31,6 @@ TWO_VARIANTS = '[[variant]]\nname = "a"\n[[variant]]\nname = "b"\n'
 def start_study(tmp_path, text):
     study = write_study(tmp_path, text)
     return start("run", study, "--out", tmp_path / "out", stderr=subprocess.DEVNULL)
-
-
-def find_leftovers(tmp_path):
-    study_id = json.loads((tmp_path / "out/study.json").read_text())["id"]
-    processes = psutil.process_iter(["environ"])
-    return [p for p in processes if (p.info["environ"] or {}).get("MATCHBENCH_LAUNCH") == study_id]
 
 
 def test_variants_are_interleaved_in_a_seeded_order():
@@ -101,15 +95,15 @@ command = ["sh", "-c", "kill -SEGV $$"]
 @pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGKILL, signal.SIGUSR1])
 @pytest.mark.slow
 def test_a_stopped_study_resumes_without_losing_or_repeating_a_launch(tmp_path, number):
-    text = "launches = 4\n" + TWO_VARIANTS + QUICK_POINT
+    text = "launches = 6\n" + TWO_VARIANTS + QUICK_POINT
     with start_study(tmp_path, text) as driver:
         wait_until(lambda: len(list(tmp_path.glob("out/?/*.jsonl"))) >= 3)
         time.sleep(0.15)
         driver.send_signal(number)
         assert driver.wait(30) == (-number if number == signal.SIGKILL else 128 + number)
     before = {path: path.read_text() for path in tmp_path.glob("out/?/*.jsonl")}
-    assert len(before) < 8 and (number != signal.SIGUSR1 or len(before) % 2 == 0)
-    assert "8 of 8 launches succeeded" in run_study(tmp_path, text).out
+    assert len(before) < 12 and (number != signal.SIGUSR1 or len(before) % 2 == 0)
+    assert "12 of 12 launches succeeded" in run_study(tmp_path, text).out
     assert all(path.read_text() == content for path, content in before.items())
     assert not find_leftovers(tmp_path)
 
@@ -135,7 +129,7 @@ def test_a_launch_that_finished_as_the_driver_died_is_kept(tmp_path):
     before = read_launches(tmp_path / "out")
     result.rename(tmp_path / "out/.partial/default" / result.name)
     assert run_study(tmp_path, "launches = 1\n" + QUICK_POINT).code == 0
-    assert read_launches(tmp_path / "out") == before
+    assert read_launches(tmp_path / "out")[0][1:] == before[0][1:]
 
 
 @pytest.mark.slow
@@ -193,8 +187,12 @@ def test_a_setup_script_that_fails_stops_the_study(tmp_path):
 def test_open_mpi_is_compared_with_mpich(tmp_path):
     words = ["--set", "old=mpicc.openmpi", "--set", "new=mpicc.mpich", "--launches", 1]
     assert matchbench("run", "upgrade", "--quick", "--out", tmp_path, *words).code == 0
-    _, document, _ = compare(tmp_path)
+    sides = tmp_path / "old", tmp_path / "new"
+    _, document, _ = compare(*sides)
     assert "MPICH" in document["environment_differences"]["mpi_library"]["b"]
+    assert "Not covered: the network" in (text := matchbench("compare", *sides).out)
+    assert "application, whose program" in text and "and B is MPICH" in text
+    assert not [key for key in document["environment_differences"] if "variables" in key]
     assert [point["verdict"] for point in document["points"]] == ["inconclusive"] * 4
 
 

@@ -97,6 +97,7 @@ def test_a_submitted_study_runs_its_variants_in_one_allocation(slurm, tmp_path, 
     assert result.code == 0, [result.err, *(log.read_text() for log in out.glob("logs/slurm*"))]
     runs = [first for first, _, _ in read_launches(out)]
     assert len(runs) == 8 and len({first["launch"]["job"] for first in runs} - {None}) == 1
+    assert all(first["launch"]["turns"] for first in runs)
     assert sum("UCX_TM_THRESH" in first["environment"]["variables"] for first in runs) == 4
     assert (out / "report.html").exists() and not list(tmp_path.rglob("pwned"))
     job = run(["scontrol", "show", "job", runs[0]["launch"]["job"]], slurm).out

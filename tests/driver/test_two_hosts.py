@@ -4,17 +4,25 @@ import os
 
 import pytest
 
-from driving import DRIVER, DRIVER_ENV, read_launches, write_study
+from driving import (
+    DRIVER,
+    DRIVER_ENV,
+    QUICK_POINT,
+    matchbench,
+    read_launches,
+    write_script,
+    write_study,
+)
 from support import run
 
 pytestmark = [
     pytest.mark.slow,
+    pytest.mark.xdist_group("two-hosts"),
     pytest.mark.skipif(os.geteuid() != 0, reason="network namespaces need root"),
 ]
 SUBNET = "10.77.0"
 HOSTS = [f"mb{os.getpid()}{letter}" for letter in "ab"]
-AGENT = f"""#!/bin/sh
-while [ "${{1#-}}" != "$1" ]; do shift; done
+AGENT = f"""while [ "${{1#-}}" != "$1" ]; do shift; done
 shift
 exec ip netns exec {HOSTS[1]} unshare --uts env -i PATH=/usr/bin:/bin HOME=/root \\
     sh -c "hostname remote; $*"
@@ -38,10 +46,34 @@ def hosts():
             run(["ip", "netns", "delete", host])
 
 
+def run_on(hosts, tmp_path, study, **variables):
+    words = ["run", write_study(tmp_path, study), "--out", tmp_path / "out"]
+    matchbench(*words, "--dry-run")  # builds where there is a network
+    env = DRIVER_ENV | {
+        "OMPI_MCA_plm_rsh_agent": str(write_script(tmp_path / "agent", AGENT)),
+        "OMPI_MCA_btl": "self,tcp",
+        "OMPI_MCA_btl_tcp_if_include": "eth0",
+    }
+    command = ["ip", "netns", "exec", HOSTS[0], *DRIVER, *words, "--hosts", hosts]
+    result = run(command, env | variables, 200)
+    assert result.code == 0, result.err
+
+
+def test_variants_take_turns_between_hosts_and_within_one(hosts, tmp_path):
+    variants = '[[variant]]\nname = "a"\n[[variant]]\nname = "b"\n'
+    study = f"launches = 1\ntimeout = 60\n{variants}{QUICK_POINT}also_within_host = true\n"
+    run_on(hosts, tmp_path, study, OMPI_MCA_btl="self,vader,tcp")
+    seen = [
+        (first["launch"]["turns"], first["environment"]["hosts"][1] == "remote", case["params"])
+        for first, case, _ in read_launches(tmp_path / "out")
+    ]
+    assert [(*rest, "within_host" in params) for *rest, params in seen] == 2 * [
+        (1, True, False),
+        (1, False, True),
+    ]
+
+
 def test_ranks_cross_the_network_and_variables_reach_the_remote_one(hosts, tmp_path):
-    agent = tmp_path / "agent"
-    agent.write_text(AGENT)
-    agent.chmod(0o755)
     study = """launches = 1
 timeout = 60
 [[variant]]
@@ -55,17 +87,7 @@ options = { order = "reverse", trials = 2 }
 name = "echo"
 command = ["sh", "-c", 'echo "$(hostname): $MY_OWN, $UCX_TM_THRESH, $OMP_FROM_SHELL, $UNRELATED."']
 """
-    words = ["run", write_study(tmp_path, study), "--out", tmp_path / "out"]
-    run([*DRIVER, *words, "--dry-run"], DRIVER_ENV, 400)  # builds where there is a network
-    env = DRIVER_ENV | {
-        "OMPI_MCA_plm_rsh_agent": str(agent),
-        "OMPI_MCA_btl": "self,tcp",
-        "OMPI_MCA_btl_tcp_if_include": "eth0",
-        "OMP_FROM_SHELL": "yes",
-        "UNRELATED": "stays here",
-    }
-    result = run(["ip", "netns", "exec", HOSTS[0], *DRIVER, *words, "--hosts", hosts], env, 200)
-    assert result.code == 0, result.err
+    run_on(hosts, tmp_path, study, OMP_FROM_SHELL="yes", UNRELATED="stays here")
     first, case, _ = read_launches(tmp_path / "out")[0]
     assert first["environment"]["hosts"][1] == "remote" != first["environment"]["hosts"][0]
     assert not [text for text in first["warnings"] if "differs" in text or "one host" in text]

@@ -37,6 +37,22 @@ bool loses_message(MPI_Datatype type) {
            atomic_fetch_add(&seen, 1) == 1;
 }
 
+/*
+ * Makes a ping-pong FAULT_PERCENT slower, whatever the machine's speed. The time since this rank's
+ * last delay is a round trip and the peer's delay, and each rank adds half of what is wanted.
+ */
+static void slow_down(void) {
+    static const double longest_round_trip = 1e-3;
+    static double last;
+    const char *percent = getenv("FAULT_PERCENT");
+    double half = percent == NULL ? 0 : strtod(percent, NULL) / 200, now = PMPI_Wtime();
+    double until = now - last < longest_round_trip ? now + (now - last) * half / (1 + half) : now;
+    while (now < until) {
+        now = PMPI_Wtime();
+    }
+    last = now;
+}
+
 static send_t damage(send_t send, MPI_Datatype type) {
     static atomic_int sends_seen;
     send.count = send.count > 0 && loses_message(type) ? 0 : send.count;
@@ -47,6 +63,8 @@ static send_t damage(send_t send, MPI_Datatype type) {
     bool is_third = atomic_fetch_add(&sends_seen, 1) == 2;
     if (is_planted("log_tags")) {
         fprintf(stderr, "tag %d\n", send.tag);
+    } else if (is_planted("slow")) {
+        slow_down();
     } else if (is_planted("corrupt") && is_third && send.count > 0) {
         static char *copy; /* kept, because the send may outlive this call */
         copy = malloc((size_t)send.count);

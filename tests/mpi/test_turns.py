@@ -38,6 +38,11 @@ def test_turns_count_as_one_run_does_and_draw_new_orders():
     assert len(set(samples(shuffled, "items_searched"))) == 3
 
 
+def test_a_barrier_is_one_case_whatever_the_sizes():
+    result = serve(STOCK, "collective_latency", ask("--op barrier -i 5 -x 1", 1))
+    assert (result.code, len(result.cases)) == (0, 1), result.err
+
+
 @pytest.mark.parametrize(
     ("typed", "code", "cause"),
     [

@@ -1,30 +1,45 @@
 """The run and submit subcommands."""
 
+import sys
 from argparse import Namespace
 from dataclasses import replace
 
 from matchbench.commands.results import conclude
-from matchbench.errors import UnsupportedError
+from matchbench.errors import UnsupportedError, say
 from matchbench.files import locked
 from matchbench.reading.folders import load_results
-from matchbench.running import depth, runner, slurm
+from matchbench.running import depth, forecast, runner, slurm
 from matchbench.running.arms import fit_openshmem, prepare_arms
-from matchbench.running.folder import open_folder
-from matchbench.running.runner import Job
-from matchbench.running.selection import select_points
+from matchbench.running.folder import find_done, find_pairing, open_folder
+from matchbench.running.job import Job, choose_pairing
+from matchbench.running.selection import fit_to_site, select_points
 from matchbench.running.study import load_study
 from matchbench.stacks.site import Site
 
+LAUNCHES_OF_A_LONG_RUN = 60
+FORECAST_MARGIN = 1.5  # for the limit that submit advises
+
 
 def _prepare(arguments: Namespace, site: Site) -> Job:
-    settings = dict(arguments.set)
     study = load_study(
-        arguments.study, arguments.quick, settings, arguments.launches, arguments.mpicc
+        arguments.study,
+        arguments.quick,
+        dict(arguments.set),
+        arguments.launches,
+        arguments.mpicc,
+        arguments.budget,
     )
     depth.check_probe_choices(study)
-    arms = prepare_arms(study, arguments.launcher)
-    job = Job(study, arms, select_points(arms[0].points, arguments.only), site)
-    runner.warn_if_too_few_launches(job)
+    study, arms = prepare_arms(study, arguments.launcher)
+    points = select_points(arms[0].points, arguments.only)
+    if not site.hosts_requested:  # only the job knows its hosts' CPUs
+        points, left_out = fit_to_site(arms[0].points, points, site)
+        study = replace(study, left_out=study.left_out + left_out)
+    for part in study.left_out:
+        say(f"leaving out {part}")
+    pairing = arguments.pairing or find_pairing(arguments.out) or choose_pairing(arms)
+    job = Job(study, arms, points, site, pairing)
+    forecast.warn_if_too_few_launches(job)
     return job
 
 
@@ -40,10 +55,14 @@ def run(arguments: Namespace) -> int:
     site = None if arguments.dry_run else job.site
     arms = [depth.fit_probe(arm, _list_sources(arguments), site) for arm in job.arms]
     job = replace(job, arms=[fit_openshmem(arm) for arm in arms])
+    done = find_done(arguments.out, job.schedule)
     if arguments.dry_run:
-        runner.print_commands(job, arguments.out)
+        forecast.print_commands(job, arguments.out)
+        print(f"# {forecast.make_forecast(job, done, may_use_site=False).sentence}")
         return 0
-    runner.run_study(job, arguments.out, arguments.any_placement)
+    if job.study.budget or job.schedule.count_launches() - len(done) >= LAUNCHES_OF_A_LONG_RUN:
+        print(forecast.make_forecast(job, done, may_use_site=True).sentence, file=sys.stderr)
+    runner.run_study(job, arguments.out, arguments.any_placement, arguments.tolerance / 100)
     results = load_results(arguments.out)
     conclude(results, arguments.out, arguments.tolerance)
     statuses = [case.status for launch in results.launches for case in launch.cases]
@@ -58,7 +77,8 @@ def run(arguments: Namespace) -> int:
 def _spell_run_arguments(arguments: Namespace, job: Job) -> list[str]:
     words = [str(job.study.path), f"--out={arguments.out.resolve()}"]
     words += [f"--launches={job.study.launches}", f"--tolerance={arguments.tolerance:g}"]
-    for name in ("launcher", "mpicc", "ucx_source", "quick", "any_placement"):
+    words += [f"--budget={job.study.budget:f}s"] if job.study.budget else []
+    for name in ("launcher", "mpicc", "pairing", "ucx_source", "quick", "any_placement"):
         flag, value = f"--{name.replace('_', '-')}", getattr(arguments, name)
         if value:
             words.append(flag if value is True else f"{flag}={value}")
@@ -66,16 +86,30 @@ def _spell_run_arguments(arguments: Namespace, job: Job) -> list[str]:
     return words + [f"--only={pattern}" for pattern in arguments.only]
 
 
+def _choose_time(arguments: Namespace, job: Job) -> str:
+    done, budget = find_done(arguments.out, job.schedule), job.study.budget
+    expected = forecast.make_forecast(job, done, may_use_site=False)
+    print(expected.sentence, file=sys.stderr)
+    limit: str = arguments.time or (slurm.spell_time(budget) if budget else slurm.USUAL_TIME)
+    if 0 < 60 * slurm.count_minutes(limit) < expected.seconds:  # to Slurm, 0 means no limit
+        advised = slurm.spell_time(budget or FORECAST_MARGIN * expected.seconds)
+        say(f"the limit of {limit} may be too short; give --time {advised}, or submit again later")
+    return limit
+
+
 def submit(arguments: Namespace) -> int:
-    slurm.count_minutes(arguments.time)
+    slurm.count_minutes(arguments.time or slurm.USUAL_TIME)
     if not arguments.dry_run:
         slurm.require_sbatch()
     # Built here, because compute nodes often have no compiler and no network.
-    job, sources = _prepare(arguments, Site()), _list_sources(arguments)
+    job = _prepare(arguments, Site(hosts_requested=arguments.nodes))
+    sources, arms = _list_sources(arguments), []
     for arm in job.arms:
-        depth.prepare_other_probes(depth.fit_probe(arm, sources, None), sources)
+        arms.append(depth.fit_probe(arm, sources, None))
+        depth.prepare_other_probes(arms[-1], sources)
+    limit = _choose_time(arguments, replace(job, arms=arms))
     request = slurm.Request(
-        arguments.account, arguments.partition, arguments.nodes, arguments.time, arguments.sbatch
+        arguments.account, arguments.partition, arguments.nodes, limit, arguments.sbatch
     )
     script = slurm.make_script(job.study, request, _spell_run_arguments(arguments, job))
     if arguments.dry_run:
@@ -83,5 +117,5 @@ def submit(arguments: Namespace) -> int:
         return 0
     out = arguments.out.resolve()
     with locked(out, runner.LOCK_PATIENCE):
-        open_folder(out, job.study, job.arms, None)
+        open_folder(out, job, None)
     return slurm.submit(script, out, arguments.wait)

@@ -3,13 +3,14 @@
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from matchbench.errors import InputError, say
-from matchbench.running.points import PlannedPoint, Shelf, list_points
+from matchbench.errors import InputError, UnsupportedError, say
+from matchbench.running.points import PlannedPoint, Shelf, find_why_left_out, list_points
 from matchbench.running.study import Study
 from matchbench.running.study_file import Variant
+from matchbench.running.turns import TAKE_TURNS, Invocation
 from matchbench.stacks import trial
 from matchbench.stacks.building import Suite
-from matchbench.stacks.launchers import Launcher, choose_launcher
+from matchbench.stacks.launchers import SRUN, Launcher, choose_launcher
 from matchbench.stacks.layout import Layout
 from matchbench.stacks.openshmem import OpenShmem, try_openshmem
 from matchbench.stacks.site import Site
@@ -30,25 +31,39 @@ class Arm:
     openshmem: OpenShmem | None = None  # once it has been tried
 
     def _prepare_environment(self, layout: Layout, threads: int | None) -> dict[str, str]:
-        is_crowded = layout.ranks_per_host * (threads or 1) > layout.cpus_per_host
-        defaults = {"OMP_WAIT_POLICY": "passive"} if layout.threaded and is_crowded else {}
+        defaults = {"OMP_WAIT_POLICY": "passive"} if layout.is_crowded_by(threads) else {}
         # The placement controls win over the shell, as options would. The variant wins over both.
         return defaults | self.env | self.launcher.list_controls(layout) | self.variant.env
 
-    def spell_launch(
-        self, site: Site, point: PlannedPoint, seed: int, results: Path, mark: dict[str, str]
-    ) -> tuple[list[str], dict[str, str]]:
-        words = point.words
-        if point.program is not None:
-            words = [str(point.program.path), f"--seed={seed}", *words, f"--json={results}"]
+    def _spell_launcher(
+        self, site: Site, point: PlannedPoint, mark: dict[str, str], extra: list[str]
+    ) -> Invocation:
         if point.ranks == 0:
-            return words, self.env | mark
+            return [], self.env | mark
         launcher = self.launcher
         if point.openshmem and self.openshmem:
             launcher = replace(launcher, program=self.openshmem.launcher, mca=self.openshmem.mca)
-        layout = site.lay_out(point.ranks, point.threaded)
+        layout = point.lay_out(site)
         env = self._prepare_environment(layout, point.threads) | mark
-        return [*launcher.spell(layout, env, self.variant.launcher_args), *words], env
+        return launcher.spell(layout, env, [*extra, *self.variant.launcher_args]), env
+
+    def spell_launch(
+        self, site: Site, point: PlannedPoint, seed: int, results: Path, mark: dict[str, str]
+    ) -> Invocation:
+        launcher, env = self._spell_launcher(site, point, mark, [])
+        if point.program is None:
+            return [*launcher, *point.words], env
+        return [*launcher, str(point.program.path), *point.spell_arguments(seed, results)], env
+
+    def spell_live_job(self, site: Site, point: PlannedPoint, mark: dict[str, str]) -> Invocation:
+        """One that takes turns, and can serve every point that is launched as this one is."""
+        assert point.program is not None
+        # Otherwise srun copies the input to every rank, and waits for those that never read it.
+        extra = ["--input=0"] if self.launcher.how == SRUN else []
+        launcher, env = self._spell_launcher(site, point, mark, extra)
+        words = [*launcher, str(point.program.path), *point.words, f"--{TAKE_TURNS}"]
+        # Job steps may then share CPUs. That includes those in which mpirun starts its daemons.
+        return words, env | {"SLURM_OVERLAP": "1"}
 
     def try_launch(self, layout: Layout, directory: str | None = None) -> list[Rank]:
         """Starts the witness as a point of that layout would be started."""
@@ -63,7 +78,21 @@ def _request_stack(variant: Variant) -> StackRequest:
     )
 
 
-def prepare_arms(study: Study, launcher: str) -> list[Arm]:
+def _drop_optional(study: Study, shelves: list[Shelf]) -> Study:
+    """Without the optional benchmarks that some variant cannot run."""
+    kept, left_out = [], list(study.left_out)
+    for benchmark in study.benchmarks:
+        pairs = zip(study.variants, shelves, strict=True)
+        if reason := next(filter(None, (find_why_left_out(benchmark, *p) for p in pairs)), ""):
+            left_out.append(reason)
+        else:
+            kept.append(benchmark)
+    if not kept and not study.commands:
+        raise UnsupportedError(f"{study.path}: nothing is left to run without {left_out[-1]}")
+    return replace(study, benchmarks=kept, left_out=list(dict.fromkeys(left_out)))
+
+
+def prepare_arms(study: Study, launcher: str) -> tuple[Study, list[Arm]]:
     """Everything that can refuse the study does so here. The slow probe builds come later."""
     variants = study.variants
     stacks = [resolve_stack(_request_stack(variant)) for variant in variants]
@@ -72,6 +101,7 @@ def prepare_arms(study: Study, launcher: str) -> list[Arm]:
         for variant, stack in zip(variants, stacks, strict=True)
     ]
     shelves = [Shelf(study, *pair) for pair in zip(variants, stacks, strict=True)]
+    study = _drop_optional(study, shelves)
     arms = [
         Arm(
             variant=variant,
@@ -85,12 +115,10 @@ def prepare_arms(study: Study, launcher: str) -> list[Arm]:
     ]
     if len({len(arm.points) for arm in arms}) > 1:
         raise InputError(f"{study.path}: a variant's options replace a list of a benchmark's grid")
-    for notice in study.notices:
-        say(notice)
     for arm in arms:
         for reason in dict.fromkeys(point.unsupported for point in arm.points if point.unsupported):
             say(f"unsupported under '{arm.variant.name}': {reason}")
-    return arms
+    return study, arms
 
 
 def fit_openshmem(arm: Arm) -> Arm:

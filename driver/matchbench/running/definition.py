@@ -1,7 +1,7 @@
 """All that defines a study's measurements, so that a folder never holds unlike runs.
 
 A definition has named parts, so that a refusal can say which one has changed. How many launches
-there are, their time limit and --only are no part of it.
+there are, their time limit, the budget and --only are no part of it.
 """
 
 import functools
@@ -54,6 +54,8 @@ def _digest_command(command: Command, env: dict[str, str]) -> str:
 
 def _list_point_parts(points: list[PlannedPoint]) -> Parts:
     yield "the points", digest([(point.benchmark, point.words, point.ranks) for point in points])
+    if within_host := [place for place, point in enumerate(points) if point.within_host]:
+        yield "the points within a host", digest(within_host)
     for command in (point.command for point in points if point.command):
         for key, value in command.model_dump().items():
             yield f"'{key}' of command '{command.name}'", value

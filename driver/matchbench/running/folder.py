@@ -15,9 +15,11 @@ from matchbench.reading.folders import FORMAT, MANIFEST, read_manifest
 from matchbench.running import old_folders
 from matchbench.running.arms import Arm
 from matchbench.running.definition import Definition, define_study, digest, find_change
+from matchbench.running.job import Job
 from matchbench.running.outcomes import Record, read_success
 from matchbench.running.pairing import Schedule, Slot
 from matchbench.running.study import Study
+from matchbench.running.study_file import APART
 
 ROUNDS_LOOKED_BACK = FILES_LOOKED_AT = 20
 RESULT_NAME = re.compile(r"(\d+)-(\d+)\.jsonl")
@@ -29,6 +31,18 @@ def name_folder(variant: str) -> str:
     if safe == variant and safe not in ("plots", "logs"):
         return safe
     return f"{safe}_{hashlib.sha256(variant.encode(errors='replace')).hexdigest()[:6]}"
+
+
+def _list_filled(path: Path, variant: str) -> list[Slot]:
+    names = (file.name for file in (path / name_folder(variant)).glob("*.jsonl"))
+    found = filter(None, map(RESULT_NAME.fullmatch, sorted(names)))
+    return [Slot(variant, int(name[1]), int(name[2])) for name in found]
+
+
+def find_done(path: Path, schedule: Schedule) -> set[Slot]:
+    points = set(schedule.points)
+    filled = (slot for variant in schedule.variants for slot in _list_filled(path, variant))
+    return {slot for slot in filled if slot.point in points and slot.round < schedule.rounds}
 
 
 @dataclass(frozen=True)
@@ -49,16 +63,6 @@ class ResultFolder:
 
     def log(self, slot: Slot) -> Path:
         return self.path / "logs" / f"{self._name(slot)}.log"
-
-    def list_filled(self, variant: str) -> list[Slot]:
-        names = (path.name for path in (self.path / name_folder(variant)).glob("*.jsonl"))
-        found = filter(None, map(RESULT_NAME.fullmatch, sorted(names)))
-        return [Slot(variant, int(name[1]), int(name[2])) for name in found]
-
-    def find_done(self, schedule: Schedule) -> set[Slot]:
-        points = set(schedule.points)
-        filled = (slot for variant in schedule.variants for slot in self.list_filled(variant))
-        return {slot for slot in filled if slot.point in points and slot.round < schedule.rounds}
 
     def find_earlier_success(self, slot: Slot) -> Record | None:
         """The run record of that point's latest good launch, among the last few rounds."""
@@ -119,11 +123,18 @@ def _has_results(path: Path) -> bool:
     return any(path.glob("*/*.jsonl")) or any(path.glob(".partial/*/*.jsonl"))
 
 
-def open_folder(path: Path, study: Study, arms: list[Arm], job: Definition | None) -> ResultFolder:
+def find_pairing(path: Path) -> str:
+    """That of the results in a folder, or nothing where it has none."""
+    manifest = read_manifest(path)
+    return str(manifest.get("pairing", APART)) if manifest and _has_results(path) else ""
+
+
+def open_folder(path: Path, plan: Job, job: Definition | None) -> ResultFolder:
     """Starts or continues the study there. The caller holds the folder's lock.
 
     `job` is None on a login node. A folder's first result fixes what it is for.
     """
+    study, arms = plan.study, plan.arms
     manifest = read_manifest(path) or _start_manifest(path)
     if not _has_results(path):
         definition = define_study(study, arms)
@@ -133,6 +144,8 @@ def open_folder(path: Path, study: Study, arms: list[Arm], job: Definition | Non
             "name": study.name,
             "description": study.description,
             "variants": [variant.name for variant in study.variants],
+            "pairing": plan.pairing,
+            "left_out": study.left_out,
             "fingerprint": digest([definition, job]),
             "definition": definition,
             "job": job or {},
@@ -140,4 +153,6 @@ def open_folder(path: Path, study: Study, arms: list[Arm], job: Definition | Non
         write_atomically(path / MANIFEST, json.dumps(manifest, indent=2) + "\n")
     elif change := _find_change(path, manifest, study, arms, job):
         raise refuse_mixing(path, change)
+    elif (pairing := find_pairing(path)) != plan.pairing:
+        raise refuse_mixing(path, f"--pairing was '{pairing}' and is now '{plan.pairing}'")
     return ResultFolder(path, str(manifest["id"]), is_old="definition" not in manifest)

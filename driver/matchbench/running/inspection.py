@@ -42,7 +42,7 @@ class Inspector:
 
     def _judge_placement(self, arm: Arm, point: PlannedPoint, seen: Observation) -> list[str]:
         """Returns the warnings for its record."""
-        layout = self.site.lay_out(point.ranks, point.threaded)
+        layout = point.lay_out(self.site)
         if len(seen.hosts) != layout.ranks:
             self.require_working_launcher(arm, point)
             raise UnsupportedError(
@@ -71,7 +71,7 @@ class Inspector:
         """An outside program cannot say where it ran, so the witness goes first in its place."""
         key, point = (slot.variant, slot.point), arm.points[slot.point]
         if key not in self._command_warnings:
-            layout = self.site.lay_out(point.ranks, point.threaded)
+            layout = point.lay_out(self.site)
             ranks = arm.try_launch(layout, point.command.directory if point.command else None)
             if ranks:
                 warnings = self._judge_placement(arm, point, trial.observe(ranks))

@@ -11,7 +11,7 @@ from typing import Any
 from matchbench import __version__
 from matchbench.files import read_text
 from matchbench.reading.records import SCHEMA
-from matchbench.running.points import PlannedPoint
+from matchbench.running.points import WITHIN_HOST, PlannedPoint
 from matchbench.running.study_file import Command
 from matchbench.stacks.processes import Outcome
 from matchbench.stacks.shell import quote_output
@@ -85,6 +85,8 @@ def record_benchmark(
     if len(written) < 2:
         return _end_in_failure(written[0] if written else _make_run(point, {}), point, outcome, log)
     run, case = written[:2]
+    if point.within_host:
+        case["params"][WITHIN_HOST] = True
     if case["status"] == "ok" and outcome.status != 0:
         run["shutdown_trouble"] = trouble = _explain(point, outcome, log)
         run["warnings"].append(f"the measurement finished, but its shut-down did not: {trouble}")

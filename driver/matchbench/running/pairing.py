@@ -1,4 +1,4 @@
-"""The paired runner: studies, advise --verify, train and scripts/measure all launch through it.
+"""The order of paired launches, for studies, advise --verify, train and scripts/measure.
 
 A point's variants run back to back, so that they share the machine's noise of that moment, and in
 a random order, so that none always goes first. analysis/effects.py judges the pairs.
@@ -8,7 +8,7 @@ import os
 import random
 from collections.abc import Callable, Collection, Generator, Iterator, Sequence
 from dataclasses import dataclass
-from typing import TypeVar
+from typing import Any, Never, TypeVar
 
 from tqdm import tqdm
 
@@ -31,19 +31,28 @@ class Schedule:
     points: Sequence[int] = (0,)
     seed: int = 1
 
-    def __iter__(self) -> Iterator[list[Slot]]:
-        """Groups that hold one point under every variant. They are made as they are needed.
+    def list_groups(self, number: int) -> list[list[Slot]]:
+        """Those of one round, each with one point under every variant.
 
         A round's order depends only on the seed and its number, so rounds can be added later.
         """
+        shuffler, groups = random.Random(f"{self.seed}/{number}"), []
+        for point in shuffler.sample(self.points, len(self.points)):
+            variants = shuffler.sample(self.variants, len(self.variants))
+            groups.append([Slot(variant, point, number) for variant in variants])
+        return groups
+
+    def __iter__(self) -> Iterator[list[Slot]]:
         for number in range(self.rounds):
-            shuffler = random.Random(f"{self.seed}/{number}")
-            for point in shuffler.sample(self.points, len(self.points)):
-                variants = shuffler.sample(self.variants, len(self.variants))
-                yield [Slot(variant, point, number) for variant in variants]
+            yield from self.list_groups(number)
 
     def count_launches(self) -> int:
         return len(self.variants) * len(self.points) * self.rounds
+
+
+def open_progress_bar(total: float, **options: Any) -> "tqdm[Never]":
+    tqdm.monitor_interval = 0  # no thread, because launches are forked
+    return tqdm(total=total, mininterval=0.2 if os.isatty(2) else 30, smoothing=0, **options)
 
 
 def run_paired(
@@ -56,14 +65,9 @@ def run_paired(
 
     `done` holds the slots of this schedule that an earlier run has filled.
     """
-    tqdm.monitor_interval = 0  # no thread, because launches are forked
-    with tqdm(
-        total=schedule.count_launches(),
-        initial=len(done),
-        unit="launch",
-        mininterval=0.2 if os.isatty(2) else 30,
-        smoothing=0,
-        disable=not shows_progress,
+    total = schedule.count_launches()
+    with open_progress_bar(
+        total, initial=len(done), unit="launch", disable=not shows_progress
     ) as bar:
         for group in schedule:
             results = {}

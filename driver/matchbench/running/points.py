@@ -1,4 +1,4 @@
-"""From a study's grids to points. Each point gets launches of its own, so a hang costs only one."""
+"""From a study's grids to points."""
 
 import shutil
 from collections.abc import Sequence
@@ -8,11 +8,15 @@ from typing import Any
 
 from matchbench.errors import InputError, UnsupportedError, suggest
 from matchbench.reading.descriptor import Descriptor
-from matchbench.running.programs import Program
+from matchbench.running.programs import CannotRunError, Program
 from matchbench.running.study import Benchmark, Study, check_grid_size
 from matchbench.running.study_file import PROBE_LEVELS, Command, Variant
 from matchbench.stacks.building import Suite, build_suite
+from matchbench.stacks.layout import Layout
+from matchbench.stacks.site import Site
 from matchbench.stacks.stack import Stack, find_foreign_mpi
+
+WITHIN_HOST = "within_host"  # the one param that the driver adds
 
 
 @dataclass(frozen=True)
@@ -28,6 +32,18 @@ class PlannedPoint:
     command: Command | None = None
     openshmem: bool = False
     unsupported: str = ""  # why, where this stack lacks the program
+    optional: bool = False
+    can_take_turns: bool = False
+
+    @property
+    def within_host(self) -> bool:
+        return self.params.get(WITHIN_HOST) is True
+
+    def spell_arguments(self, seed: int, results: Path) -> list[str]:
+        return [f"--seed={seed}", *self.words, f"--json={results}"]
+
+    def lay_out(self, site: Site) -> Layout:
+        return site.lay_out(self.ranks, self.threaded, self.within_host)
 
     @property
     def descriptor(self) -> dict[str, Any]:
@@ -100,7 +116,7 @@ def _expand(program: Program, benchmark: Benchmark, variant: Variant) -> list[Pl
     return [
         PlannedPoint(
             benchmark=program.description.benchmark,
-            params=case.params,
+            params=case.params | ({WITHIN_HOST: True} if benchmark.within_host else {}),
             words=program.spell_case(benchmark.options | variant.options, case.params),
             ranks=case.needs.ranks,
             threaded=program.description.threaded,
@@ -108,6 +124,11 @@ def _expand(program: Program, benchmark: Benchmark, variant: Variant) -> list[Pl
             gated_metrics=gated_metrics,
             program=program,
             openshmem=case.needs.runtime == "openshmem",
+            optional=benchmark.optional,
+            # Without a launcher a program starts so quickly that turns would gain nothing.
+            can_take_turns=(
+                program.can_take_turns and case.needs.ranks > 0 and not benchmark.runs_apart
+            ),
         )
         for case in program.plan(words, benchmark.ranks)
     ]
@@ -129,6 +150,29 @@ def _list_unsupported(
     return [replace(point, unsupported=reason, gated_metrics=0) for point in points]
 
 
+def find_why_left_out(benchmark: Benchmark, variant: Variant, shelf: Shelf) -> str:
+    """Nothing, unless it is optional and this variant cannot run it."""
+    if not benchmark.optional:
+        return ""
+    if library := shelf.find_missing_library(benchmark.name):
+        return f"{benchmark.name}, because '{variant.name}' has no {library}"
+    try:
+        _expand(shelf.open(benchmark), benchmark, variant)
+    except CannotRunError as error:
+        return f"{benchmark.name} under '{variant.name}' ({error.reason})"
+    return ""
+
+
+def _plan_command(command: Command, variant: Variant, shelf: Shelf) -> PlannedPoint:
+    words = [word.replace("{variant}", variant.name) for word in command.command]
+    # Every word, because the application may follow a wrapper such as env or numactl.
+    for word in words:
+        if path := find_program(word, command, shelf.stack.env):
+            shelf.require_own_mpi(path)
+    command = command.model_copy(update={"command": words})
+    return PlannedPoint(command.name, {}, words, command.ranks, command.threaded, command=command)
+
+
 def list_points(
     study: Study, variant: Variant, shelf: Shelf, others: Sequence[Shelf]
 ) -> list[PlannedPoint]:
@@ -146,12 +190,4 @@ def list_points(
                     f"themselves {point.benchmark}, so their results could not be told apart"
                 )
         check_grid_size(study, len(points))
-    for command in study.commands:
-        # Every word, because the application may follow a wrapper such as env or numactl.
-        for word in command.command:
-            if path := find_program(word, command, shelf.stack.env):
-                shelf.require_own_mpi(path)
-    return [*points.values()] + [
-        PlannedPoint(one.name, {}, one.command, one.ranks, one.threaded, command=one)
-        for one in study.commands
-    ]
+    return [*points.values(), *(_plan_command(one, variant, shelf) for one in study.commands)]

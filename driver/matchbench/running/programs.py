@@ -7,9 +7,10 @@ from typing import Any
 
 from pydantic import BaseModel, ValidationError
 
-from matchbench.errors import InputError, suggest
+from matchbench.errors import InputError, UnsupportedError, suggest
 from matchbench.running.study import Study, check_grid_size
 from matchbench.running.study_file import Options
+from matchbench.running.turns import TAKE_TURNS
 from matchbench.stacks.shell import quote_output, run_briefly
 
 
@@ -49,6 +50,14 @@ class PlannedCase(BaseModel):
     needs: Needs
 
 
+class CannotRunError(InputError):
+    """The options are good, but the program was built on a library that lacks what they ask."""
+
+    def __init__(self, study: Study, message: str) -> None:
+        super().__init__(f"{study.path}: {message}")
+        self.reason = message.partition(": ")[2]  # without the program's name
+
+
 class Program:
     def __init__(self, study: Study, path: Path, env: Mapping[str, str]) -> None:
         self.path, self._study = path, study
@@ -60,6 +69,11 @@ class Program:
             for option in self.description.options
             if option.role != "control"
         }
+
+    @property
+    def can_take_turns(self) -> bool:
+        """One that was built on an older harness cannot."""
+        return any(option.name == TAKE_TURNS for option in self.description.options)
 
     def _describe(self) -> Description:
         done = run_briefly([self.path, "--describe"], self._env)
@@ -91,6 +105,8 @@ class Program:
         """With 0 ranks, each case says how many it needs."""
         command = [str(self.path), *words, "--plan", f"--plan-ranks={ranks}", "--json=-"]
         done = run_briefly(command, self._env)
+        if done.returncode == UnsupportedError.status:
+            raise CannotRunError(self._study, done.stderr.strip())
         if done.returncode != 0:
             raise InputError(f"{self._study.path}: {done.stderr.strip()}")
         cases = done.stdout.splitlines()[1:-1]  # between the run record and the end record

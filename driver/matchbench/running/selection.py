@@ -1,11 +1,12 @@
-"""The points that --only selects."""
+"""The points that --only selects, and that suit the site."""
 
 from collections.abc import Sequence
 from contextlib import suppress
 from fnmatch import fnmatchcase
 
-from matchbench.errors import InputError
+from matchbench.errors import InputError, UnsupportedError
 from matchbench.running.points import PlannedPoint
+from matchbench.stacks.site import Site
 from matchbench.units import parse_size
 
 
@@ -47,3 +48,33 @@ def select_points(points: Sequence[PlannedPoint], patterns: Sequence[str]) -> li
             )
         chosen |= found
     return sorted(chosen)
+
+
+def _describe_shortage(point: PlannedPoint, site: Site) -> str:
+    """Nothing, unless the point may be left out and has too few CPUs there."""
+    if point.ranks == 0:
+        return ""
+    layout, where = point.lay_out(site), " within a host" if point.within_host else ""
+    if layout.is_oversubscribed and (point.optional or point.within_host):
+        return f"{point.benchmark} on {point.ranks} ranks{where}, for want of CPUs"
+    if point.optional and layout.is_crowded_by(point.threads):
+        return f"{point.benchmark} with {point.threads} threads{where}, for want of CPUs"
+    return ""
+
+
+def fit_to_site(
+    points: Sequence[PlannedPoint], places: list[int], site: Site
+) -> tuple[list[int], list[str]]:
+    """Those of the places that are worth running there, and what is left out."""
+    kept, left_out = [], []
+    for place in places:
+        point = points[place]
+        if point.within_host and site.count_hosts() == 1:
+            continue  # its twin runs within that host already
+        if shortage := _describe_shortage(point, site):
+            left_out.append(shortage)
+            continue
+        kept.append(place)
+    if not kept:
+        raise UnsupportedError("each of those points needs more hosts or CPUs than there are")
+    return kept, list(dict.fromkeys(left_out))

@@ -1,5 +1,6 @@
 """A study as one sbatch job, so that its variants share an allocation."""
 
+import math
 import re
 import shlex
 import shutil
@@ -15,6 +16,8 @@ from matchbench.running.study import Study
 
 SCRIPT = "job.sbatch"
 WARNING_SECONDS = 120
+SPARE_MINUTES = 10
+USUAL_TIME = "1:00:00"
 TIME = re.compile(r"(?:(\d+)-)?(\d+)(?::(\d+))?(?::(\d+))?", re.ASCII)
 
 
@@ -36,6 +39,12 @@ def count_minutes(text: str) -> int:
     if starts_with_hours:
         return (int(days or 0) * 24 + int(first)) * 60 + int(second or 0)
     return int(first)
+
+
+def spell_time(seconds: float) -> str:
+    """A limit that leaves room for the job's own start, its last point and the report."""
+    hours, minutes = divmod(math.ceil(seconds / 60) + SPARE_MINUTES, 60)
+    return f"{hours}:{minutes:02d}:00"
 
 
 def _directive(option: str) -> str:

@@ -10,6 +10,7 @@ from typing import Any
 from matchbench.errors import InputError
 from matchbench.files import list_bundled, read_text
 from matchbench.running.study_file import (
+    APART,
     BenchmarkTable,
     Command,
     Options,
@@ -27,6 +28,9 @@ class Benchmark:
     name: str  # of one of the suite's programs, or the path of another
     ranks: int  # 0 for as many as each case needs
     options: Options
+    within_host: bool = False
+    optional: bool = False
+    runs_apart: bool = False
 
     @property
     def is_own_program(self) -> bool:
@@ -39,12 +43,17 @@ class Study:
     name: str
     description: str
     launches: int
+    budget: float | None  # in seconds
     seed: int
     timeout: float
     variants: list[Variant]
     benchmarks: list[Benchmark]
     commands: list[Command]
-    notices: list[str]
+    left_out: list[str]  # parts of the file, each with the reason
+
+    @property
+    def stops_early(self) -> bool:
+        return self.budget is not None and len(self.variants) > 1
 
 
 def _locate(name: str) -> Path:
@@ -82,13 +91,17 @@ def _complete_variant(variant: Variant, env: dict[str, str], home: Path, mpicc: 
 
 
 def _list_benchmarks(table: BenchmarkTable, quick: bool, home: Path) -> list[Benchmark]:
-    name = _resolve(table.name, home)
-    if not quick:
-        return [Benchmark(name, ranks, table.options) for ranks in table.ranks]
-    if table.quick is None:
-        return []
-    options = table.options | table.quick
-    return [Benchmark(name, ranks, options) for ranks in table.quick_ranks or table.ranks]
+    options, rank_counts = table.options, table.ranks
+    if quick:
+        if table.quick is None:
+            return []
+        options, rank_counts = options | table.quick, table.quick_ranks or rank_counts
+    name, runs_apart = _resolve(table.name, home), table.pairing == APART
+    return [
+        Benchmark(name, ranks, options, within_host, table.optional, runs_apart)
+        for within_host in ([False, True] if table.also_within_host else [False])
+        for ranks in rank_counts
+    ]
 
 
 def _check_whole(study: Study) -> None:
@@ -114,7 +127,12 @@ def check_grid_size(study: Study, points: int) -> None:
 
 
 def load_study(
-    name: str, quick: bool, settings: Mapping[str, str], launches: int | None, mpicc: str = ""
+    name: str,
+    quick: bool,
+    settings: Mapping[str, str],
+    launches: int | None,
+    mpicc: str = "",
+    budget: float | None = None,
 ) -> Study:
     """`mpicc` is for the variants that name none."""
     path = _locate(name)
@@ -122,11 +140,16 @@ def load_study(
     # A bundled study's relative paths come from --set, so they start where the user is.
     home = Path.cwd() if path in list_bundled().values() else path.parent
     variants = file.variant or [Variant(name="default")]
+    if launches is None and budget is None:  # a number of launches alone means exactly that many
+        budget = file.quick_budget if quick else file.budget
+    if launches is None and budget is not None and len(variants) > 1:
+        launches = MAX_LAUNCHES
     study = Study(
         path=path,
         name=path.stem if file.name is None else file.name,
         description=file.description,
         launches=launches or (file.quick_launches if quick else file.launches),
+        budget=budget,
         seed=file.seed,
         timeout=file.timeout,
         variants=[_complete_variant(variant, file.env, home, mpicc) for variant in variants],
@@ -138,8 +161,8 @@ def load_study(
             for command in file.command
             if command.command[0]
         ],
-        notices=[
-            f"leaving out {command.name}, whose program has not been named with --set"
+        left_out=[
+            f"{command.name}, whose program has not been named with --set"
             for command in file.command
             if not command.command[0]
         ],

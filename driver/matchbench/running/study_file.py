@@ -1,6 +1,7 @@
 """The schema of a study file. docs/studies.md describes it."""
 
 import re
+import shlex
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Annotated, Any, TypeVar
@@ -18,8 +19,10 @@ from pydantic import (
 
 from matchbench.errors import InputError, suggest
 from matchbench.stacks.launchers import check_launcher
+from matchbench.units import parse_duration
 
 FORMAT = 1
+TURNS, APART = "turns", "apart"
 PROBE_LEVELS = ["off", "depth", "time"]  # each counts all that those before it do
 # By the type of pydantic's error, in the words of TOML.
 PROBLEMS = {
@@ -90,6 +93,15 @@ def _make_table_list(value: object, info: ValidationInfo) -> object:
     return tables
 
 
+def _split_command(value: object, info: ValidationInfo) -> object:
+    """One text is split as a shell would split it, so that --set can give a whole command."""
+    return shlex.split(_fill_in(value, info)) or [""] if isinstance(value, str) else value
+
+
+def _parse_budget(value: object, info: ValidationInfo) -> float:
+    return parse_duration(_spell_word(value, info))
+
+
 def _check_variable_name(name: str) -> str:
     if not re.fullmatch(r"[A-Za-z_]\w*", name, re.ASCII):
         raise ValueError("is not a variable name")
@@ -112,6 +124,7 @@ def _check_figure(pattern: str) -> str:
 Text = Annotated[str, AfterValidator(_fill_in)]
 Word = Annotated[str, BeforeValidator(_spell_word)]
 Count = Annotated[int, _count_from(1)]
+Budget = Annotated[float | None, BeforeValidator(_parse_budget)]
 Counts = Annotated[list[Count], BeforeValidator(_make_list)]
 Variables = dict[
     Annotated[str, AfterValidator(_check_variable_name)],
@@ -158,6 +171,9 @@ class BenchmarkTable(Table, frozen=True):
     name: Text
     ranks: Counts = [0]  # as many as each case needs
     quick_ranks: Counts | None = None
+    also_within_host: StrictBool = False
+    optional: StrictBool = False
+    pairing: Annotated[str, _one_of([TURNS, APART])] = TURNS
     options: Grid = {}
     # false, which leaves the benchmark out, becomes None.
     quick: Annotated[Grid | None, BeforeValidator(lambda v: None if v is False else v)] = {}
@@ -165,7 +181,7 @@ class BenchmarkTable(Table, frozen=True):
 
 class Command(Table, frozen=True):
     name: Text
-    command: Annotated[list[Word], Field(min_length=1)]
+    command: Annotated[list[Word], Field(min_length=1), BeforeValidator(_split_command)]
     ranks: Count = 2
     threaded: StrictBool = False
     directory: Text = "."
@@ -188,6 +204,8 @@ class StudyFile(Table, frozen=True):
     description: Text = ""
     launches: Count = 20
     quick_launches: Count = 3
+    budget: Budget = None
+    quick_budget: Budget = None
     seed: Annotated[int, _count_from(0)] = 1
     timeout: Annotated[float, Field(strict=True, gt=0, allow_inf_nan=False)] = 600
     env: Variables = {}

@@ -49,7 +49,7 @@ class OpenMpi(Family):
     has_pml = True
 
     def spell_launch(self, layout: Layout, forwarded: list[str]) -> list[str]:
-        in_blocks = layout.ranks > 2 and layout.hosts > 1
+        in_blocks = layout.ranks_per_host > 1 and layout.hosts > 1
         mapping = f"ppr:{layout.ranks_per_host}:node" if in_blocks else "node"
         words = ["-np", str(layout.ranks), "--map-by", f"{mapping}:OVERSUBSCRIBE"]
         words += ["--bind-to", "core:overload-allowed" if layout.binds_to_cores else "none"]

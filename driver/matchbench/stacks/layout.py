@@ -11,11 +11,12 @@ class Layout:
     hosts: int  # that the allocation has
     cpus_per_host: int
     host_names: list[str]  # empty where the launcher knows them
+    within_host: bool = False  # all on the first host, however many there are
 
     @property
     def ranks_per_host(self) -> int:
         """In blocks, so that the two halves of a many-pair benchmark land on different hosts."""
-        return math.ceil(self.ranks / self.hosts)
+        return self.ranks if self.within_host else math.ceil(self.ranks / self.hosts)
 
     @property
     def hosts_used(self) -> int:
@@ -24,6 +25,10 @@ class Layout:
     @property
     def is_oversubscribed(self) -> bool:
         return self.ranks_per_host > self.cpus_per_host
+
+    def is_crowded_by(self, threads: int | None) -> bool:
+        """Whether teams of that size outnumber the CPUs."""
+        return self.threaded and self.ranks_per_host * (threads or 1) > self.cpus_per_host
 
     @property
     def cpus_per_rank(self) -> int:

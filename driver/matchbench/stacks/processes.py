@@ -19,6 +19,7 @@ MARK = "MATCHBENCH_LAUNCH"
 GRACE_SECONDS = 5
 PR_SET_PDEATHSIG = 1
 _prctl = ctypes.CDLL(None).prctl
+Launch = subprocess.Popen[bytes]
 
 
 @dataclass(frozen=True)
@@ -41,18 +42,44 @@ def end_marked_processes(mark: str) -> None:
     psutil.wait_procs(marked, timeout=GRACE_SECONDS)
 
 
-def _has_ended(launcher: subprocess.Popen[bytes]) -> bool:
+def has_ended(launcher: Launch) -> bool:
     """Not Popen.poll: a stop signal inside it can leave its lock held, and the clean-up hangs."""
+    if launcher.returncode is not None:
+        return True
     return os.waitid(os.P_PID, launcher.pid, os.WEXITED | os.WNOHANG | os.WNOWAIT) is not None
 
 
-def _stop(launcher: subprocess.Popen[bytes]) -> None:
-    """Gently at first, because only the launcher can reach the ranks on other hosts."""
-    launcher.terminate()
-    with contextlib.suppress(subprocess.TimeoutExpired):
-        launcher.wait(GRACE_SECONDS)
-    launcher.kill()
-    launcher.wait()
+def stop_launchers(launchers: Sequence[Launch]) -> None:
+    """Gently at first, because only a launcher can reach the ranks on other hosts."""
+    for launcher in launchers:
+        launcher.terminate()
+    for launcher in launchers:
+        with contextlib.suppress(subprocess.TimeoutExpired):
+            launcher.wait(GRACE_SECONDS)
+        launcher.kill()
+        launcher.wait()
+
+
+def start_launcher(
+    words: Sequence[str],
+    env: Mapping[str, str],
+    cwd: str | None,
+    streams: tuple[int, int],
+    lock: int | None,
+) -> Launch:
+    """The launcher holds `lock`, so a resumed run waits until a killed run's launch has ended."""
+    return subprocess.Popen(
+        words,
+        env=env,
+        cwd=cwd,
+        stdin=streams[0],
+        stdout=streams[1],
+        stderr=subprocess.STDOUT,
+        bufsize=0,
+        pass_fds=[] if lock is None else [lock],
+        start_new_session=True,
+        preexec_fn=_end_with_driver,
+    )
 
 
 def run_launch(
@@ -63,30 +90,19 @@ def run_launch(
     limit: float,
     lock: int | None = None,
 ) -> Outcome:
-    """The launcher holds `lock`, so a resumed run waits until a killed run's launch has ended."""
     started = time.monotonic()
     with log.open("wb") as file:
-        launcher = subprocess.Popen(
-            words,
-            env=env,
-            cwd=cwd,
-            stdin=subprocess.DEVNULL,
-            stdout=file,
-            stderr=subprocess.STDOUT,
-            pass_fds=[] if lock is None else [lock],
-            start_new_session=True,
-            preexec_fn=_end_with_driver,
-        )
+        launcher = start_launcher(words, env, cwd, (subprocess.DEVNULL, file.fileno()), lock)
     status = None
     try:
         # Popen.wait polls in steps of up to 50 ms, which would show in a command's wall time.
         while status is None and time.monotonic() - started < limit:
             raise_if_stopped()
             time.sleep(0.005)
-            status = launcher.wait() if _has_ended(launcher) else None
+            status = launcher.wait() if has_ended(launcher) else None
         return Outcome(status, time.monotonic() - started)
     finally:
         if status is None:
-            _stop(launcher)
+            stop_launchers([launcher])
         if status != 0:
             end_marked_processes(env[MARK])

@@ -28,9 +28,11 @@ def count_allocated_hosts() -> int:
 @dataclass(frozen=True)
 class Site:
     host_names: list[str] = field(default_factory=list)  # empty where the launcher knows them
+    hosts_requested: int = 0  # by a job that is yet to be submitted
 
     def count_hosts(self) -> int:
-        return len(self.host_names) or count_allocated_hosts()
+        return len(self.host_names) or self.hosts_requested or count_allocated_hosts()
 
-    def lay_out(self, ranks: int, threaded: bool) -> Layout:
-        return Layout(ranks, threaded, self.count_hosts(), count_cpus(), self.host_names)
+    def lay_out(self, ranks: int, threaded: bool, within_host: bool = False) -> Layout:
+        hosts = self.count_hosts()
+        return Layout(ranks, threaded, hosts, count_cpus(), self.host_names, within_host)

@@ -1,0 +1,75 @@
+"""A study that is ready to run here, and which of its points can share a launch."""
+
+from collections.abc import Hashable, Iterable
+from dataclasses import dataclass
+
+from matchbench.running.arms import Arm
+from matchbench.running.pairing import Schedule, Slot
+from matchbench.running.points import PlannedPoint
+from matchbench.running.study import Study
+from matchbench.running.study_file import APART, TURNS
+from matchbench.stacks.launchers import MPIRUN, SRUN
+from matchbench.stacks.site import Site
+
+Group = list[Slot]  # one point in one round, under every variant
+
+
+@dataclass(frozen=True)
+class Batch:
+    """Groups that one job of each variant serves in turns, or one group that runs apart."""
+
+    groups: list[Group]
+    in_turns: bool
+
+
+@dataclass(frozen=True)
+class Job:
+    study: Study
+    arms: list[Arm]
+    points: list[int]  # the places of those that are to run
+    site: Site
+    pairing: str
+
+    @property
+    def schedule(self) -> Schedule:
+        names = [arm.variant.name for arm in self.arms]
+        return Schedule(names, self.study.launches, self.points, self.study.seed)
+
+    def find_arm(self, slot: Slot) -> Arm:
+        return next(arm for arm in self.arms if arm.variant.name == slot.variant)
+
+    def find_point(self, slot: Slot) -> PlannedPoint:
+        return self.find_arm(slot).points[slot.point]
+
+    def count_figures(self, places: Iterable[int]) -> int:
+        """The most that a comparison of those points can have."""
+        metrics = sum(max(arm.points[place].gated_metrics for arm in self.arms) for place in places)
+        return max(metrics * (len(self.arms) - 1), 1)
+
+    def find_launch_key(self, place: int) -> Hashable | None:
+        """The same for points that can share their jobs. None for a point that runs apart."""
+        points = [arm.points[place] for arm in self.arms]
+        if self.pairing != TURNS or any(p.unsupported or not p.can_take_turns for p in points):
+            return None
+        return tuple(
+            (p.benchmark, p.ranks, p.within_host, p.openshmem, self._is_crowded(p)) for p in points
+        )
+
+    def _is_crowded(self, point: PlannedPoint) -> bool:
+        return point.lay_out(self.site).is_crowded_by(point.threads)
+
+    def form_batches(self, groups: Iterable[Group]) -> list[Batch]:
+        """A group that an earlier run left half done runs apart."""
+        batches: dict[Hashable, Batch] = {}
+        for group in groups:
+            place = group[0].point
+            key = self.find_launch_key(place) if len(group) == len(self.arms) else None
+            batch = batches.setdefault(place if key is None else key, Batch([], key is not None))
+            batch.groups.append(group)
+        return list(batches.values())
+
+
+def choose_pairing(arms: list[Arm]) -> str:
+    """Where nobody has said. A template's launcher may well refuse to share hosts between jobs."""
+    are_known = all(arm.launcher.how in (MPIRUN, SRUN) for arm in arms)
+    return TURNS if len(arms) > 1 and are_known else APART
