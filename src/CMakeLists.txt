@@ -29,14 +29,26 @@ endif()
 mb_add_library(mb_trace trace/files.c trace/reader.c trace/replay.c trace/writer.c
   LIBRARIES mb_core mb_match Threads::Threads)
 
-# matchbench profile preloads this where the probe cannot be used.
-add_library(matchbench_pmpi MODULE trace/files.c probe/pmpi/counts.c
-  probe/pmpi/wrappers.c probe/store.c)
+# matchbench profile preloads this where the probe cannot be used, and to trace calls.
+file(GLOB pmpi_sources CONFIGURE_DEPENDS probe/pmpi/*.c)
+add_library(matchbench_pmpi MODULE ${pmpi_sources} calls/writer.c probe/clock.c probe/store.c
+  trace/files.c)
+target_include_directories(matchbench_pmpi PRIVATE ${PROJECT_BINARY_DIR}/generated)
 target_link_libraries(matchbench_pmpi PRIVATE mb_match MPI::MPI_C Threads::Threads ${CMAKE_DL_LIBS})
 set_target_properties(matchbench_pmpi mb_match PROPERTIES
   POSITION_INDEPENDENT_CODE ON C_VISIBILITY_PRESET hidden)
 set_target_properties(matchbench_pmpi PROPERTIES LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/lib)
 install(TARGETS matchbench_pmpi DESTINATION ${CMAKE_INSTALL_LIBDIR})
+
+mb_add_library(mb_calls calls/memory.c calls/merge.c calls/queues.c calls/ranked_list.c
+  calls/reader.c calls/replay.c calls/tally.c LIBRARIES mb_core mb_match)
+
+# The driver's helper, so it stays out of bin/.
+add_executable(replay_calls calls/replay_calls.c)
+target_link_libraries(replay_calls PRIVATE mb_calls PkgConfig::MATCHBENCH_JANSSON)
+set_target_properties(replay_calls PROPERTIES
+  RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/libexec/matchbench)
+install(TARGETS replay_calls DESTINATION libexec/matchbench)
 
 mb_add_library(mb_sim sim/simulation.c sim/workload.c LIBRARIES mb_match mb_stencil)
 mb_add_benchmark(match_sim sim/match_sim.c sim/replaying.c sim/report.c

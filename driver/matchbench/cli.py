@@ -178,7 +178,9 @@ def _add_advise_arguments(parser: argparse.ArgumentParser) -> None:
     meaning = "run the command again in pairs; exit 1 if they disagree, 3 if inconclusive"
     add("--verify", action="store_true", help=meaning)
     add("--pairs", type=_count, default=20, metavar="N", help="for --verify (default 20)")
-    add("--model", type=Path, metavar="FILE", help="from matchbench train")
+    add("--simulate", action="store_true", help="go by the call trace even where a probe measured")
+    add("--predictors", action="store_true", help="show each predictor's vote, the paper's too")
+    add("--model", type=Path, metavar="FILE", help="from matchbench train; implies --predictors")
     add("--json", type=Path, metavar="FILE")
 
 
@@ -242,7 +244,9 @@ def _make_parser() -> argparse.ArgumentParser:
     export.add_argument("--csv", type=Path, required=True, metavar="FILE")
 
     _add_profile_arguments(add("profile", "profile the matching of an unmodified program"))
-    _add_advise_arguments(add("advise", "say which engine suits a profile, and why"))
+    _add_advise_arguments(
+        add("advise", "say whether matching matters in a profile, and what would help")
+    )
     _add_train_arguments(add("train", "measure training runs here, and fit the advice to them"))
     return parser
 

@@ -14,9 +14,13 @@ typedef struct {
     uint64_t bins[MB_HISTOGRAM_BINS];
 } mb_histogram_t;
 
-static inline void mb_histogram_add(mb_histogram_t *histogram, uint64_t value) {
+static inline int mb_histogram_find_bin(uint64_t value) {
     uint64_t capped = value > UINT32_MAX ? UINT32_MAX : value;
-    histogram->bins[63 - __builtin_clzll(2 * capped + 1)]++;
+    return 63 - __builtin_clzll(2 * capped + 1);
+}
+
+static inline void mb_histogram_add(mb_histogram_t *histogram, uint64_t value) {
+    histogram->bins[mb_histogram_find_bin(value)]++;
 }
 
 static inline uint64_t mb_histogram_total(const mb_histogram_t *histogram) {

@@ -3,7 +3,6 @@
 #endif
 #include "probe/store.h"
 
-#include <dlfcn.h>
 #include <execinfo.h>
 #include <pthread.h>
 #include <stdio.h>
@@ -11,9 +10,8 @@
 #include <time.h>
 #include <unistd.h>
 
+#include "probe/callers.h"
 #include "trace/files.h"
-
-enum { MOST_FRAMES = 24 };
 
 _Static_assert(sizeof(mb_profile_row_t) <= MB_PROFILE_BLOCK, "a row must fit its block");
 
@@ -72,26 +70,13 @@ uint32_t mb_profile_number_row(const mb_profile_row_t *row) {
     return (uint32_t)(((const char *)row - (const char *)store.header) / MB_PROFILE_BLOCK - 1);
 }
 
-static bool is_library(const char *name) {
-    static const char *const prefixes[] = {"libmpi", "libopen-", "liboshmem", "mca_",
-                                           "libmatchbench"};
-    for (size_t i = 0; i < sizeof prefixes / sizeof *prefixes; i++) {
-        if (strncmp(name, prefixes[i], strlen(prefixes[i])) == 0) {
-            return true;
-        }
-    }
-    return false;
-}
-
 /* The program's own call that led here, as addr2line takes it. */
 static void name_origin(mb_profile_row_t *row, void *const *frames, int count) {
     for (int i = 0; i < count; i++) {
-        Dl_info found;
-        if (dladdr(frames[i], &found) && !is_library(basename(found.dli_fname))) {
-            snprintf(row->origin, sizeof row->origin, "%.60s+%#tx%s%.60s",
-                     basename(found.dli_fname), (char *)frames[i] - (char *)found.dli_fbase - 1,
-                     found.dli_sname == NULL ? "" : " in ",
-                     found.dli_sname == NULL ? "" : found.dli_sname);
+        mb_caller_t caller;
+        if (mb_find_caller(frames[i], &caller)) {
+            snprintf(row->origin, sizeof row->origin, "%.60s+%#zx%s%.60s", basename(caller.file),
+                     caller.offset, caller.function[0] == '\0' ? "" : " in ", caller.function);
             return;
         }
     }
@@ -101,8 +86,8 @@ mb_profile_row_t *mb_profile_claim_row(uint64_t id, uint64_t size) {
     if (store.header == NULL) {
         return NULL;
     }
-    void *frames[MOST_FRAMES];
-    int frame_count = backtrace(frames, MOST_FRAMES);
+    void *frames[MB_MOST_FRAMES];
+    int frame_count = backtrace(frames, MB_MOST_FRAMES);
     uint64_t call_stack = size, number = 0;
     for (int i = 0; i < frame_count; i++) {
         call_stack = (call_stack ^ (uintptr_t)frames[i]) * 0x100000001b3U;

@@ -9,6 +9,7 @@ from matchbench.profiling.raw import read_processes
 from support import ROOT, run
 
 STRUCTURES = [
+    "mb_calls_header_t",
     "mb_histogram_t",
     "mb_profile_header_t",
     "mb_profile_row_t",
@@ -34,7 +35,7 @@ def ask_compiler(beliefs, source):
     lines = [f'#include "{ROOT / header}"' for header in layout.HEADERS]
     lines += [f'_Static_assert({text} == {value}, "{text}");' for text, value in beliefs.items()]
     source.write_text("\n".join(lines))
-    return run(["cc", "-fsyntax-only", f"-I{ROOT}/include", source])
+    return run(["cc", "-fsyntax-only", f"-I{ROOT}/include", f"-I{ROOT}/src", source])
 
 
 def test_the_compiler_agrees_with_the_driver(tmp_path):
@@ -49,4 +50,4 @@ def test_files_of_format_1_read_as_they_did_when_they_were_written():
     stored = ROOT / "tests/data/profile-1"
     expected = json.loads((stored / "profile.json").read_text())["processes"]
     (process,) = read_processes(stored / "ranks")
-    assert asdict(process) == expected[0]
+    assert asdict(process) == expected[0] | {"calls": None}

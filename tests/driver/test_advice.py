@@ -14,6 +14,7 @@ from matchbench.advising import advice, training, verifying
 from matchbench.advising.features import FEATURES, find_features
 from matchbench.advising.gathering import read_runs
 from matchbench.advising.model import LEARNED, SHIPPED, load_model, take_logarithms
+from matchbench.advising.wildcards import sort_by_wildcards
 from matchbench.errors import InputError
 from matchbench.profiling.folder import load_profile
 from profiling import advise, drive, mpirun, profile
@@ -134,6 +135,11 @@ def test_format_1_of_profiles_traces_and_raw_counts_still_opens(tmp_path):
     assert [len(run.gains) for run in read_runs(STORED.with_name("runs-1.jsonl"))] == [5, 15]
 
 
+def load_untraced():
+    found = load_profile(STORED)
+    return replace(found, processes=[replace(process, trace="") for process in found.processes])
+
+
 def change_rows(found, change):
     processes = [
         replace(process, communicators=list(map(change, process.communicators)))
@@ -145,17 +151,16 @@ def change_rows(found, change):
 def test_a_communicator_with_two_labels_is_no_candidate_if_either_saw_a_wildcard():
     found = load_profile(STORED)
     other = change_rows(found, lambda row: replace(row, name=f"{row.name}2", any_source=0))
-    both = replace(found, processes=found.processes + other.processes)
-    candidates = advice.advise(both, load_model(SHIPPED), {}).hint_candidates
+    candidates, _ = sort_by_wildcards(replace(found, processes=found.processes + other.processes))
     assert candidates == ["<b>tame</b>", "<b>tame</b>2"]
 
 
 def test_the_classifiers_abstain_outside_their_training_runs():
-    model, found = load_model(SHIPPED), load_profile(STORED)
+    model, found = load_model(SHIPPED), load_untraced()
     learned_first = replace(model, accuracy=model.accuracy | {"svm": 1.1})
-    assert advice.advise(found, learned_first, {}).decided_by == "svm"
+    assert advice.advise(found, STORED, learned_first).decided_by == "svm"
     huge = change_rows(found, lambda row: replace(row, bytes=row.bytes << 20))
-    said = advice.advise(huge, learned_first, {})
+    said = advice.advise(huge, STORED, learned_first)
     assert {said.votes[name].verdict for name in LEARNED} == {"abstain"}
     assert "size_mean" in said.votes["svm"].reason and said.decided_by == "search-time"
 

@@ -1,16 +1,27 @@
 """The profiler under real programs, its traces, and what it keeps when things go wrong."""
 
-import json
 import signal
 import subprocess
 import sys
+from dataclasses import asdict
 
 import pytest
 
 from builds import prepare
 from driving import DRIVER_ENV, HOSTILE, matchbench
+from matchbench.profiling.folder import load_profile
 from outside_suites import fetch_mpi4py, write_hpcc_input
-from profiling import OUTCOMES, PROFILED, WITH_PROBE, drive, find_row, mpirun, profile, replay
+from profiling import (
+    OUTCOMES,
+    PROFILED,
+    WITH_PROBE,
+    advise,
+    drive,
+    find_row,
+    mpirun,
+    profile,
+    replay,
+)
 from support import BUILD, ENGINES, alone, assert_refused, clean_environment, run, samples
 
 TAME = "<b>tame</b>"
@@ -173,8 +184,8 @@ def test_a_stopped_job_keeps_its_data(tmp_path, stop):
         assert job.stdout.readline() == b"all rounds are done\n"
         job.send_signal(stop)
         assert job.wait(60) != 0
-    result = matchbench("advise", tmp_path)
-    assert result.code == 0 and "partial" in result.out and TAME in result.out
+    assert "partial" in matchbench("advise", tmp_path).out
+    assert advise(tmp_path)["hint_candidates"] == [TAME]
 
 
 def test_the_exit_code_of_a_whole_run_passes_through(tmp_path):
@@ -184,7 +195,7 @@ def test_the_exit_code_of_a_whole_run_passes_through(tmp_path):
 
 def assert_only_the_trace_stopped(folder, result, state):
     assert (result.code, result.out) == (0, "all rounds are done\n"), result.err
-    (process,) = json.loads((folder / "profile.json").read_text())["processes"]
+    (process,) = asdict(load_profile(folder))["processes"]
     assert process["trace_state"] == state and "The counts go on" in result.err
     assert find_row(process, TAME)["receives"] == 3 * 20_000
     assert len(process["communicators"]) < 8  # 20,000 of them took one row

@@ -23,7 +23,7 @@ ANY_DEVICE = ["--mca", "pml_ucx_tls", "any", "--mca", "pml_ucx_devices", "any"]
 # Open MPI gives each new communicator the lowest context that is free, from 3 on.
 WILD, TAME = 3, 4
 REPORT = """echo $(hostname) $MATCHBENCH_UCX_PROFILE $MATCHBENCH_PROFILE \\
-    $MATCHBENCH_PROFILE_COUNTS $MATCHBENCH_PROFILE_TRACE_BYTES $LD_PRELOAD"""
+    $MATCHBENCH_PROFILE_TRACE_BYTES $LD_PRELOAD"""
 PMPI_LIBRARY = "lib/libmatchbench_pmpi.so"
 NEIGHBOURS = """#include <mpi.h>
 int main(void) {
@@ -179,7 +179,7 @@ def test_both_instruments_reach_every_program_on_another_host(hosts, tmp_path, w
     out = tmp_path / "out"
     words = [*DRIVER, "profile", "--out", out, "--trace", "--", *command]
     result = run(["ip", "netns", "exec", test_two_hosts.HOSTS[0], *words], env)
-    line = f"remote {out}/ranks {out}/calls 0 {64 << 20} {BUILD}/ci/{PMPI_LIBRARY}\n"
+    line = f"remote {out}/ranks {out}/calls {64 << 20} {BUILD}/ci/{PMPI_LIBRARY}\n"
     assert result.out == 2 * line, result.err
 
 
@@ -194,5 +194,5 @@ def test_pmpi_alone_gets_its_settings_beside_the_commands_own_preload(tmp_path, 
     library = BUILD / preset / PMPI_LIBRARY
     rank = ["sh", "-c", REPORT, library]  # naming the library has it built
     result, found = profile(tmp_path, [*launcher, *rank], "--pmpi", "--trace-cap", "1M")
-    settings = [str(tmp_path / "ranks"), "1", str(1 << 20), f"libm.so.6:{library}"]
+    settings = [str(tmp_path / "ranks"), str(1 << 20), f"libm.so.6:{library}"]
     assert (result.out.split()[1:], found["probe_kind"]) == (settings, ""), result.err

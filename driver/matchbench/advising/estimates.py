@@ -5,7 +5,7 @@ import subprocess
 from pathlib import Path
 
 from matchbench.errors import DriverError, InputError
-from matchbench.profiling.profile import OUTCOMES, Process, Profile, add_searches
+from matchbench.profiling.profile import OUTCOMES, Profile, add_searches
 from matchbench.stacks.building import build_program, build_suite
 from matchbench.stacks.stack import Stack
 
@@ -18,15 +18,14 @@ ITEMS_OF_A_LOOKUP = 2
 CLEARLY_BETTER = 0.01
 
 
-def _find_share_spared(process: Process, items: float) -> float:
-    """Of the run, if its searches had examined only that many entries."""
-    examined = add_searches(process.communicators).items
-    return min(process.share * max(1 - items / examined, 0), 1) if examined else 0
+def find_share_spared(share: float, examined: int, items: float) -> float:
+    """Of the run, if searches that took that share had examined only `items` entries."""
+    return min(share * max(1 - items / examined, 0), 1) if examined else 0
 
 
 def estimate_from_search_time(profile: Profile) -> float:
     worst = profile.worst
-    return _find_share_spared(worst, ITEMS_OF_A_LOOKUP * add_searches(worst.communicators).count)
+    return find_share_spared(worst.share, worst.entries, ITEMS_OF_A_LOOKUP * worst.searches)
 
 
 def build_replayer(stack: Stack) -> Path:
@@ -51,7 +50,8 @@ def estimate_from_replay(profile: Profile, folder: Path, simulator: Path) -> dic
             items = scale * sum(medians[f"{outcome}_items"] for outcome in OUTCOMES)
             saved = worst.share - scale * medians["replay_time_s"] / worst.seconds
             # A replay runs on warm caches, so it also beats searches that no engine could shorten.
-            gains[case["params"]["engine"]] = min(saved, _find_share_spared(worst, items))
+            spared = find_share_spared(worst.share, worst.entries, items)
+            gains[case["params"]["engine"]] = min(saved, spared)
     return gains
 
 

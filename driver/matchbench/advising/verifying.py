@@ -1,20 +1,30 @@
-"""Measures the gain of an engine: the same command under two, in pairs of a random order."""
+"""Measures the gain of a remedy: the same command with and without, in pairs of a random order."""
 
 import os
 import shutil
 import uuid
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
-from matchbench.advising.advice import SWITCH, set_engine
 from matchbench.advising.estimates import WORTHWHILE
+from matchbench.advising.recipes import apply_variables, set_engine
+from matchbench.advising.remedies import ENGINE, Remedy
+from matchbench.advising.votes import SWITCH
 from matchbench.analysis.effects import find_ratio
 from matchbench.errors import DriverError
-from matchbench.profiling.instrument import Instrument
+from matchbench.profiling.fingerprints import recreate_stack
+from matchbench.profiling.instrument import (
+    ENGINE_VARIABLE,
+    Instrument,
+    find_stack,
+    use_pmpi,
+    use_probe,
+)
 from matchbench.profiling.profile import Profile
 from matchbench.profiling.raw import read_processes
 from matchbench.running.pairing import Schedule, Slot, run_paired
+from matchbench.stacks import pml
 from matchbench.stacks.processes import MARK, run_launch
 
 LEAST_SECONDS, SLOWEST_FACTOR = 600, 10
@@ -41,22 +51,44 @@ def run_quietly(
     return 0
 
 
-def _time_launch(profile: Profile, instrument: Instrument, engine: str, folder: Path) -> float:
+@dataclass(frozen=True)
+class Way:
+    """One way of running the profile's command."""
+
+    name: str
+    words: list[str]
+    instrument: Instrument
+    engine: str
+
+
+def _time_launch(profile: Profile, way: Way, folder: Path) -> float:
     """From MPI's start to its end, so that the launcher's start-up does not dilute the gain."""
-    clocks = folder.resolve() / "clocks"
+    clocks, log = folder.resolve() / "clocks", folder / f"{way.name}.log"
     shutil.rmtree(clocks, ignore_errors=True)
     clocks.mkdir(parents=True)
-    words = set_engine(profile.command, profile.engine_in_effect, engine)
     limit = max(
         LEAST_SECONDS, SLOWEST_FACTOR * sum(p.seconds for p in profile.processes if not p.rank)
     )
-    prepared = instrument.prepare(words, clocks, engine, counts=False)
-    run_quietly(*prepared, profile.directory, folder / f"{engine}.log", limit)
+    prepared = way.instrument.prepare(way.words, clocks, way.engine, counts=False)
+    run_quietly(*prepared, profile.directory, log, limit)
     seconds = sum(p.seconds for p in read_processes(clocks) if p.rank == 0 and p.finished)
     shutil.rmtree(clocks)
     if seconds == 0:
-        raise DriverError(f"the probe did not time the launch; see {folder / engine}.log")
+        raise DriverError(f"the launch was not timed; see {log}")
     return seconds
+
+
+def _compare(
+    profile: Profile, before: Way, after: Way, folder: Path, pairs: int, shows_progress: bool
+) -> Iterator[float]:
+    ways = {"before": before, "after": after}
+
+    def launch(slot: Slot) -> float:
+        return _time_launch(profile, ways[slot.variant], folder)
+
+    schedule = Schedule(list(ways), pairs)
+    for seconds in run_paired(schedule, launch, shows_progress=shows_progress and os.isatty(2)):
+        yield seconds["after"] / seconds["before"]
 
 
 def measure_ratios(
@@ -68,14 +100,31 @@ def measure_ratios(
     shows_progress: bool = True,
 ) -> Iterator[float]:
     """For each pair: the run time under `engine`, over that under the profile's."""
-    engines = {"before": profile.engine_in_effect, "after": engine}
+    old = profile.engine_in_effect
+    before, after = (
+        Way(name, set_engine(profile.command, old, name), instrument, name)
+        for name in (old, engine)
+    )
+    return _compare(profile, before, after, folder, pairs, shows_progress)
 
-    def launch(slot: Slot) -> float:
-        return _time_launch(profile, instrument, engines[slot.variant], folder)
 
-    schedule = Schedule(list(engines), pairs)
-    for seconds in run_paired(schedule, launch, shows_progress=shows_progress and os.isatty(2)):
-        yield seconds["after"] / seconds["before"]
+def measure_remedy(
+    profile: Profile, profile_folder: Path, remedy: Remedy, folder: Path, pairs: int
+) -> list[float]:
+    """The same, for a remedy that is an engine or another PML."""
+    if remedy.name == ENGINE:
+        instrument = use_probe(profile.command, find_stack([], profile.mpicc))
+        engine = remedy.variables[ENGINE_VARIABLE]
+        return list(measure_ratios(profile, instrument, engine, folder, pairs))
+    # Only the PMPI library can time both PMLs alike.
+    stack = recreate_stack(profile, profile_folder)
+    timer = use_pmpi(profile.command, stack, "two PMLs are compared")
+    words = apply_variables(profile.command, profile.engine_in_effect, remedy.variables)
+    env = use_probe(words, stack).env if ENGINE_VARIABLE in remedy.variables else stack.env
+    old_env, new_env = stack.env | {pml.VARIABLE: profile.pml}, env | remedy.variables
+    before = Way(profile.pml, profile.command, replace(timer, env=old_env), "")
+    after = Way(new_env[pml.VARIABLE], words, replace(timer, env=new_env), "")
+    return list(_compare(profile, before, after, folder, pairs, shows_progress=True))
 
 
 def find_gain(ratios: Sequence[float]) -> Gain:

@@ -1,89 +1,84 @@
 """The advise subcommand."""
 
 import json
-import os
 from argparse import Namespace
 from dataclasses import asdict
-from pathlib import Path
 from typing import Any
 
 from matchbench.advising import advice as advising
-from matchbench.advising import estimates, verifying
+from matchbench.advising import explaining, verifying
 from matchbench.advising.model import SHIPPED, load_model
+from matchbench.advising.remedies import ENGINE, Remedy, offer_engine
+from matchbench.advising.votes import ABSTAIN, NO_GAIN, SWITCH
 from matchbench.analysis.intervals import count_least_pairs
 from matchbench.errors import InputError, UnsupportedError
 from matchbench.files import locked, naming
 from matchbench.profiling import summary
 from matchbench.profiling.folder import load_profile
-from matchbench.profiling.instrument import (
-    PROFILED_PML,
-    find_stack,
-    use_probe,
-)
+from matchbench.profiling.instrument import OB1
 from matchbench.profiling.profile import Profile
 from matchbench.reporting.verdicts import printable
-from matchbench.stacks import probes
+from matchbench.stacks import pml
 
 
-def _replay(found: Profile, folder: Path) -> dict[str, float]:
-    if found.source != "probe" or not found.worst.trace:
-        return {}
-    # A profile may be read on another machine, and any MPI can build the simulator.
-    stack = find_stack([], found.mpicc if Path(found.mpicc).exists() else None)
-    return estimates.estimate_from_replay(found, folder, estimates.build_replayer(stack))
+def _choose_what_to_verify(found: Profile, advice: advising.Advice) -> Remedy:
+    if advice.verdict == ABSTAIN:
+        raise UnsupportedError(f"--verify has no advice to check: {advice.why_abstain}")
+    if runnable := explaining.find_runnable(advice):
+        return runnable
+    if advice.verdict == NO_GAIN and found.pml == OB1:
+        return offer_engine(advice.engine, advice.estimated_gain or 0)
+    if advice.verdict == NO_GAIN:
+        raise UnsupportedError(f"--verify needs the engines, which are in Open MPI's pml {OB1}")
+    raise UnsupportedError(
+        "--verify cannot change the program; apply a remedy and time it yourself"
+    )
 
 
-def _find_probe_script(found: Profile) -> str:
-    """Empty where the profile's MPI is not on this machine, or the user has a probe loaded."""
-    if "MATCHBENCH_PROBE_BUILT_FOR" in os.environ or not Path(found.mpicc).exists():
-        return ""
-    return str(probes.build_probe(find_stack([], found.mpicc), probes.find_kind_for(PROFILED_PML)))
-
-
-def _verify(found: Profile, advice: advising.Advice, arguments: Namespace) -> dict[str, Any]:
-    instrument = use_probe(found.command, find_stack([], found.mpicc))
+def _verify(found: Profile, verdict: str, remedy: Remedy, arguments: Namespace) -> dict[str, Any]:
     folder = arguments.results / "verify"
     with locked(folder, 0):
-        ratios = list(
-            verifying.measure_ratios(found, instrument, advice.engine, folder, arguments.pairs)
-        )
-    agreement = verifying.judge(advice.verdict, ratios)
-    return {"source": "measured", **asdict(verifying.find_gain(ratios)), "agreement": agreement}
+        ratios = verifying.measure_remedy(found, arguments.results, remedy, folder, arguments.pairs)
+    agreement = verifying.judge(NO_GAIN if verdict == NO_GAIN else SWITCH, ratios)
+    gain = asdict(verifying.find_gain(ratios))
+    return {"source": "measured", "remedy": remedy.name, **gain, "agreement": agreement}
 
 
-def _state_verification(found: Profile, engine: str, result: dict[str, Any]) -> str:
+def _state_verification(found: Profile, engine: str, remedy: Remedy, result: dict[str, Any]) -> str:
     outcome = {
         "agrees": "That agrees with the advice.",
         "disagrees": "That disagrees with the advice. Trust the measurement.",
         "inconclusive": "That is inconclusive; more --pairs would narrow it.",
     }
+    after, before = engine, found.engine_in_effect
+    if remedy.name != ENGINE:
+        after, before = f"pml {remedy.variables[pml.VARIABLE]}", f"pml {found.pml}"
     return (
-        f"\nVerified: {engine} saves {result['estimate']:.1%} of the run time under "
-        f"{found.engine_in_effect} (measured; 95% interval {result['low']:.1%} to "
-        f"{result['high']:.1%}, {result['pairs']} pairs). {outcome[result['agreement']]}"
+        f"\nVerified: {after} saves {result['estimate']:.1%} of the run time under {before} "
+        f"(measured; 95% interval {result['low']:.1%} to {result['high']:.1%}, "
+        f"{result['pairs']} pairs). {outcome[result['agreement']]}"
     )
 
 
 def advise(arguments: Namespace) -> int:
-    found = load_profile(arguments.results)
-    model = load_model(arguments.model or SHIPPED)
-    if arguments.verify and found.source != "probe":
-        raise UnsupportedError(f"--verify needs the probe's engines, and {found.why_no_probe}")
     if arguments.verify and arguments.pairs < count_least_pairs(1):
         raise InputError(f"--pairs: a 95% interval needs at least {count_least_pairs(1)}")
-    advice = advising.advise(found, model, _replay(found, arguments.results))
+    found = load_profile(arguments.results)
+    model = load_model(arguments.model or SHIPPED)
+    advice = advising.advise(found, arguments.results, model, arguments.simulate)
     to_terminal = str(arguments.json) != "-"
     if to_terminal:
-        script = _find_probe_script(found) if advice.verdict == advising.SWITCH else ""
-        lines = [*summary.describe(found), "", *advising.explain(found, model, advice, script)]
+        lines = [*summary.describe(found), "", *explaining.explain(found, advice)]
+        if arguments.predictors or arguments.model:
+            lines += explaining.list_votes(model, advice)
         print(printable("\n".join(lines)), flush=True)
-    document = {"format": 1, **asdict(advice), "partial": bool(found.why_partial)}
-    status = 0
+    document, status = explaining.make_document(found, advice), 0
     if arguments.verify:
-        document["verification"] = result = _verify(found, advice, arguments)
+        remedy = _choose_what_to_verify(found, advice)
+        document["verification"] = result = _verify(found, advice.verdict, remedy, arguments)
         status = verifying.AGREEMENT_STATUS[result["agreement"]]
         if to_terminal:
-            print(_state_verification(found, advice.engine, result))
+            print(_state_verification(found, advice.engine, remedy, result))
     if not to_terminal:
         print(json.dumps(document))
     elif arguments.json:

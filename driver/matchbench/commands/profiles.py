@@ -6,8 +6,8 @@ import shutil
 from argparse import Namespace
 from pathlib import Path
 
-from matchbench.errors import InputError, say
-from matchbench.profiling import recording, summary
+from matchbench.errors import DriverError, InputError, say
+from matchbench.profiling import fingerprints, recording, summary
 from matchbench.profiling.folder import explain_emptiness
 from matchbench.profiling.instrument import (
     ENGINE_VARIABLE,
@@ -20,6 +20,7 @@ from matchbench.profiling.instrument import (
     use_probe,
     use_probe_or_pmpi,
 )
+from matchbench.profiling.profile import Profile
 from matchbench.reporting.verdicts import printable
 from matchbench.stacks import pml
 
@@ -58,6 +59,14 @@ def _name_engine(instrument: Instrument, asked_for: str | None) -> str:
     return asked_for or os.environ.get(ENGINE_VARIABLE, "stock")
 
 
+def _take_fingerprint(found: Profile, folder: Path) -> None:
+    """Now, on the job's own hosts: advise may run later on a login node."""
+    try:
+        fingerprints.provide(found, folder)
+    except (DriverError, OSError) as error:
+        say(f"advise will have to take the fingerprint itself: {error}")
+
+
 def profile(arguments: Namespace) -> int:
     words = arguments.words[1:] if arguments.words[:1] == ["--"] else arguments.words
     if not words:
@@ -74,6 +83,8 @@ def profile(arguments: Namespace) -> int:
         instrument = trace_calls_too(instrument, words)
     engine = _name_engine(instrument, arguments.engine)
     found = recording.record(words, instrument, arguments.out, engine, trace_bytes)
+    if found.source == "pmpi" and found.status == 0 and any(p.calls for p in found.processes):
+        _take_fingerprint(found, arguments.out)
     if found.processes:
         parts = [*summary.describe(found), *map(str, summary.list_tables(found, ROWS_IN_TERMINAL))]
         folder = shlex.quote(str(arguments.out))

@@ -8,7 +8,7 @@ from matchbench.errors import InputError
 from matchbench.files import write_atomically
 from matchbench.profiling.profile import BINS, OUTCOMES, Profile
 from matchbench.profiling.raw import read_processes
-from matchbench.reading.documents import build, read_document
+from matchbench.reading.documents import build, pause_garbage_collection, read_document
 
 FORMAT = 1
 KIND = "matchbench profile"
@@ -39,7 +39,8 @@ def load_profile(folder: Path) -> Profile:
     path = folder / MANIFEST
     if not holds_profile(folder):
         raise InputError(f"{folder} holds no profile; matchbench profile --out DIR makes one")
-    profile = build(Profile, read_document(path, KIND, FORMAT), path)
+    with pause_garbage_collection():
+        profile = build(Profile, read_document(path, KIND, FORMAT), path)
     if not profile.processes:  # the profiler did not live to gather them
         profile = replace(profile, processes=read_processes(folder / RANKS))
     if not profile.processes:

@@ -9,6 +9,7 @@ from pathlib import Path
 
 from matchbench.errors import DriverError, InputError, UnsupportedError, say
 from matchbench.profiling.forwarding import Launch, find_launcher, forward, preload
+from matchbench.profiling.raw import CALLS
 from matchbench.stacks import building, pml, probes
 from matchbench.stacks.shell import ask
 from matchbench.stacks.stack import Stack, StackRequest, resolve_stack
@@ -20,16 +21,11 @@ ENGINE_VARIABLE = f"{PARAMETER}engine"
 PMPI_FOLDER_VARIABLE = "MATCHBENCH_PROFILE"
 UCX_FOLDER_VARIABLE = "MATCHBENCH_UCX_PROFILE"
 UCX_MPI_VARIABLE = "MATCHBENCH_PROBE_UCX_FOR"  # from the env.sh of a UCX probe that can profile
-CALLS = "calls"  # the PMPI library's folder where a probe has its own, beside that one
 
 
-def _list_settings(variable: str, folder: Path, trace_bytes: int, counts: bool) -> dict[str, str]:
-    """The PMPI library and the UCX probe take the same three, each under its own name."""
-    return {
-        variable: str(folder),
-        f"{variable}_TRACE_BYTES": str(trace_bytes),
-        f"{variable}_COUNTS": str(int(counts)),
-    }
+def _list_settings(variable: str, folder: Path, trace_bytes: int) -> dict[str, str]:
+    """The PMPI library and the UCX probe take the same two, each under its own name."""
+    return {variable: str(folder), f"{variable}_TRACE_BYTES": str(trace_bytes)}
 
 
 @dataclass(frozen=True)
@@ -61,12 +57,11 @@ class Instrument:
             settings["profile_counts"] = int(counts)
             env |= {PARAMETER + name: str(value) for name, value in settings.items()}
         elif self.probe_kind == UCX:
-            ours |= _list_settings(UCX_FOLDER_VARIABLE, folder, trace_bytes, counts)
+            ours |= _list_settings(UCX_FOLDER_VARIABLE, folder, trace_bytes)
+            ours[f"{UCX_FOLDER_VARIABLE}_COUNTS"] = str(int(counts))
         pmpi_folder = self.find_pmpi_folder(folder, trace_bytes)
         if self.pmpi_library and pmpi_folder:
-            # Alone, it keeps the run time only with its counts. Beside a probe, it only traces.
-            is_alone = not self.probe_kind
-            ours |= _list_settings(PMPI_FOLDER_VARIABLE, pmpi_folder, trace_bytes, is_alone)
+            ours |= _list_settings(PMPI_FOLDER_VARIABLE, pmpi_folder, trace_bytes)
             words, preloaded = preload(words, env, self.pmpi_library)
             ours |= preloaded
         if self.stack.family.has_pml:

@@ -16,6 +16,8 @@ from matchbench.files import find_suite
 HEADERS = [
     "include/matchbench/counters.h",
     "include/matchbench/match.h",
+    "src/calls/format.h",
+    "src/calls/queues.h",
     "src/probe/store.h",
     "src/trace/format.h",
 ]

@@ -1,5 +1,6 @@
 """A profile: what each process counted for each of its communicators."""
 
+import functools
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 
@@ -9,10 +10,12 @@ from matchbench.schema import Count, Number
 OUTCOMES: list[str] = find_constant("MB_OUTCOME_NAMES")
 HITS = ["posted_hit", "unexpected_hit"]
 BINS: int = find_constant("MB_HISTOGRAM_BINS")
+# The geometric middle of each bin.
+MIDDLES: list[float] = [0.0, *((2.0 ** (k - 1) * (2.0**k - 1)) ** 0.5 for k in range(1, BINS))]
 
 
 def add_histograms(histograms: Iterable[list[int]]) -> list[int]:
-    return [sum(counts) for counts in zip([0] * BINS, *histograms, strict=True)]
+    return list(map(sum, zip([0] * BINS, *filter(any, histograms), strict=True)))
 
 
 @dataclass(frozen=True)
@@ -50,10 +53,30 @@ class Communicator:
     searches: dict[str, Searches]
 
     @property
+    def entries(self) -> int:
+        return sum(part.items for part in self.searches.values())
+
+    @property
     def label(self) -> str:
         """The same on every rank of the communicator."""
         where = f" from {self.origin}" if self.origin else ""
         return self.name or f"#{self.id}{where}"
+
+
+@dataclass(frozen=True)
+class CallTrace:
+    path: str  # inside the profile's folder
+    state: str
+    job: str  # the same for all ranks of one MPI_COMM_WORLD
+    pml: str  # Open MPI's choice, or ""
+    seconds: Number
+    mpi_seconds: Number  # with at least one thread inside a call
+    unseen: Count  # calls on communicators that it cannot follow
+    clock_error_seconds: Number  # at most, against rank 0's clock
+
+    @property
+    def mpi_share(self) -> float:
+        return min(self.mpi_seconds / self.seconds, 1) if self.seconds else 0
 
 
 @dataclass(frozen=True)
@@ -67,11 +90,24 @@ class Process:
     trace_state: str
     communicators_left_out: Count
     communicators: list[Communicator]
+    calls: CallTrace | None = None
+
+    def _list_searches(self) -> list[Searches]:
+        return [part for row in self.communicators for part in row.searches.values()]
+
+    @property
+    def entries(self) -> int:
+        return sum(part.items for part in self._list_searches())
+
+    @property
+    def searches(self) -> int:
+        return sum(part.count for part in self._list_searches())
 
     @property
     def share(self) -> float:
         """Of the run, spent searching."""
-        return add_searches(self.communicators).time_ns / 1e9 / self.seconds if self.seconds else 0
+        time_ns = sum(part.time_ns for part in self._list_searches())
+        return time_ns / 1e9 / self.seconds if self.seconds else 0
 
 
 def add_searches(rows: Iterable[Communicator], outcomes: Iterable[str] = OUTCOMES) -> Searches:
@@ -101,15 +137,22 @@ class Profile:
     def rows(self) -> list[Communicator]:
         return [row for process in self.processes for row in process.communicators]
 
-    @property
+    @functools.cached_property
     def worst(self) -> Process:
         return max(self.processes, key=lambda process: process.share)
 
     @property
+    def pml(self) -> str:
+        """Open MPI's choice. Empty under another MPI, and for mere counts through PMPI."""
+        if self.source == "probe":
+            return self.probe_kind or "ob1"
+        return next((process.calls.pml for process in self.processes if process.calls), "")
+
+    @functools.cached_property
     def engine_in_effect(self) -> str:
         """Where it mattered most. A program can choose its own."""
-        busiest = max(self.rows, key=lambda row: add_searches([row]).items, default=None)
-        return busiest.engine if busiest else self.engine
+        busiest = max(self.rows, key=lambda row: row.entries, default=None)
+        return busiest.engine if busiest and busiest.engine else self.engine
 
     def group_communicators(self) -> dict[str, list[Communicator]]:
         groups: dict[str, list[Communicator]] = {}

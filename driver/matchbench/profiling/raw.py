@@ -1,11 +1,15 @@
 """Reads the files that profiled processes map, by the layout in src/probe/store.h."""
 
 import ctypes
+from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
 from matchbench.errors import InputError
 from matchbench.profiling.layout import find_constant, find_structure
-from matchbench.profiling.profile import OUTCOMES, Communicator, Process, Searches
+from matchbench.profiling.profile import OUTCOMES, CallTrace, Communicator, Process, Searches
+
+CALLS = "calls"  # the PMPI library's folder where a probe has its own, beside that one
 
 
 def _decode(text: bytes) -> str:
@@ -41,16 +45,41 @@ def _read_row(data: bytes, offset: int, from_probe: bool) -> Communicator:
     )
 
 
-def _read_trace_state(path: Path) -> str:
-    if not path.exists():
-        return ""
-    header = find_structure("mb_trace_header_t")()
+def _read_header(path: Path, structure: str) -> ctypes.Structure | None:
+    """None where the disk had no room for it."""
+    header = find_structure(structure)()
     with path.open("rb") as file:
-        if file.readinto(header) < ctypes.sizeof(header):
-            return "disk-full"
+        return header if file.readinto(header) == ctypes.sizeof(header) else None
+
+
+def _name_state(header: ctypes.Structure | None) -> str:
+    if header is None:
+        return "disk-full"
     names: list[str] = find_constant("MB_TRACE_STATE_NAMES")
     state: int = header.state
     return names[state] if state < len(names) else "damaged"
+
+
+def _read_trace_state(path: Path) -> str:
+    return _name_state(_read_header(path, "mb_trace_header_t")) if path.exists() else ""
+
+
+def _read_call_trace(counts: Path, from_probe: bool) -> CallTrace | None:
+    folder = counts.parent.with_name(CALLS) if from_probe else counts.parent
+    path = folder / counts.with_suffix(".calls").name
+    header = _read_header(path, "mb_calls_header_t") if path.exists() else None
+    if header is None or not header.ranks:
+        return None
+    return CallTrace(
+        path=f"{folder.name}/{path.name}",
+        state=_name_state(header),
+        job=f"{header.job:016x}",
+        pml=_decode(header.pml),
+        seconds=max(header.ended_ns - header.started_ns, 0) / 1e9,
+        mpi_seconds=header.in_mpi_ns / 1e9,
+        unseen=header.unseen,
+        clock_error_seconds=max(header.at_start.error_ns, header.at_end.error_ns) / 1e9,
+    )
 
 
 def _read_process(path: Path, data: bytes) -> Process:
@@ -75,7 +104,24 @@ def _read_process(path: Path, data: bytes) -> Process:
         communicators=[
             _read_row(data, (row + 1) * block, from_probe) for row in range(header.rows)
         ],
+        calls=_read_call_trace(path, from_probe),
     )
+
+
+def _agree_on_labels(processes: list[Process]) -> list[Process]:
+    """Ranks can make one communicator from different lines, and only some may give it a name."""
+    shared = 1 << find_constant("MB_SHARED_ID_BIT")
+    rows = [row for process in processes for row in process.communicators]
+    next_id = 1 + max((row.id for row in rows if row.id < shared), default=-1)
+    labels: dict[int, dict[str, Any]] = {}
+    for row in (row for row in rows if row.id >= shared):
+        label = labels.setdefault(row.id, {"id": next_id + len(labels), "origin": row.origin})
+        label["name"] = label.get("name") or row.name
+
+    def relabel(row: Communicator) -> Communicator:
+        return replace(row, **labels[row.id]) if row.id in labels else row
+
+    return [replace(p, communicators=list(map(relabel, p.communicators))) for p in processes]
 
 
 def read_processes(folder: Path) -> list[Process]:
@@ -83,4 +129,4 @@ def read_processes(folder: Path) -> list[Process]:
     magic_size = len(find_constant("MB_PROFILE_MAGIC"))
     files = ((path, path.read_bytes()) for path in sorted(folder.glob("*.counts")))
     processes = [_read_process(path, data) for path, data in files if any(data[:magic_size])]
-    return sorted(processes, key=lambda process: process.rank)
+    return _agree_on_labels(sorted(processes, key=lambda process: process.rank))

@@ -10,9 +10,9 @@ from types import FrameType
 
 from matchbench.errors import InputError, say
 from matchbench.profiling.folder import RANKS, holds_profile, save_profile
-from matchbench.profiling.instrument import CALLS, Instrument
+from matchbench.profiling.instrument import Instrument
 from matchbench.profiling.profile import Profile
-from matchbench.profiling.raw import read_processes
+from matchbench.profiling.raw import CALLS, read_processes
 
 Runner = Callable[[Sequence[str], Mapping[str, str]], int]
 FORWARDED = [signal.SIGTERM, signal.SIGHUP, signal.SIGINT, signal.SIGUSR1, signal.SIGUSR2]

@@ -8,7 +8,7 @@ from matchbench.profiling.profile import HITS, Communicator, Profile, add_search
 
 SEARCH_HEADINGS = ["searches", "hits", "misses", "entries examined", "for each hit", "deepest"]
 QUEUE_HEADINGS = ["longest posted", "longest unexpected"]
-CALL_HEADINGS = ["receives", "any source", "any tag", "mean bytes"]
+CALL_HEADINGS = ["receives", "probes", "any source", "any tag", "mean bytes"]
 TRACE_TROUBLES = {
     "capped": "reached their cap (--trace-cap)",
     "disk-full": "stopped when the disk was full",
@@ -33,7 +33,8 @@ class Table:
 
 def _list_cells(rows: Sequence[Communicator], from_probe: bool) -> list[str]:
     messages = sum(sum(row.sizes) for row in rows)
-    calls = [f"{sum(getattr(r, n) for r in rows):,}" for n in ("receives", "any_source", "any_tag")]
+    counted = ("receives", "probes", "any_source", "any_tag")
+    calls = [f"{sum(getattr(row, name) for row in rows):,}" for name in counted]
     calls.append(f"{sum(row.bytes for row in rows) / messages:,.0f}" if messages else "-")
     if not from_probe:
         return [f"{max((row.most_open_receives or 0 for row in rows), default=0):,}", *calls]
@@ -48,10 +49,9 @@ def _list_cells(rows: Sequence[Communicator], from_probe: bool) -> list[str]:
 
 
 def _weigh(rows: Sequence[Communicator]) -> tuple[int, int, int]:
-    searches = add_searches(rows)
     return (
-        searches.time_ns,
-        searches.items,
+        sum(part.time_ns for row in rows for part in row.searches.values()),
+        sum(row.entries for row in rows),
         max((r.most_open_receives or 0 for r in rows), default=0),
     )
 
@@ -92,16 +92,23 @@ def describe(profile: Profile) -> Iterator[str]:
     if profile.source == "probe":
         yield (
             f"Measured inside the library, under the {profile.engine_in_effect} engine of pml "
-            f"{profile.probe_kind or 'ob1'}. Counts are exact and include collectives; time in "
+            f"{profile.pml}. Counts are exact and include collectives; time in "
             "matching comes from a sample of the searches."
+        )
+    elif any(process.calls for process in profile.processes):
+        yield (
+            "Measured from outside the library, through PMPI: calls, wildcards, the sizes of sends "
+            f"and time in MPI. No probe saw the searches, because {profile.why_no_probe}; advise "
+            "simulates them from the trace."
         )
     else:
         yield (
             "Measured from outside the library, through PMPI: calls, wildcards and the sizes of "
             "sends. Searches, hits, misses, entries examined, queue lengths and time in matching "
-            f"are unavailable, because {profile.why_no_probe}."
+            f"are unavailable, because {profile.why_no_probe}. With --trace, advise simulates them."
         )
     states = Counter(process.trace_state for process in profile.processes)
+    states.update(process.calls.state for process in profile.processes if process.calls)
     for state, trouble in TRACE_TROUBLES.items():
         if states[state]:
             yield f"{states[state]} of the traces {trouble}. The counts go on to the end."

@@ -1,8 +1,10 @@
 """JSON files of our own that say what they are, read into dataclasses with every type checked."""
 
 import functools
+import gc
 import json
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, TypeVar
@@ -23,6 +25,17 @@ class Versioned:
 
 
 _make_validator: Callable[[type], TypeAdapter[Any]] = functools.cache(TypeAdapter)
+
+
+@contextmanager
+def pause_garbage_collection() -> Iterator[None]:
+    """Results hold no cycles, yet the collector would search all of them again and again."""
+    gc.disable()
+    try:
+        yield
+    finally:
+        gc.freeze()
+        gc.enable()
 
 
 def build(wanted: type[Built], document: Any, where: object) -> Built:

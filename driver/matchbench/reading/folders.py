@@ -1,16 +1,14 @@
 """Finds the results in a file or a folder."""
 
-import gc
 import json
 import re
-from collections.abc import Iterator
-from contextlib import contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
 from matchbench.errors import InputError, say
 from matchbench.files import read_text
+from matchbench.reading.documents import pause_garbage_collection
 from matchbench.reading.launches import Launch, group_variants
 from matchbench.reading.osu import TITLE, read_osu
 from matchbench.reading.records import read_records
@@ -79,17 +77,6 @@ def _list_files(path: Path, is_study: bool) -> list[Path]:
     ]
 
 
-@contextmanager
-def _pause_garbage_collection() -> Iterator[None]:
-    """Results hold no cycles, yet the collector would search all of them again and again."""
-    gc.disable()
-    try:
-        yield
-    finally:
-        gc.freeze()
-        gc.enable()
-
-
 def _read_file(path: Path, notes: list[str]) -> list[Launch]:
     if path.stat().st_size > MAX_FILE_BYTES:
         raise InputError(f"{path}: a result file holds at most 1 GiB")
@@ -119,7 +106,7 @@ def load_results(path: Path) -> Results:
     manifest = read_manifest(path) or {}
     notes: list[str] = []
     files = _list_files(path, is_study=bool(manifest))
-    with _pause_garbage_collection():
+    with pause_garbage_collection():
         launches = [run for file in files for run in _read_file(file, notes) if run.cases]
     if not launches:
         raise InputError(f"no results in {path}" + (f": {notes[0]}" if notes else ""))

@@ -24,6 +24,7 @@ MANIFEST = "share/matchbench/build.json"
 SOURCES = ["CMakeLists.txt", "cmake", "data", "include", "src", "patches", "scripts/lib"]
 COMPILER_VARIABLES = ["CC", "CFLAGS", "LDFLAGS", "CMAKE_BUILD_TYPE", "PE_ENV"]
 PMPI_TARGET = "matchbench_pmpi"
+CALL_REPLAYER = "replay_calls"
 CONFIGURED = "finished/configuration"
 
 
@@ -146,8 +147,12 @@ def build_program(stack: Stack, name: str) -> Path:
     return build_suite(stack, [name]).find_program(name)
 
 
+def build_call_replayer(stack: Stack) -> Path:
+    return build_suite(stack, [CALL_REPLAYER]).folder / "libexec/matchbench" / CALL_REPLAYER
+
+
 def build_everything(stack: Stack) -> Suite:
-    return build_suite(stack, [*build_suite(stack).manifest.programs, PMPI_TARGET])
+    return build_suite(stack, [*build_suite(stack).manifest.programs, PMPI_TARGET, CALL_REPLAYER])
 
 
 def find_built(stack: Stack) -> Path | None:

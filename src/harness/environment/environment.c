@@ -7,29 +7,17 @@
 #include <time.h>
 #include <unistd.h>
 
+#include "core/tuning.h"
 #include "harness/environment/warnings.h"
 #include "harness/job.h"
 #include "harness/output/output.h"
 #include "harness/text.h"
-#include "tuning_variables.h"
-
-static bool starts_with_any(const char *text, const char *const *prefixes) {
-    for (; *prefixes != NULL; prefixes++) {
-        if (strncmp(text, *prefixes, strlen(*prefixes)) == 0) {
-            return true;
-        }
-    }
-    return false;
-}
 
 static json_t *list_variables(void) {
-    static const char *const wanted[] = {MB_TUNING_PREFIXES NULL};
-    static const char *const bookkeeping[] = {MB_TUNING_EXCEPTIONS NULL};
     json_t *variables = json_object();
     for (char **entry = environ; *entry != NULL; entry++) {
         const char *equals = strchr(*entry, '=');
-        if (equals != NULL && starts_with_any(*entry, wanted) &&
-            !starts_with_any(*entry, bookkeeping)) {
+        if (equals != NULL && mb_is_tuning_variable(*entry)) {
             char name[256];
             snprintf(name, sizeof name, "%.*s", (int)(equals - *entry), *entry);
             json_object_set_new(variables, name, mb_json_text(equals + 1));

@@ -1,0 +1,52 @@
+"""The predictors' votes on whether another engine would gain, for a profile from a probe."""
+
+from dataclasses import dataclass
+
+from matchbench.advising import estimates
+from matchbench.advising.features import find_features
+from matchbench.advising.model import LEARNED, Model
+from matchbench.profiling.instrument import OB1
+from matchbench.profiling.profile import Profile
+
+SWITCH, RESTRUCTURE, NO_GAIN, ABSTAIN = "switch", "restructure", "no gain", "abstain"
+LINEAR_ENGINES = ["stock", "list"]
+
+
+@dataclass(frozen=True)
+class Vote:
+    verdict: str
+    reason: str = ""
+
+
+def _vote_on_gain(gain: float, how: str) -> Vote:
+    verdict = SWITCH if gain >= estimates.WORTHWHILE else NO_GAIN
+    return Vote(verdict, f"saves about {max(gain, 0):.1%}, {how}")
+
+
+def _ask_classifiers(profile: Profile, model: Model) -> dict[str, Vote]:
+    features = find_features(profile)
+    why_not = ""
+    if profile.pml != OB1:
+        why_not = f"it was trained under pml {OB1}, not {profile.pml}"
+    elif profile.engine_in_effect not in LINEAR_ENGINES:
+        why_not = f"it was trained on linear searches, not on {profile.engine_in_effect}"
+    elif unseen := model.classifiers.list_unseen(features):
+        why_not = f"outside its training runs in {', '.join(unseen)}"
+    if why_not:
+        return dict.fromkeys(LEARNED, Vote(ABSTAIN, why_not))
+    said = model.classifiers.predict(features)
+    return {name: Vote(SWITCH if said[name] else NO_GAIN) for name in LEARNED}
+
+
+def gather_votes(profile: Profile, model: Model, replay_gain: float | None) -> dict[str, Vote]:
+    """The most accurate predictor comes first."""
+    votes = _ask_classifiers(profile, model)
+    gain = estimates.estimate_from_search_time(profile)
+    votes["search-time"] = _vote_on_gain(gain, "from the time in searches")
+    if profile.pml != OB1:
+        votes["replay"] = Vote(ABSTAIN, f"the engines are in pml {OB1}")
+    elif replay_gain is None:
+        votes["replay"] = Vote(ABSTAIN, "it needs matchbench profile --trace")
+    else:
+        votes["replay"] = _vote_on_gain(replay_gain, "from a replay of the worst rank")
+    return {name: votes[name] for name in model.ranking}

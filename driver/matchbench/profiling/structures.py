@@ -1,0 +1,112 @@
+"""How a library keeps its two queues, and what each entry costs that a search examines."""
+
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from typing import Literal
+
+import numpy as np
+
+from matchbench.errors import InputError
+from matchbench.profiling.profile import BINS, MIDDLES
+from matchbench.reading.documents import build
+from matchbench.running.outcomes import read_success
+from matchbench.schema import Count, Number
+
+Structure = Literal["global-list", "per-communicator-list", "per-peer-list", "hashed", "indexed"]
+UCX_STRIDE = 1021
+# Behind fewer entries, the fingerprint's rise in time is lost in the noise of the message itself.
+LEAST_TIMED_DEPTH = 256
+
+
+@dataclass(frozen=True)
+class Queue:
+    """As src/calls/queues.h models it. The costs are by the histogram bin of a search's depth."""
+
+    structure: Structure
+    stride: int = 0
+    passes_wildcards: bool = True
+    plain_ns: list[float] = field(default_factory=lambda: [1.0] * BINS)
+    by_wildcard_ns: list[float] = field(default_factory=lambda: [1.0] * BINS)
+
+
+@dataclass(frozen=True)
+class Matching:
+    posted: Queue
+    unexpected: Queue
+
+    def describe(self) -> str:
+        if self.posted.structure == self.unexpected.structure:
+            return f"both queues {self.posted.structure}"
+        return f"posted queue {self.posted.structure}, unexpected {self.unexpected.structure}"
+
+    def reshape(self, known: Queue) -> "Matching":
+        """Another structure, at the same cost for each entry."""
+        posted, unexpected = (
+            replace(known, plain_ns=queue.plain_ns, by_wildcard_ns=queue.by_wildcard_ns)
+            for queue in (self.posted, self.unexpected)
+        )
+        return Matching(posted, unexpected)
+
+
+# From the sources of Open MPI, UCX and our engines, by PML and engine. Each entry costs 1 ns.
+KNOWN = {
+    ("ob1", "stock"): Queue("per-peer-list"),
+    ("ob1", "list"): Queue("per-communicator-list"),
+    ("ucx", "stock"): Queue("hashed", UCX_STRIDE),
+    ("ucx", "one-bucket"): Queue("global-list"),
+}
+
+
+@dataclass(frozen=True)
+class _Timing:
+    depth: Count
+    entry_ns: Number
+
+
+@dataclass(frozen=True)
+class _Kind:
+    verdict: str
+    timings: list[_Timing]
+
+    def list_costs(self) -> list[float]:
+        """Empty unless searches pass entries of this kind."""
+        timed = sorted((t.depth, t.entry_ns) for t in self.timings if t.depth >= LEAST_TIMED_DEPTH)
+        if self.verdict != "passed" or not timed:
+            return []
+        depths, costs = zip(*timed, strict=True)
+        return list(map(float, np.interp(np.log1p(MIDDLES), np.log1p(depths), costs)))
+
+
+@dataclass(frozen=True)
+class _Findings:
+    colliding_tag: Count | None
+    other_tags: _Kind
+    colliding_tags: _Kind
+    wildcards: _Kind
+
+    def make_queue(self, structure: Structure) -> Queue:
+        by_wildcard = self.wildcards.list_costs()
+        plain = self.other_tags.list_costs() or self.colliding_tags.list_costs()
+        free = [0.0] * BINS
+        # Where a hash has no stride, the first colliding tag is about its number of buckets.
+        stride = self.colliding_tag or 0
+        return Queue(structure, stride, bool(by_wildcard), plain or free, by_wildcard or free)
+
+
+@dataclass(frozen=True)
+class _Observed:
+    posted_structure: Structure
+    unexpected_structure: Structure
+    posted: _Findings
+    unexpected: _Findings
+
+
+def read_fingerprint(path: Path) -> Matching:
+    found = read_success(path)
+    if found is None:
+        raise InputError(f"{path} is no whole fingerprint; remove it, and a new one is taken")
+    observed = build(_Observed, found[1].get("observed"), path)
+    return Matching(
+        observed.posted.make_queue(observed.posted_structure),
+        observed.unexpected.make_queue(observed.unexpected_structure),
+    )

@@ -1,0 +1,26 @@
+/* Which variables tune an MPI job, as data/tuning-variables.txt lists them. */
+#ifndef MB_CORE_TUNING_H
+#define MB_CORE_TUNING_H
+
+#include <stdbool.h>
+#include <string.h>
+
+#include "tuning_variables.h"
+
+static inline bool mb_starts_with_any(const char *text, const char *const *prefixes) {
+    for (; *prefixes != NULL; prefixes++) {
+        if (strncmp(text, *prefixes, strlen(*prefixes)) == 0) {
+            return true;
+        }
+    }
+    return false;
+}
+
+/* `entry` is NAME=VALUE. */
+static inline bool mb_is_tuning_variable(const char *entry) {
+    static const char *const wanted[] = {MB_TUNING_PREFIXES NULL};
+    static const char *const bookkeeping[] = {MB_TUNING_EXCEPTIONS NULL};
+    return mb_starts_with_any(entry, wanted) && !mb_starts_with_any(entry, bookkeeping);
+}
+
+#endif

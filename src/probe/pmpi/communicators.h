@@ -1,0 +1,42 @@
+/*
+ * Gives each communicator a row in the profile, and an identity on which its members agree without
+ * sending a message. MPI makes them create communicators from one parent in the same order, so the
+ * parent's identity and a count are enough.
+ */
+#ifndef MB_PROBE_PMPI_COMMUNICATORS_H
+#define MB_PROBE_PMPI_COMMUNICATORS_H
+
+#include "probe/pmpi/pmpi.h"
+#include "probe/store.h"
+
+typedef struct {
+    mb_profile_row_t *row; /* NULL where the profile has no room */
+    uint16_t row_number;
+    uint64_t group; /* zero without an identity; bit 0 is the side of an intercommunicator */
+    uint64_t children;
+    int rank, size;
+    bool is_inter;
+    size_t users; /* the program's handle, and each request that it has not freed */
+} mb_communicator_t;
+
+bool mb_communicators_start(void);
+
+/* These take the lock themselves. Call them after the library has succeeded. */
+void mb_communicators_note_copy(MPI_Comm parent, MPI_Comm copy);
+void mb_communicators_note_part(MPI_Comm parent, MPI_Comm part); /* which may be MPI_COMM_NULL */
+void mb_communicators_note_meeting(MPI_Comm made, int tag);      /* made by its members alone */
+void mb_communicators_note_name(MPI_Comm comm, const char *name);
+
+/* Around a free. In between, another thread may be given the same handle. */
+mb_communicator_t *mb_communicators_begin_free(const MPI_Comm *comm);
+void mb_communicators_end_free(mb_communicator_t *freed);
+
+/* The rest are under the lock. NULL for a handle that is new, and may be invalid. */
+mb_communicator_t *mb_communicators_find(MPI_Comm comm);
+
+/* For a valid handle. One that was made in an unseen way gets a row, but no identity. */
+mb_communicator_t *mb_communicators_adopt(MPI_Comm comm);
+
+void mb_communicators_release(mb_communicator_t *communicator);
+
+#endif
