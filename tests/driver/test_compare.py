@@ -131,3 +131,11 @@ def test_every_variant_of_a_study_is_judged_against_the_first(tmp_path):
     assert (code, parts) == (1, [("a", "b", 0), ("a", "c", 1)])
     suites = ElementTree.parse(tmp_path / "junit.xml").getroot()
     assert (len(suites), suites.get("failures")) == (2, "1")
+
+
+def test_a_baseline_that_was_timed_by_another_method_is_marked(tmp_path):
+    a, b = (write_synthetic(tmp_path / name, BASE, paired=False) for name in "ab")
+    assert "different methods" not in matchbench("compare", a, b).out
+    for path in b.iterdir():
+        path.write_text(path.read_text().replace('"params"', '"facts": {"method": "x"}, "params"'))
+    assert "In 3 of the rows A and B were timed by different" in matchbench("compare", a, b).out

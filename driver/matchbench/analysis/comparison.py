@@ -28,6 +28,7 @@ VERDICTS = {
     "improvement": 0,
 }
 OUTCOMES = {0: "no regression", 1: "regression", 3: "inconclusive"}
+UNLIKE_METHODS = "A and B were timed by different methods"
 Match = tuple[Point | None, Point | None]
 
 
@@ -139,6 +140,8 @@ def _compare_metric(a: Point, b: Point, name: str, tolerance: float, comparisons
     sides = zip("AB", (before, after), strict=True)
     notes = [f"{side} has two humps" for side, values in sides if has_two_humps(values)]
     notes += [f"B is {other.source}"] if other.source != metric.source else []
+    if a.benchmark == b.benchmark and a.methods != b.methods:
+        notes.append(UNLIKE_METHODS)
     for side, point in zip("AB", (a, b), strict=True):
         notes += [f"{side}: {caveat}" for caveat in list_caveats(point)]
     medians = float(np.median(before)), float(np.median(after))

@@ -131,6 +131,11 @@ class Point:
         return [(run, case.metrics[metric].median) for run, case in runs if metric in case.metrics]
 
     @property
+    def methods(self) -> set[str]:
+        """A benchmark names its method once a release has changed what its figures include."""
+        return {str(case.facts.get("method", "")) for _, case in self.good_runs}
+
+    @property
     def threading_limit(self) -> str:
         """Such as "serialized", where the threads could not all call the library at once."""
         levels = {str(case.facts.get("threading", "multiple")) for _, case in self.good_runs}

@@ -5,7 +5,7 @@ import re
 from collections import Counter
 from collections.abc import Sequence
 
-from matchbench.analysis.comparison import Comparison, Row
+from matchbench.analysis.comparison import UNLIKE_METHODS, Comparison, Row
 from matchbench.analysis.effects import MOST_LAUNCHES_ADVISED, Effect
 
 HEADINGS = ["verdict", "change", "interval", "A", "B", "metric", "launches", "point"]
@@ -128,6 +128,11 @@ def explain(comparison: Comparison, left_out: Sequence[str] = ()) -> list[str]:
         a, b = (library.partition(", ")[0] for library in libraries)
         lines.append(f"A is {a}, and B is {b}." if a != b else "")
     lines += [f"{title}: {_name_some(texts)}." for title, texts in lists.items() if texts]
+    if count := sum(UNLIKE_METHODS in row.notes for row in comparison.rows):
+        lines.append(
+            f"In {count} of the rows {UNLIKE_METHODS}, which may itself explain a change; measure "
+            "both with one release of matchbench."
+        )
     lines.append(advise_launches(comparison))
     lines.append(f"Not covered: {_name_some(gaps, MOST_GAPS_NAMED)}." if gaps else "")
     return [line for line in lines if line]
