@@ -7,7 +7,7 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 
 from matchbench.analysis.card import CardShare, find_card_share, list_caveats
-from matchbench.analysis.effects import Effect, find_effect
+from matchbench.analysis.effects import Effect, Figure, find_effect
 from matchbench.analysis.environments import is_on_one_host, list_differences
 from matchbench.analysis.intervals import has_two_humps
 from matchbench.analysis.pairs import line_up
@@ -29,6 +29,7 @@ VERDICTS = {
 }
 OUTCOMES = {0: "no regression", 1: "regression", 3: "inconclusive"}
 UNLIKE_METHODS = "A and B were timed by different methods"
+METHOD_ALLOWANCE = 0.15  # the largest change of method so far moved a figure by 6%
 Match = tuple[Point | None, Point | None]
 
 
@@ -133,15 +134,28 @@ def _list_one_sided_metrics(a: Point, b: Point) -> Iterator[Row]:
                 yield Row(a, "unavailable", name, metric, notes=[f"{side}: {why}"])
 
 
+def _find_effect_across_methods(figure: Figure, tolerance: float, comparisons: int) -> Effect:
+    """A shift that the change of method could explain is not laid at the library's door."""
+    effect = find_effect(figure, tolerance, comparisons)
+    if effect.verdict in ("equivalent", "no-worse"):
+        return effect
+    wider = find_effect(figure, tolerance + METHOD_ALLOWANCE, comparisons)
+    if wider.verdict in ("regression", "improvement"):
+        return effect
+    verdict = "no-worse" if effect.verdict == "improvement" else "inconclusive"
+    return replace(effect, verdict=verdict, likely=wider.likely, launches_needed=None)
+
+
 def _compare_metric(a: Point, b: Point, name: str, tolerance: float, comparisons: int) -> Row:
     metric, other = a.list_metrics()[name], b.list_metrics()[name]
-    effect = find_effect(line_up(a, b, name), tolerance, comparisons)
+    is_unlike = a.benchmark == b.benchmark and a.methods != b.methods
+    judge = _find_effect_across_methods if is_unlike else find_effect
+    effect = judge(line_up(a, b, name), tolerance, comparisons)
     before, after = (np.array([value for _, value in side.list_values(name)]) for side in (a, b))
     sides = zip("AB", (before, after), strict=True)
     notes = [f"{side} has two humps" for side, values in sides if has_two_humps(values)]
     notes += [f"B is {other.source}"] if other.source != metric.source else []
-    if a.benchmark == b.benchmark and a.methods != b.methods:
-        notes.append(UNLIKE_METHODS)
+    notes += [UNLIKE_METHODS] if is_unlike else []
     for side, point in zip("AB", (a, b), strict=True):
         notes += [f"{side}: {caveat}" for caveat in list_caveats(point)]
     medians = float(np.median(before)), float(np.median(after))
