@@ -1,6 +1,6 @@
 mb_add_library(mb_osu
   osu/bare.c osu/buffers.c osu/cases.c osu/fillers.c osu/flags.c osu/pingpong.c osu/rounds.c
-  osu/rows.c osu/window.c
+  osu/rows.c osu/tags.c osu/window.c
   LIBRARIES mb_harness)
 target_include_directories(mb_osu PUBLIC ${CMAKE_CURRENT_SOURCE_DIR})
 

@@ -98,6 +98,7 @@ static mb_status_t validate(mb_case_t *c) {
     json_object_set_new(c->facts, "iterations", json_integer((json_int_t)config->iterations));
     json_object_set_new(c->facts, "skipped", json_integer((json_int_t)config->skipped));
     json_object_set_new(c->facts, "data_checked", json_string(config->validation ? "all" : "last"));
+    json_object_set_new(c->facts, "method", json_string("each iteration timed"));
     describe_queue(c, config);
     return MB_OK;
 }
@@ -112,6 +113,8 @@ mb_status_t mb_osu_validate_many_pairs(mb_case_t *c) {
         return MB_FAIL(&c->error, MB_BAD_INPUT, "needs an even number of ranks, but has %d",
                        c->ranks);
     }
+    mb_osu_config_t *config = c->config;
+    config->starts_windows_together = true;
     if (c->ranks > 0) {
         json_object_set_new(c->params, "pairs", json_integer(c->ranks / 2));
     }

@@ -4,8 +4,8 @@
 #include "matchbench/ucx_tags.h"
 #include "osu/osu.h"
 
-/* Fillers use the tags above these. Pml ucx ends at 2^23 - 1, and more would add nothing. */
-enum { WILDCARD_TAG = MB_OSU_TAG + 1, LARGEST_TAG = (1 << 23) - 1 };
+/* Fillers use the tags above these. */
+enum { WILDCARD_TAG = MB_OSU_TAG + 1 };
 
 /*
  * The context lies in the half of the packed tag that the MPI tag does not touch. It moves all of
@@ -22,13 +22,6 @@ static int next_tag(int tag, int bound, int source, bool colliding) {
         tag = tag >= bound ? WILDCARD_TAG + 1 : tag + 1;
     } while (collides(tag, source) != colliding);
     return tag;
-}
-
-static int find_tag_bound(void) {
-    int *bound = NULL;
-    int found = 0;
-    MPI_Comm_get_attr(MPI_COMM_WORLD, MPI_TAG_UB, &bound, &found);
-    return *bound < LARGEST_TAG ? *bound : LARGEST_TAG;
 }
 
 /* Neither kind can take a timed message: one names this rank, and the other an unused tag. */
@@ -64,7 +57,7 @@ mb_status_t mb_fillers_post(mb_case_t *c, mb_osu_t *osu) {
         match_wildcard(c, osu);
     }
 
-    int bound = find_tag_bound();
+    int bound = osu->tags.last_for_fillers;
     int latest[2] = {WILDCARD_TAG, WILDCARD_TAG}; /* tag that did not collide, and that did */
     uint64_t owed = 0;                            /* colliders, times the depth */
     for (; fillers->posted < config->depth; fillers->posted++) {

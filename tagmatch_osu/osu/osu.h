@@ -4,7 +4,7 @@
 
 #include "matchbench/benchmark_mpi.h"
 
-/* Every timed message has this tag, in both directions, so one set of fillers serves both. */
+/* Of timed messages in both directions, so one set of fillers serves both. See also tags.c. */
 #define MB_OSU_TAG 1
 
 typedef enum { MB_WILDCARD_NONE, MB_WILDCARD_TRANSIENT, MB_WILDCARD_PERMANENT } mb_wildcard_t;
@@ -22,6 +22,7 @@ typedef struct {
     bool validation, tail, prepost, cold_cache, bare;
     /* from validate */
     uint64_t skipped, colliders;
+    bool starts_windows_together;
 } mb_osu_config_t;
 
 typedef struct {
@@ -30,6 +31,13 @@ typedef struct {
     uint64_t posted;
     MPI_Request wildcard;
 } mb_fillers_t;
+
+/* Iteration i has the tag first + (i % count) * stride. */
+typedef struct {
+    int first, stride;
+    uint64_t count;
+    int last_for_fillers;
+} mb_osu_tags_t;
 
 /* The posted queues of all ranks, in the latest trial. */
 typedef struct {
@@ -46,6 +54,7 @@ typedef struct {
     size_t stride;
     char *outgoing, *incoming;
     MPI_Request *requests;
+    mb_osu_tags_t tags;
     mb_fillers_t fillers;
     uint64_t *eviction; /* larger than the caches */
     double *step_seconds;
@@ -96,10 +105,24 @@ void mb_osu_teardown(mb_case_t *c);
 /* Returns on the sender once the receiver has posted what it pre-posts and is waiting. */
 void mb_osu_await_receiver(const mb_osu_t *osu);
 
-/* The timed loops. Each returns the sender's seconds, added up over its threads. */
+/* As osu_mbw_mr does before each window, outside the timed part. */
+static inline void mb_osu_await_all_pairs(const mb_osu_t *osu) {
+    if (osu->config->starts_windows_together) {
+        MPI_Barrier(mb_control_comm());
+        MPI_Barrier(mb_control_comm());
+    }
+}
+
+/*
+ * The timed loops. Each returns the sender's seconds, added up over its threads. The sender reads
+ * the clock around every iteration, as OSU does, which shows in a latency of under a microsecond.
+ */
 double mb_osu_run_pingpong(const mb_osu_t *osu, uint64_t iterations);
 double mb_osu_run_windows(const mb_osu_t *osu, uint64_t iterations);
 double mb_osu_run_bare(const mb_osu_t *osu, uint64_t iterations);
+
+/* tags.c */
+mb_osu_tags_t mb_osu_choose_tags(const mb_osu_config_t *config);
 
 /* fillers.c: the receives that wait ahead of the timed ones. */
 mb_status_t mb_fillers_post(mb_case_t *c, mb_osu_t *osu);

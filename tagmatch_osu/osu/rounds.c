@@ -18,6 +18,8 @@ mb_status_t mb_osu_setup(mb_case_t *c) {
     }
     *osu = layout;
     osu->comm = mb_case_comms(c)[0];
+    osu->tags = mb_osu_choose_tags(osu->config);
+    json_object_set_new(c->observed, "timed_tags", json_integer((json_int_t)osu->tags.count));
     osu->fillers.wildcard = MPI_REQUEST_NULL;
     if (osu->config->collisions > 0 && json_is_null(json_object_get(c->facts, "colliders"))) {
         mb_case_warn(c, "the tag layout is known only for Open MPI's pml ucx, so no collision rate "

@@ -45,14 +45,17 @@ double mb_osu_run_windows(const mb_osu_t *osu, uint64_t iterations) {
         start_window(osu);
     }
     mb_osu_await_receiver(osu);
-    double started = MPI_Wtime();
+    double seconds = 0;
     for (uint64_t i = 0; i < iterations; i++) {
+        mb_osu_await_all_pairs(osu);
         if (osu->sends) {
+            double started = MPI_Wtime();
             send_window(osu);
+            seconds += MPI_Wtime() - started;
         } else {
             receive_window(osu, i + 1 == iterations);
         }
         mb_note_progress();
     }
-    return MPI_Wtime() - started;
+    return seconds;
 }

@@ -142,6 +142,15 @@ def test_the_variations_combine_under_the_sanitizers(program, ranks):
     assert len(SANITIZED.measure(program, arguments, ranks=ranks).cases) >= 16
 
 
+@pytest.mark.parametrize(("depth", "stride"), [(0, 1), (9, 1021)])
+def test_several_senders_give_each_iteration_its_own_tag_in_one_bucket(depth, stride):
+    arguments = f"-t 2:3 -m 8:8 -i 12 -x 0 --depth {depth}"
+    result = STOCK.measure("tagmatch_latency_mt", arguments, fault="log_tags")
+    tags = sorted(int(tag) for tag in re.findall(r"tag (\d+)", result.err))
+    assert tags[::2] == tags[1::2] == [tags[0] + stride * step for step in range(12)]
+    assert tags[0] % 1021 == 1
+
+
 def test_a_cold_cache_is_sized_from_the_topology():
     stack = STOCK.using(HWLOC_SYNTHETIC="l3:1(size=1048576) l2:2(size=65536) core:1 pu:1")
     (case,) = stack.measure(LATENCY, "-m 8:8 --cold-cache --prepost").cases
