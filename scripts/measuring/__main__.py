@@ -8,6 +8,7 @@ from measuring import (
     driver,
     engines,
     fingerprint,
+    gate,
     halo,
     miniapps,
     onesided,
@@ -15,6 +16,7 @@ from measuring import (
     probe,
     profiler,
     tagmatch,
+    twins,
 )
 from measuring.launching import MeasurementError
 
@@ -28,6 +30,7 @@ SECTIONS = {
     "fingerprint": fingerprint.count_right,
     "fingerprint-busy": fingerprint.count_right_when_busy,
     "harness-cost": tagmatch.measure_harness_cost,
+    "twins": twins.compare_with_osu,
     "finepoints": partitioned.measure_finepoints,
     "one-sided": onesided.compare_models,
     "contexts": onesided.compare_contexts,
@@ -38,6 +41,9 @@ SECTIONS = {
     "app-growth": miniapps.grow_tenfold,
     "profile-cost": profiler.measure_cost,
     "profile-memory": profiler.measure_memory,
+    "gate": gate.pass_quickly,
+    "gate-planted": gate.find_planted_slowdown,
+    "gate-pairing": gate.compare_pairings,
     "calibration": calibration.simulate_verdicts,
     "driver-speed": driver.measure_speed,
 }

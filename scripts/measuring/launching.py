@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import Any, TypeVar
 
 from matchbench.analysis.effects import find_ratio
+from matchbench.running import turns
 from matchbench.running.pairing import Schedule, run_paired
 from matchbench.stacks.variables import base_environment
 
@@ -46,11 +47,14 @@ class Launch:
     seconds: float
 
 
+def invoke(stack: Stack, words: Sequence[str]) -> turns.Invocation:
+    env = {"OMP_WAIT_POLICY": "passive", "OMP_STACKSIZE": "256K", "UCX_TLS": "sm,self"}
+    return ["sh", "-c", '. "$0" && exec "$@"', stack.env_script, *words], env | SHELL
+
+
 def run(stack: Stack, words: Sequence[str]) -> str:
     """Returns standard output and then standard error."""
-    env = {"OMP_WAIT_POLICY": "passive", "OMP_STACKSIZE": "256K", "UCX_TLS": "sm,self"}
-    env |= SHELL
-    command = ["sh", "-c", '. "$0" && exec "$@"', stack.env_script, *words]
+    command, env = invoke(stack, words)
     done = subprocess.run(command, env=env, capture_output=True, text=True, timeout=LIMIT_SECONDS)
     if done.returncode != 0:
         raise MeasurementError(f"{' '.join(words)} failed; has scripts/test run?\n{done.stderr}")
@@ -63,11 +67,15 @@ class Arm:
     command: str
     launch_options: str | None = "-np 2"  # None for a program that needs no launcher
 
-    def launch(self) -> Launch:
+    def spell(self) -> list[str]:
         program, *arguments = self.command.split()
-        words = [str(BUILD / self.stack.preset / "bin" / program), *arguments, "--json", "-"]
-        if self.launch_options is not None:
-            words = [*self.stack.launcher.split(), *self.launch_options.split(), *words]
+        words = [str(BUILD / self.stack.preset / "bin" / program), *arguments]
+        if self.launch_options is None:
+            return words
+        return [*self.stack.launcher.split(), *self.launch_options.split(), *words]
+
+    def launch(self) -> Launch:
+        words = [*self.spell(), "--json", "-"]
         started = time.monotonic()
         lines = run(self.stack, words).splitlines()
         records = (json.loads(line) for line in lines if line.startswith("{"))

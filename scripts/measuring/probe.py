@@ -10,18 +10,17 @@ from measuring.launching import (
     Arm,
     MeasurementError,
     Stack,
-    interleave,
-    medians,
     print_table,
     ratio,
     run,
     typical,
 )
+from measuring.turning import take_turns
 
 LEVELS = ["off", "depth", "time"]
 WORK = {
-    "8-byte latency": ("tagmatch_latency -m 8:8 -i 20000 --trials 9", "latency_us"),
-    "Halo, 27-point 4x4x4": ("halo_lowcost --threads 4x4x4 --trials 60", "exchange_time_us"),
+    "8-byte latency": ("tagmatch_latency -m 8:8 -i 2000 --trials 32", "latency_us"),
+    "Halo, 27-point 4x4x4": ("halo_lowcost --threads 4x4x4 --trials 32", "exchange_time_us"),
 }
 SELF_MESSAGES = 20000
 
@@ -29,14 +28,16 @@ SELF_MESSAGES = 20000
 def measure_cost(launches: int) -> None:
     rows = []
     for name, (command, metric) in WORK.items():
-        arms = {"unpatched": Arm(UNPATCHED, command)}
+        arms = {arm: Arm(UNPATCHED, command) for arm in ("unpatched", "again")}
         arms |= {
             level: Arm(PROBED, f"{command} --engine stock --probe {level}") for level in LEVELS
         }
-        times = {arm: medians(runs, metric) for arm, runs in interleave(arms, launches).items()}
-        costs = [ratio(times[level], times["unpatched"]) for level in LEVELS]
+        times = take_turns(arms, metric, launches)
+        costs = [ratio(times[arm], times["unpatched"]) for arm in ("again", *LEVELS)]
         rows.append([name, typical(times["unpatched"]), *costs])
-    print_table(["Work", "Unpatched, us", *(f"`{level}` over that" for level in LEVELS)], rows)
+    print_table(
+        ["Work", "Unpatched, us", "Again, over that", *(f"`{level}`" for level in LEVELS)], rows
+    )
 
 
 def count_for_each_message(

@@ -1,0 +1,122 @@
+"""The tagmatch programs against OSU's own, with default flags.
+
+OSU_PROGRAMS names a folder of OSU's programs, built with Open MPI and -DFLOAT_PRECISION=4.
+"""
+
+import os
+import random
+import select
+import statistics
+import subprocess
+import tempfile
+from collections.abc import Mapping
+from contextlib import ExitStack
+from pathlib import Path
+
+from matchbench.reading.folders import load_results
+from matchbench.reading.osu import TWINS
+from measuring.launching import (
+    BUILD,
+    LIMIT_SECONDS,
+    SHELL,
+    UNPATCHED,
+    MeasurementError,
+    print_table,
+    ratio,
+    run,
+)
+
+RANKS = 2
+POLL_SECONDS = 1
+BANDS = {"1 to 256 B": (1, 256), "To 8 KiB": (512, 8192), "To 4 MiB": (16384, 4 << 20)}
+Sweep = dict[int, float]  # the figure for each size
+
+
+class SteppedJob:
+    """A program that measures one size for each turn, under turns_shim.c."""
+
+    def __init__(self, program: Path, shim: Path, cleanup: ExitStack) -> None:
+        folder = Path(cleanup.enter_context(tempfile.TemporaryDirectory()))
+        self._results = folder / "rows"
+        words, call = [str(program)], "MPI_Comm_split" if "mbw" in program.name else "MPI_Barrier"
+        if program.name not in TWINS:
+            self._results, call = folder / "records", "MPI_Comm_dup_with_info"
+            words.append(f"--json={self._results}")
+        self._go, self._done = (self._make_pipe(folder / name, cleanup) for name in ("go", "done"))
+        launcher = [UNPATCHED.launcher, "-np", str(RANKS), "--timeout", str(LIMIT_SECONDS), "env"]
+        launcher += [f"LD_PRELOAD={shim}", f"TURN_AT={call}"]
+        launcher += [f"TURN_GO={folder}/go", f"TURN_DONE={folder}/done"]
+        with (folder / "rows").open("w") as rows:
+            self._process = subprocess.Popen(
+                [*launcher, *words], env=SHELL, stdin=subprocess.DEVNULL, stdout=rows
+            )
+        cleanup.callback(self._process.terminate)
+
+    @staticmethod
+    def _make_pipe(path: Path, cleanup: ExitStack) -> int:
+        os.mkfifo(path)
+        pipe = os.open(path, os.O_RDWR)
+        cleanup.callback(os.close, pipe)
+        return pipe
+
+    def wake(self) -> None:
+        os.write(self._go, b"g" * RANKS)
+
+    def await_sleep(self) -> bool:
+        """Whether it has another size to measure."""
+        for _ in range(RANKS):
+            while not select.select([self._done], [], [], POLL_SECONDS)[0]:
+                if self._process.poll() is not None:
+                    raise MeasurementError(f"{self._process.args!r} ended in its turn")
+            message = os.read(self._done, 1)
+        return message == b"t"
+
+    def read_sweep(self) -> Sweep:
+        if self._process.wait() != 0:
+            raise MeasurementError(f"{self._process.args!r} failed")
+        (launch,) = load_results(self._results).launches
+        return {c.params["size"]: next(iter(c.metrics.values())).median for c in launch.cases}
+
+
+def sweep_in_turns(programs: Mapping[str, Path], shim: Path, seed: int) -> dict[str, Sweep]:
+    shuffler = random.Random(seed)
+    with ExitStack() as cleanup:
+        names = shuffler.sample(list(programs), len(programs))
+        jobs = {name: SteppedJob(programs[name], shim, cleanup) for name in names}
+        waiting = [job for job in jobs.values() if job.await_sleep()]
+        while waiting:
+            for job in shuffler.sample(waiting, len(waiting)):
+                job.wake()
+                if not job.await_sleep():
+                    waiting.remove(job)
+        for job in jobs.values():
+            job.wake()
+        return {name: job.read_sweep() for name, job in jobs.items()}
+
+
+def _find_ratio(rounds: list[dict[str, Sweep]], arm: str, low: int, high: int) -> str:
+    """A launch counts as the median of its ratios at those sizes."""
+    ratios = [
+        statistics.median(
+            sweeps[arm][size] / osu for size, osu in sweeps["osu"].items() if low <= size <= high
+        )
+        for sweeps in rounds
+    ]
+    return ratio(ratios, [1] * len(ratios))
+
+
+def compare_with_osu(launches: int) -> None:
+    home, rows = Path(os.environ.get("OSU_PROGRAMS", os.devnull)).resolve(), []
+    twins = {osu: ours for osu, ours in TWINS.items() if (home / osu).is_file()}
+    if not twins:
+        raise MeasurementError("set OSU_PROGRAMS to a folder with osu_latency or its like")
+    with tempfile.TemporaryDirectory() as folder:
+        shim, source = Path(folder) / "shim.so", Path(__file__).with_name("turns_shim.c")
+        run(UNPATCHED, ["mpicc.openmpi", "-O2", "-shared", "-fPIC", "-o", str(shim), str(source)])
+        for osu, ours in twins.items():
+            programs = {"osu": home / osu, "again": home / osu, "ours": BUILD / "ci/bin" / ours}
+            rounds = [sweep_in_turns(programs, shim, seed) for seed in range(launches)]
+            for arm, name in [("ours", ours), ("again", osu)]:
+                bands = [_find_ratio(rounds, arm, *band) for band in BANDS.values()]
+                rows.append([f"`{name}`", *bands])
+    print_table(["Over OSU's program", *BANDS], rows)
