@@ -71,6 +71,7 @@ static const mb_option_t options[] = {
  *     plotted           draw it even without a verdict
  *     ideal_fact        the fact that holds its best possible value, drawn as a reference
  *     needs_probe       it is marked unavailable, and never zero, below this level of the probe
+ *     from_replay       what the driver puts in its place, labelled simulated, with no probe
  *     simulated         it comes from a model, and not from the machine
  */
 enum { LATENCY, ITEMS };

@@ -30,6 +30,17 @@ typedef enum {
     MB_GATE_NEVER,
 } mb_gate_t;
 
+/*
+ * On an MPI with no probe, the driver can replay a trace of the calls between mb_case_begin_count
+ * and mb_case_end_count. These are its figures for the posted queue of rank 0, in each trial.
+ */
+typedef enum {
+    MB_REPLAY_NOTHING,
+    MB_REPLAY_ENTRIES,
+    MB_REPLAY_ENTRIES_OVER_IDEAL, /* over the `ideal_fact` of the metric that has the entries */
+    MB_REPLAY_MAX_DEPTH,
+} mb_replay_figure_t;
+
 typedef struct {
     const char *name; /* NULL ends a table */
     const char *unit;
@@ -42,6 +53,7 @@ typedef struct {
     mb_gate_t gate;
     bool plotted;           /* even without a verdict; gated metrics always are */
     const char *ideal_fact; /* the fact that holds its best possible value, drawn as a reference */
+    mb_replay_figure_t from_replay; /* what stands in for it, labelled simulated, with no probe */
 } mb_metric_t;
 
 /* A param that no option gives, because a step adds it to c->params. */

@@ -29,7 +29,10 @@ static mb_status_t read_next(mb_merged_trace_t *trace, mb_error_t *error) {
     mb_call_t *next = &trace->next;
     MB_TRY(mb_calls_read(&trace->reader, next, error));
     if (next->kind != MB_CALL_NEW_SITE) { /* which has no time */
-        next->time_ns = mb_calls_align(&trace->reader.header, next->time_ns);
+        /* MPI's own communicators have the time zero, which another clock's offset could wrap. */
+        const mb_calls_header_t *header = &trace->reader.header;
+        uint64_t local_ns = next->time_ns < header->started_ns ? header->started_ns : next->time_ns;
+        next->time_ns = mb_calls_align(header, local_ns);
         trace->turn_ns = next->time_ns > trace->turn_ns ? next->time_ns : trace->turn_ns;
     }
     return MB_OK;

@@ -1,4 +1,5 @@
 /* The measured communicators, and counting on them. */
+#include <dlfcn.h>
 #include <inttypes.h>
 #include <stdlib.h>
 #include <string.h>
@@ -108,8 +109,22 @@ void mb_case_count_on(mb_case_t *c, MPI_Comm comm) {
     }
 }
 
+/* Where the PMPI library traces this process, it learns which calls belong to a trial. */
+static void mark_in_trace(const mb_case_t *c, bool begins) {
+    static void (*mark)(bool);
+    static bool has_looked;
+    if (!has_looked) {
+        *(void **)&mark = dlsym(RTLD_DEFAULT, "matchbench_mark_count");
+        has_looked = true;
+    }
+    if (mark != NULL && !c->warming_up) {
+        mark(begins);
+    }
+}
+
 void mb_case_begin_count(mb_case_t *c) {
     const mb_measurement_t *measurement = c->measurement;
+    mark_in_trace(c, true);
     mb_card_tally(c, true);
     for (size_t i = 0; c->probe != MB_PROBE_OFF && i < measurement->comm_count; i++) {
         measurement->run->probe->begin(measurement->meters[i]);
@@ -119,6 +134,7 @@ void mb_case_begin_count(mb_case_t *c) {
 void mb_case_end_count(mb_case_t *c, mb_match_counts_t *counts) {
     mb_measurement_t *measurement = c->measurement;
     mb_card_tally(c, false);
+    mark_in_trace(c, false);
     memset(counts, 0, sizeof *counts);
     for (size_t i = 0; c->probe != MB_PROBE_OFF && i < measurement->comm_count; i++) {
         mb_match_counts_t part = {0};

@@ -155,13 +155,15 @@ static bool is_gated(const mb_metric_t *metric) {
 }
 
 json_t *mb_descriptor_describe_metric(const mb_metric_t *metric) {
-    return json_pack("{ss ss ss ss sb sb sb ss ss*}", "title",
+    static const char *const replay_figures[] = {NULL, "entries", "entries_over_ideal",
+                                                 "max_depth"};
+    return json_pack("{ss ss ss ss sb sb sb ss ss* ss*}", "title",
                      metric->title != NULL ? metric->title : metric->name, "unit", metric->unit,
                      "better", metric->higher_is_better ? "higher" : "lower", "source",
                      metric->simulated ? "simulated" : "measured", "main", metric->main, "gated",
                      is_gated(metric), "plotted", is_gated(metric) || metric->plotted,
                      "needs_probe", mb_probe_level_names[metric->needs_probe], "ideal_fact",
-                     metric->ideal_fact);
+                     metric->ideal_fact, "from_replay", replay_figures[metric->from_replay]);
 }
 
 int mb_descriptor_find_usual_ranks(const mb_benchmark_t *benchmark) {

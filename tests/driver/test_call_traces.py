@@ -115,13 +115,18 @@ def test_a_rank_whose_clock_is_a_day_ahead_is_aligned(tmp_path):
         pytest.skip("cannot make a time namespace")
     program = [TRACED, "iprobe", 300, 2]
     found = trace(tmp_path, mpirun(1, *program, ":", "-np", 1, *ahead, *program), "--pmpi")
-    data = (tmp_path / found["processes"][1]["calls"]["path"]).read_bytes()
+    path = tmp_path / found["processes"][1]["calls"]["path"]
+    data = path.read_bytes()
     header = find_structure("mb_calls_header_t").from_buffer_copy(data)
     for alignment in (header.at_start, header.at_end):
         assert abs((1 << 64) - alignment.offset_ns - 86400 * 10**9) <= alignment.error_ns + 1
-    said = advise(tmp_path)
-    is_rough = any("clocks agree only" in caveat for caveat in said["caveats"])
-    assert is_rough or said["entries_examined"] == pytest.approx(4 * (150 * 151 + 150), rel=0.05)
+    # On a busy machine the alignment itself can be rough, so the true offset replaces it.
+    for alignment in (header.at_start, header.at_end):
+        alignment.offset_ns = (1 << 64) - 86400 * 10**9
+    path.write_bytes(bytes(header) + data[len(bytes(header)) :])
+    simulation = replay_calls(tmp_path, GLOBAL_LIST)
+    assert (simulation.found_too_soon, simulation.never_received) == (0, 0)
+    assert sum(rank.entries for rank in simulation.ranks) == 4 * (150 * 151 + 150)
 
 
 @pytest.mark.slow

@@ -5,6 +5,9 @@ from xml.etree import ElementTree
 import pytest
 
 from driving import HOSTILE, compare, matchbench, write_synthetic
+from matchbench.reading.folders import load_results
+from matchbench.reading.launches import group_points
+from matchbench.reporting.charts import list_charts
 
 BASE = {1: 10.0, 2: 20.0, 4: 40.0}
 
@@ -142,3 +145,20 @@ def test_a_shift_that_another_method_of_timing_could_explain_is_no_alarm(tmp_pat
         path.write_text(path.read_text().replace('"params"', '"facts": {"method": "x"}, "params"'))
     assert verdicts(compare(a, b)[1]) == [(4, "regression"), (2, "inconclusive"), (1, "equivalent")]
     assert "In 3 of the rows A and B were timed by different" in matchbench("compare", a, b).out
+
+
+def test_a_simulated_stand_in_is_neither_judged_nor_drawn_with_measured_figures(tmp_path):
+    write_synthetic(tmp_path / "a", BASE, launches=3, benchmark="tagmatch_latency")
+    b = write_synthetic(
+        tmp_path / "b", {1: 99.0, 2: 99.0, 4: 99.0}, 3, benchmark="tagmatch_latency"
+    )
+    for path in b.iterdir():
+        path.write_text(path.read_text().replace('"synthetic"', '"simulated", "gated": false'))
+    code, document, _ = compare(tmp_path)
+    assert (code, {verdict for _, verdict in verdicts(document)}) == (3, {"unavailable"})
+    points = {name: group_points(runs) for name, runs in load_results(tmp_path).variants.items()}
+    (charts,) = list_charts(points, [])
+    assert [(next(iter(chart.lines))[0], chart.y_label.split()[-1]) for chart in charts] == [
+        ("a", "(synthetic)"),
+        ("b", "(simulated)"),
+    ]

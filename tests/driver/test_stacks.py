@@ -183,14 +183,35 @@ def test_auto_takes_the_probe_of_the_pml_in_use(tmp_path, kind, env):
     assert case["metrics"]["items_searched"]["median"] >= case["facts"]["messages"]
 
 
-def test_without_a_probe_the_driver_says_so_before_the_job_and_in_the_records(tmp_path):
+def test_without_a_probe_the_driver_says_so_and_simulates_the_depth(tmp_path):
     study, why = write_study(tmp_path, ONCE + AUTO + HALO), "the probes need Open MPI"
     words = [study, "--out", tmp_path / "out", "--mpicc", "mpicc.mpich", "--only", "order=reverse"]
     queued = matchbench("submit", *words, "--dry-run")
     assert why in queued.err and "--mpicc=mpicc.mpich" in queued.out and "--only=" in queued.out
     assert matchbench("run", *words).code == 0
     ((_, case, _),) = read_launches(tmp_path / "out")
-    assert why in case["unavailable"]["items_searched"] and "scripts/" not in json.dumps(case)
+    assert why in case["unavailable"]["search_time_us"] and "scripts/" not in json.dumps(case)
+    count, metrics = case["facts"]["messages"], case["metrics"]
+    simulated = {name: m["samples"] for name, m in metrics.items() if m["source"] == "simulated"}
+    assert simulated == {
+        "items_searched": [count * (count + 1) / 2],
+        "items_over_ideal": [(count + 1) / 2],
+        "max_depth": [count],
+    }
+    assert not simulated.keys() & case["unavailable"].keys()
+    assert metrics["exchange_time_us"]["source"] == "measured"
+    assert "trace" not in matchbench("run", *words).err.replace("were traced", "")
+
+
+def test_a_traced_launch_that_fails_costs_only_the_depth(tmp_path):
+    refusal = '[ -z "$MATCHBENCH_PROFILE" ] || { echo planted; exit 9; }\nexec mpirun.mpich "$@"'
+    template = f"{write_script(tmp_path / 'bin/start', refusal)} -n {{ranks}}"
+    words = ["--mpicc", "mpicc.mpich", "--launcher", template]
+    result = run_study(tmp_path, ONCE + AUTO + HALO, *words)
+    assert result.code == 0 and result.err.count("exited with 9") == 1, result.err
+    ((_, case, _),) = read_launches(tmp_path / "out")
+    assert "planted" in case["unavailable"]["items_searched"]
+    assert list(case["metrics"]) == ["exchange_time_us"]
 
 
 def test_a_sourced_probe_reaches_no_variant(tmp_path):

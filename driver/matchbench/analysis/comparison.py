@@ -125,12 +125,20 @@ def _judge_trouble(a: Point | None, b: Point | None) -> Row | None:
     return Row(point, "missing" if {"unsupported"} in statuses else "failed", notes=notes)
 
 
+def _is_stand_in(metric: Metric, wanted: Metric) -> bool:
+    """Such as depth that is simulated on one side, and measured on the other."""
+    return metric.source != wanted.source and not metric.gated
+
+
 def _list_one_sided_metrics(a: Point, b: Point) -> Iterator[Row]:
     for side, having, lacking in (("B", a, b), ("A", b, a)):
         present = lacking.list_metrics()
         for name, metric in having.list_metrics().items():
             if metric.gated and name not in present and lacking.good_runs:
                 why = lacking.good_runs[0][1].unavailable.get(name, "not recorded")
+                yield Row(a, "unavailable", name, metric, notes=[f"{side}: {why}"])
+            elif metric.gated and name in present and _is_stand_in(present[name], metric):
+                why = f"only {present[name].source}"
                 yield Row(a, "unavailable", name, metric, notes=[f"{side}: {why}"])
 
 
@@ -174,8 +182,11 @@ def _list_figures(matches: list[Match]) -> list[tuple[Point, Point, str]]:
     for left, right in matches:
         if left and right:
             shared = right.list_metrics()
-            gated = (name for name, metric in left.list_metrics().items() if metric.gated)
-            figures += [(left, right, name) for name in gated if name in shared]
+            figures += [
+                (left, right, name)
+                for name, metric in left.list_metrics().items()
+                if metric.gated and name in shared and not _is_stand_in(shared[name], metric)
+            ]
     return figures
 
 

@@ -7,6 +7,7 @@ from dataclasses import replace
 from matchbench.commands.results import conclude
 from matchbench.errors import UnsupportedError, say
 from matchbench.files import locked
+from matchbench.profiling.study_depth import add_simulated_depth
 from matchbench.reading.folders import load_results
 from matchbench.running import depth, forecast, runner, slurm
 from matchbench.running.arms import fit_openshmem, prepare_arms
@@ -62,7 +63,8 @@ def run(arguments: Namespace) -> int:
         return 0
     if job.study.budget or job.schedule.count_launches() - len(done) >= LAUNCHES_OF_A_LONG_RUN:
         print(forecast.make_forecast(job, done, may_use_site=True).sentence, file=sys.stderr)
-    runner.run_study(job, arguments.out, arguments.any_placement, arguments.tolerance / 100)
+    tolerance = arguments.tolerance / 100
+    runner.run_study(job, arguments.out, arguments.any_placement, tolerance, add_simulated_depth)
     results = load_results(arguments.out)
     conclude(results, arguments.out, arguments.tolerance)
     statuses = [case.status for launch in results.launches for case in launch.cases]

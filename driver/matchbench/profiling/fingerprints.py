@@ -107,19 +107,24 @@ def recreate_stack(profile: Profile, folder: Path) -> Stack:
     return replace(stack, env=env | read_job_transport(profile, folder))
 
 
+def find_or_take(stack: Stack, launcher: Launcher, site: Site, chosen_pml: str) -> Path:
+    """The one in the cache, else a new one."""
+    place = _choose_place(stack, site, chosen_pml)
+    kept = place if place.exists() else take(stack, launcher, site).kept
+    if kept is None:
+        raise UnsupportedError(
+            "the fingerprint could not tell how this MPI matches; try again on a quieter machine"
+        )
+    return kept
+
+
 def provide(profile: Profile, folder: Path) -> Path:
     """The one in the profile's folder, else the one in the cache, else a new one."""
     own = folder / IN_PROFILE
     if own.exists():
         return own
-    stack, site = recreate_stack(profile, folder), Site()
-    kept: Path | None = _choose_place(stack, site, profile.pml)
-    if kept is not None and not kept.exists():
-        kept = take(stack, choose_launcher("", stack), site).kept
-    if kept is None:
-        raise UnsupportedError(
-            "the fingerprint could not tell how this MPI matches; try again on a quieter machine"
-        )
+    stack = recreate_stack(profile, folder)
+    kept = find_or_take(stack, choose_launcher("", stack), Site(), profile.pml)
     if not os.access(folder, os.W_OK):
         return kept
     write_atomically(own, read_text(kept))

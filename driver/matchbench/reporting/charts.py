@@ -142,8 +142,18 @@ def _make_charts(
 
 
 def _chart_metric(points: list[tuple[str, Point]], name: str, axis: str) -> Iterator[Chart]:
+    """An axis names one source, so measured and simulated values never share a figure."""
+    by_source: dict[str, list[tuple[str, Point]]] = defaultdict(list)
+    for variant, point in points:
+        if metric := point.list_metrics().get(name):
+            by_source[metric.source].append((variant, point))
+    for group in by_source.values():
+        yield from _chart_one_source(group, name, axis)
+
+
+def _chart_one_source(points: list[tuple[str, Point]], name: str, axis: str) -> Iterator[Chart]:
     curves: dict[str, Curve] = {}
-    metric = next(metrics[name] for _, p in points if name in (metrics := p.list_metrics()))
+    metric = points[0][1].list_metrics()[name]
     for variant, point in points:
         values = [value for _, value in point.list_values(name)]
         if values and axis in point.params:

@@ -5,6 +5,8 @@ from pathlib import Path
 
 from matchbench.errors import InputError, UnsupportedError, say, suggest
 from matchbench.running.arms import Arm
+from matchbench.running.points import PlannedPoint
+from matchbench.running.programs import DeclaredMetric
 from matchbench.running.study import Study
 from matchbench.running.study_file import Variant
 from matchbench.stacks import pml, probes
@@ -44,12 +46,22 @@ def _load(arm: Arm, kind: ProbeKind, sources: Sources) -> Arm:
     return replace(arm, env=env | level | arm.variant.env, probe=kind.name)
 
 
+def list_replayable(arm: Arm, point: PlannedPoint) -> list[DeclaredMetric]:
+    """The metrics that a replay has to give, because the variant asked for depth in vain."""
+    variant = arm.variant
+    if arm.probe or variant.probe == NONE or variant.probe_level == "off" or not point.program:
+        return []
+    return [metric for metric in point.program.description.metrics if metric.from_replay]
+
+
 def _go_without(arm: Arm, error: UnsupportedError) -> Arm:
     variant = arm.variant
     if _list_needs(variant):
         raise UnsupportedError(f"variant '{variant.name}' needs its probe: {error}") from None
-    say(f"variant '{variant.name}' runs without a probe, so depth is unavailable: {error}")
-    return replace(arm, why_no_probe=str(error))
+    arm = replace(arm, why_no_probe=str(error))
+    outcome = "simulated" if any(list_replayable(arm, p) for p in arm.points) else "unavailable"
+    say(f"variant '{variant.name}' runs without a probe, so depth is {outcome}: {error}")
+    return arm
 
 
 def fit_probe(arm: Arm, sources: Sources, site: Site | None) -> Arm:

@@ -25,8 +25,15 @@ class Option(BaseModel):
 
 class DeclaredMetric(BaseModel):
     name: str
+    title: str
+    unit: str
+    better: str
+    main: bool
     gated: bool
+    plotted: bool
     needs_probe: str
+    ideal_fact: str = ""
+    from_replay: str = ""
 
 
 class Description(BaseModel):

@@ -4,6 +4,7 @@ import math
 import signal
 import sys
 import time
+from collections.abc import Callable
 from dataclasses import replace
 from pathlib import Path
 from types import FrameType
@@ -83,7 +84,14 @@ class Runner:
             print("The budget is spent. The same command goes on from here.", file=sys.stderr)
 
 
-def run_study(job: Job, out: Path, allows_any_placement: bool, tolerance: float) -> None:
+def run_study(
+    job: Job,
+    out: Path,
+    allows_any_placement: bool,
+    tolerance: float,
+    afterwards: Callable[[Filler], None],
+) -> None:
+    """`afterwards` runs once the timed launches are over, while the folder is still locked."""
     with locked(out, LOCK_PATIENCE) as lock:
         folder = open_folder(out.resolve(), job, define_job(job.arms, job.site))
         stop_on_signals()
@@ -94,6 +102,8 @@ def run_study(job: Job, out: Path, allows_any_placement: bool, tolerance: float)
         runner = Runner(job, folder, tolerance)
         signal.signal(signal.SIGUSR1, runner.wind_down)
         inspector = Inspector(job.site, allows_any_placement)
-        runner.run(
-            Filler(job, folder, inspector, lock, warnings, runner.take_note, runner.should_stop)
+        filler = Filler(
+            job, folder, inspector, lock, warnings, runner.take_note, runner.should_stop
         )
+        runner.run(filler)
+        afterwards(filler)
