@@ -4,6 +4,7 @@ import argparse
 import sys
 
 from measuring import (
+    advice_scale,
     calibration,
     driver,
     engines,
@@ -15,6 +16,7 @@ from measuring import (
     partitioned,
     probe,
     profiler,
+    simulation,
     tagmatch,
     twins,
 )
@@ -44,6 +46,9 @@ SECTIONS = {
     "gate": gate.pass_quickly,
     "gate-planted": gate.find_planted_slowdown,
     "gate-pairing": gate.compare_pairings,
+    "simulated-depth": simulation.compare_with_probes,
+    "remedies": simulation.apply_remedies,
+    "advice-speed": advice_scale.measure_speed,
     "calibration": calibration.simulate_verdicts,
     "driver-speed": driver.measure_speed,
 }

@@ -101,6 +101,10 @@ def _advise_from_probe(profile: Profile, folder: Path, model: Model, advice: Adv
 def _advise_from_calls(profile: Profile, folder: Path, advice: Advice) -> Advice:
     try:
         list_jobs(profile)
+        if profile.source == "probe" and profile.engine_in_effect != "stock":
+            raise UnsupportedError(
+                f"the fingerprint is the stock library's, and {profile.engine_in_effect} matched"
+            )
         matching = read_fingerprint(fingerprints.provide(profile, folder))
     except UnsupportedError as error:
         return replace(advice, why_abstain=str(error))

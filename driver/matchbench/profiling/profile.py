@@ -52,7 +52,7 @@ class Communicator:
     sizes: list[Count]
     searches: dict[str, Searches]
 
-    @property
+    @functools.cached_property
     def entries(self) -> int:
         return sum(part.items for part in self.searches.values())
 
