@@ -1,5 +1,6 @@
 /* Message buffers and their contents, and the memory that empties the caches. */
 #include <stdlib.h>
+#include <string.h>
 
 #include "matchbench/payload.h"
 #include "osu/osu.h"
@@ -29,6 +30,12 @@ mb_status_t mb_osu_allocate_buffers(mb_case_t *c, mb_osu_t *osu) {
         !osu->eviction) {
         return MB_FAIL(&c->error, MB_UNSUPPORTED, "rank %d cannot allocate its buffers", c->rank);
     }
+    /*
+     * Both, as in OSU, though a bandwidth test uses only one on each rank. With the other one's
+     * pages never touched, copies between processes were 5% slower from 16 KiB up.
+     */
+    memset(osu->outgoing, 1, osu->slots * osu->stride);
+    memset(osu->incoming, 1, osu->slots * osu->stride);
     if (config->cold_cache) {
         json_object_set_new(
             c->observed, "eviction_bytes",
