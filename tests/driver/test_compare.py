@@ -162,3 +162,13 @@ def test_a_simulated_stand_in_is_neither_judged_nor_drawn_with_measured_figures(
         ("a", "(synthetic)"),
         ("b", "(simulated)"),
     ]
+
+
+def test_the_verdict_is_told_in_plain_words_with_the_libraries_names(tmp_path):
+    a = write_synthetic(tmp_path / "a", BASE, environment={"mpi_library": "Some MPI v4, built"})
+    changed = {1: 8.0, 2: 20.0, 4: 48.0}
+    b = write_synthetic(tmp_path / "b", changed, environment={"mpi_library": "Some MPI v5, built"})
+    assert (
+        "Against Some MPI v4, Some MPI v5 is more than 5% worse in 1, more than 5% better in 1, "
+        "at most 5% worse in 1 of 3 figures.\nWorse: "
+    ) in matchbench("compare", a, b).out

@@ -131,6 +131,7 @@ def test_a_spent_budget_is_inconclusive_and_the_same_command_goes_on(tmp_path):
     for _ in range(2):
         result = run_study(tmp_path, TWO_VARIANTS + SIZES, "--budget", "0.1s")
         assert result.code == 0 and "The budget is spent" in result.err
+        assert "have had no launch" in result.err or counts != [0]
         counts.append(len(read_launches(tmp_path / "out")))
     assert all(before < after for before, after in pairwise(counts))
     assert compare(tmp_path / "out")[0] == 3
@@ -164,9 +165,9 @@ def test_upgrade_covers_both_distances_and_the_sites_own_application(tmp_path):
         for place in ("-np 2 --map-by node:", "-np 2 --map-by ppr:2:node"):
             assert any(program in line and place in line for line in commands)
     assert sum(line.endswith(("echo 'a b' old", "echo 'a b' new")) for line in commands) == 2
-    assert "for want of CPUs" not in result.err
+    assert "needs more CPUs" not in result.err
     small = matchbench(*words, env=cluster | {"SLURM_JOB_CPUS_PER_NODE": "2(x2)"})
-    assert "tagmatch_rate_mt with 4 threads, for want of CPUs" in small.err
+    assert "what needs more CPUs (tagmatch_rate_mt with 4 threads" in small.err
     assert "leaving out partitioned" in result.err  # Open MPI 4.1 has no such calls
 
 

@@ -13,7 +13,7 @@ ABOUT_CHANGE = (
     "The change is the median of comparisons between single launches or turns, which cancels the "
     "machine's drift. A and B are each side's own median, so it need not equal B / A."
 )
-MOST_NAMED, MOST_GAPS_NAMED = 3, 12
+MOST_NAMED, MOST_LISTED, MOST_GAPS_NAMED = 3, 5, 12
 
 
 def format_number(value: float) -> str:
@@ -108,6 +108,29 @@ def list_suspicions(comparison: Comparison) -> list[str]:
     return [f"Probably a regression, but not yet proven: {named}."] if rows else []
 
 
+def _tell_plainly(comparison: Comparison) -> str:
+    """The tally again, for a reader who knows neither the letters nor the verdicts' names."""
+    counts = Counter(row.verdict for row in comparison.rows if row.effect)
+    a, b = (f"'{name}'" for name in comparison.names)
+    libraries = [text.partition(", ")[0] for text in comparison.differences.get("mpi_library", ())]
+    if len(set(libraries)) == 2:
+        a, b = libraries
+    tolerance = f"{100 * comparison.tolerance:g}%"
+    parts = {
+        f"more than {tolerance} worse": counts["regression"],
+        f"more than {tolerance} better": counts["improvement"],
+        f"at most {tolerance} worse": counts["no-worse"] + counts["equivalent"],
+        "undecided": counts["inconclusive"],
+    }
+    tally = ", ".join(f"{what} in {count}" for what, count in parts.items() if count)
+    return f"Against {a}, {b} is {tally} of {counts.total()} figures." if tally else ""
+
+
+def _list_some(title: str, texts: list[str]) -> list[str]:
+    rest = [f"{len(texts) - MOST_LISTED} more"] if len(texts) > MOST_LISTED else []
+    return [f"{title}: {text}." for text in texts[:MOST_LISTED] + rest]
+
+
 def explain(comparison: Comparison, left_out: Sequence[str] = ()) -> list[str]:
     """What the verdict rests on, what to do next, and what it does not cover."""
 
@@ -123,11 +146,8 @@ def explain(comparison: Comparison, left_out: Sequence[str] = ()) -> list[str]:
         "Failed or missing": [row.point.label for row in select("failed", "missing")],
         "Better": [_describe_shift(row) for row in reversed(select("improvement"))],
     }
-    lines = []
-    if libraries := comparison.differences.get("mpi_library"):
-        a, b = (library.partition(", ")[0] for library in libraries)
-        lines.append(f"A is {a}, and B is {b}." if a != b else "")
-    lines += [f"{title}: {_name_some(texts)}." for title, texts in lists.items() if texts]
+    lines = [_tell_plainly(comparison)]
+    lines += [line for title, texts in lists.items() for line in _list_some(title, texts)]
     if count := sum(UNLIKE_METHODS in row.notes for row in comparison.rows):
         lines.append(
             f"In {count} of the rows {UNLIKE_METHODS}, which may itself explain a change; measure "

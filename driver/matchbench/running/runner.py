@@ -81,7 +81,9 @@ class Runner:
         if not is_finished and self._winding_down:
             raise StoppedError(signal.SIGUSR1)
         if not is_finished:
-            print("The budget is spent. The same command goes on from here.", file=sys.stderr)
+            unmeasured = len(set(self._job.points) - {slot.point for slot in self._done})
+            gap = f", and {unmeasured} of the points have had no launch" if unmeasured else ""
+            print(f"The budget is spent{gap}. The same command goes on from here.", file=sys.stderr)
 
 
 def run_study(
