@@ -15,13 +15,22 @@ typedef struct {
     char *sent, *received;
     unsigned char *scratch;
     MPI_Request *requests;
-    int started; /* of the requests */
+    int started;         /* of the requests */
+    mb_status_t earlier; /* of the exchanges before a trial's last */
 } state_t;
 
 static const char *const pattern_names[] = {"single-direction", "pair-based", "pre-post",
                                             "all-start", NULL};
 
+typedef struct {
+    mb_smb_config_t smb;
+    bool checks_each_exchange;
+} config_t;
+
 static const mb_option_t options[] = {
+    {"verify", MB_OPT_FLAG, offsetof(config_t, checks_each_exchange), .param = "verify",
+     .letter = 'v', .traits = {.treatment = true},
+     .help = "check the data of every exchange, untimed, and not only of each trial's last"},
     MB_SMB_OPTIONS(pattern_names, "single-direction,pair-based,pre-post,all-start", NULL),
     {0},
 };
@@ -132,6 +141,29 @@ static void sample_depth(mb_case_t *c, const mb_match_counts_t *counts) {
     mb_case_sample(c, ITEMS, sums[0] / sums[1]);
 }
 
+static mb_status_t check_received(mb_case_t *c) {
+    const state_t *state = c->state;
+    size_t size = state->config->size, messages = state->config->messages;
+    for (size_t slot = 0; slot < (size_t)state->peers.origin_count * messages; slot++) {
+        size_t damage =
+            mb_payload_find_damage(state->received + slot * size, size, find_received_key(c, slot));
+        if (damage < size) {
+            return MB_FAIL(&c->error, MB_FAILED,
+                           "rank %d got wrong data from rank %d at byte %zu of message %zu",
+                           c->rank, state->peers.origins[slot / messages], damage, slot % messages);
+        }
+    }
+    return MB_OK;
+}
+
+static void check_between_exchanges(mb_case_t *c) {
+    state_t *state = c->state;
+    if (state->earlier == MB_OK) {
+        state->earlier = check_received(c);
+        prepare(c);
+    }
+}
+
 static void trial(mb_case_t *c) {
     state_t *state = c->state;
     const mb_smb_config_t *config = state->config;
@@ -139,6 +171,9 @@ static void trial(mb_case_t *c) {
     double seconds = 0;
     mb_case_begin_count(c);
     for (uint64_t i = 0; i < config->iterations; i++) {
+        if (i > 0 && ((const config_t *)c->config)->checks_each_exchange) {
+            check_between_exchanges(c);
+        }
         if (config->pattern == PRE_POST) {
             double started = MPI_Wtime();
             for (int step = 0; step < steps; step++) {
@@ -161,17 +196,7 @@ static void trial(mb_case_t *c) {
 
 static mb_status_t verify(mb_case_t *c) {
     const state_t *state = c->state;
-    size_t size = state->config->size, messages = state->config->messages;
-    for (size_t slot = 0; slot < (size_t)state->peers.origin_count * messages; slot++) {
-        size_t damage =
-            mb_payload_find_damage(state->received + slot * size, size, find_received_key(c, slot));
-        if (damage < size) {
-            return MB_FAIL(&c->error, MB_FAILED,
-                           "rank %d got wrong data from rank %d at byte %zu of message %zu",
-                           c->rank, state->peers.origins[slot / messages], damage, slot % messages);
-        }
-    }
-    return MB_OK;
+    return state->earlier != MB_OK ? state->earlier : check_received(c);
 }
 
 static void teardown(mb_case_t *c) {
@@ -192,7 +217,7 @@ static const mb_benchmark_t msgrate = {
     .trials = "5",
     .warmup = "1",
     .options = options,
-    .config_size = sizeof(mb_smb_config_t),
+    .config_size = sizeof(config_t),
     .metrics = metrics,
     .reporter = &mb_smb_reporter,
     .validate = validate,

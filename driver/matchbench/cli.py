@@ -226,7 +226,9 @@ def _make_parser() -> argparse.ArgumentParser:
     _add_slurm_arguments(submit)
 
     compare = add("compare", "exit 0 for no regression, 1 for a regression, 3 for inconclusive")
-    compare.add_argument("a", type=Path, metavar="A", help="results or OSU output: the baseline")
+    compare.add_argument(
+        "a", type=Path, metavar="A", help="results, or OSU, IMB or SMB logs: the baseline"
+    )
     meaning = "the same, to judge; without it, A is a study of two variants or more"
     compare.add_argument("b", type=Path, nargs="?", metavar="B", help=meaning)
     compare.add_argument("--json", type=Path, metavar="FILE")

@@ -10,8 +10,7 @@ from driving import compare, make_case, write_synthetic
 from matchbench.analysis.comparison import compare_sides
 from matchbench.errors import InputError
 from matchbench.reading.folders import load_results
-from matchbench.reading.osu import read_osu
-from matchbench.reading.records import read_records
+from matchbench.reading.logs import read_log
 from support import ROOT, STOCK
 
 RUN = {"record": "run", "schema": 1, "benchmark": "synthetic"}
@@ -108,7 +107,7 @@ def test_osu_message_rate_has_two_figures_and_its_pairs(tmp_path):
         (GOOD.replace("2.5", '"fast"') + GOOD, "not all numbers"),
         (GOOD.replace("2.5", "NaN") + GOOD, "not all numbers"),
         (OSU.removesuffix("0\n"), "cut off"),
-        (OSU.replace("1.50", "1,50"), "no OSU row"),
+        (OSU.replace("1.50", "1,50"), "no row of a known table"),
     ],
 )
 def test_damage_is_named_and_the_good_records_are_used(tmp_path, capsys, text, message):
@@ -175,12 +174,12 @@ def test_no_wrong_type_in_a_record_crashes_a_comparison(data):
     target = data.draw(st.sampled_from([*records, records[1]["metrics"]["latency_us"]]))
     target[data.draw(st.sampled_from(sorted(target)))] = data.draw(JSON)
     text = "\n".join(map(json.dumps, records)) + "\n" + GOOD
-    launches = read_records(text, "fuzz", lambda _: None)
+    launches = read_log(text, "fuzz", lambda _: None)
     assert compare_sides([("a", launches), ("b", launches)], 0.05)[0].status == 3
 
 
 @settings(derandomize=True, database=None, max_examples=300, deadline=None)
 @given(st.integers(0, len(OSU)), st.text(max_size=8))
 def test_no_insertion_crashes_the_osu_reader(at, text):
-    launches = read_osu(OSU[:at] + text + OSU[at:], "fuzz", lambda _: None)
+    launches = read_log(OSU[:at] + text + OSU[at:], "fuzz", lambda _: None)
     assert len(launches) <= 1

@@ -194,6 +194,14 @@ def test_two_sided_data_is_checked():
     assert_refused(result, "msgrate", 1, "byte 7 of message 2")
 
 
+def test_verify_finds_damage_that_a_later_exchange_would_overwrite():
+    arguments = f"{RATE} -i 2 --pattern pre-post"
+    assert STOCK.bench("msgrate", arguments, fault="corrupt").code == 0
+    assert STOCK.bench("msgrate", f"{arguments} -v").code == 0
+    result = STOCK.bench("msgrate", f"{arguments} -v", fault="corrupt")
+    assert_refused(result, "msgrate", 1, "byte 7 of message 2")
+
+
 @pytest.mark.parametrize(
     ("stack", "program", "letters", "settings", "rates"),
     [

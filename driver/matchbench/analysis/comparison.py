@@ -1,5 +1,6 @@
 """Compares two sets of launches, point by point. No point is dropped."""
 
+import math
 from collections import defaultdict
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass, field, replace
@@ -8,17 +9,17 @@ import numpy as np
 
 from matchbench.analysis.card import CardShare, find_card_share, list_caveats
 from matchbench.analysis.effects import Effect, Figure, find_effect
-from matchbench.analysis.environments import is_on_one_host, list_differences
+from matchbench.analysis.environments import is_on_one_host, is_recorded, list_differences
 from matchbench.analysis.intervals import has_two_humps
 from matchbench.analysis.pairs import line_up
 from matchbench.reading.launches import Launch, Metric, Point, group_points
 from matchbench.reading.osu import TWINS
 
-# Worst first, each with the exit status that it leads to.
+# Failures and then the worst first, each with the exit status that it leads to.
 VERDICTS = {
     "broken": 1,
-    "regression": 1,
     "failed": 3,
+    "regression": 1,
     "missing": 3,
     "inconclusive": 3,
     "unavailable": 0,
@@ -28,6 +29,9 @@ VERDICTS = {
     "improvement": 0,
 }
 OUTCOMES = {0: "no regression", 1: "regression", 3: "inconclusive"}
+FAILURES = ("broken", "failed")
+TOO_COARSE = "printed with too few digits"
+COARSE_STEP = 0.01  # of a figure; beyond it, another column of the same measurement may be better
 UNLIKE_METHODS = "A and B were timed by different methods"
 METHOD_ALLOWANCE = 0.15  # the largest change of method so far moved a figure by 6%
 Match = tuple[Point | None, Point | None]
@@ -56,12 +60,17 @@ class Comparison:
     rows: list[Row]
     differences: dict[str, tuple[str, str]]
     on_one_host: bool
+    losses: list[str]  # results that could not be read, or may be missing
+    shutdowns: list[str]  # of each side, where launches went wrong after their last measurement
+    knows_environments: bool
+    logs_of: list[str]  # the other suites that printed some of the launches
+    is_from_study: bool
 
     @property
     def status(self) -> int:
         statuses = {VERDICTS[row.verdict] for row in self.rows}
-        if not any(row.effect for row in self.rows):
-            statuses.add(VERDICTS["inconclusive"])  # nothing was compared
+        if self.losses or not any(row.effect for row in self.rows):  # or nothing was compared
+            statuses.add(VERDICTS["inconclusive"])
         return find_worst_status(statuses)
 
     @property
@@ -164,6 +173,7 @@ def _compare_metric(a: Point, b: Point, name: str, tolerance: float, comparisons
     notes = [f"{side} has two humps" for side, values in sides if has_two_humps(values)]
     notes += [f"B is {other.source}"] if other.source != metric.source else []
     notes += [UNLIKE_METHODS] if is_unlike else []
+    notes += [TOO_COARSE] if effect.too_coarse else []
     for side, point in zip("AB", (a, b), strict=True):
         notes += [f"{side}: {caveat}" for caveat in list_caveats(point)]
     medians = float(np.median(before)), float(np.median(after))
@@ -177,25 +187,51 @@ def _match_launches(a: Sequence[Launch], b: Sequence[Launch]) -> list[Match]:
     return match_points(_absorb_crashes(group_points(a)), _absorb_crashes(group_points(b)))
 
 
+def _find_step(points: Sequence[Point], name: str) -> float:
+    """The coarsest printed digit of that metric, as a share of its value."""
+    metrics = [case.metrics.get(name) for point in points for _, case in point.good_runs]
+    return max(
+        metric.resolution / abs(metric.median) if metric and metric.median else math.inf
+        for metric in metrics
+    )
+
+
+def _choose_column(left: Point, right: Point, name: str) -> str:
+    finer = left.list_metrics()[name].finer or right.list_metrics()[name].finer
+    step = _find_step([left, right], name) if finer else 0
+    return finer if step > COARSE_STEP and _find_step([left, right], finer) < step else name
+
+
 def _list_figures(matches: list[Match]) -> list[tuple[Point, Point, str]]:
     figures = []
     for left, right in matches:
         if left and right:
             shared = right.list_metrics()
             figures += [
-                (left, right, name)
+                (left, right, _choose_column(left, right, name))
                 for name, metric in left.list_metrics().items()
                 if metric.gated and name in shared and not _is_stand_in(shared[name], metric)
             ]
     return figures
 
 
+def _judge_match(match: Match, tolerance: float, comparisons: int) -> list[Row]:
+    """The launches that survived can prove a regression, but never that a point is sound."""
+    trouble, (left, right) = _judge_trouble(*match), match
+    rows = [_compare_metric(*figure, tolerance, comparisons) for figure in _list_figures([match])]
+    if trouble:
+        rows = [
+            row
+            if row.verdict == "regression"
+            else replace(row, verdict=trouble.verdict, notes=trouble.notes + row.notes)
+            for row in rows
+        ]
+        rows += [trouble] if all(row.verdict == "regression" for row in rows) else []
+    return rows + (list(_list_one_sided_metrics(left, right)) if left and right else [])
+
+
 def _judge(matches: list[Match], tolerance: float, comparisons: int) -> list[Row]:
-    rows = [row for left, right in matches if (row := _judge_trouble(left, right))]
-    for left, right in matches:
-        if left and right:
-            rows += _list_one_sided_metrics(left, right)
-    rows += [_compare_metric(*figure, tolerance, comparisons) for figure in _list_figures(matches)]
+    rows = [row for match in matches for row in _judge_match(match, tolerance, comparisons)]
     order = list(VERDICTS)
     rows.sort(key=lambda row: (order.index(row.verdict), -row.effect.harm if row.effect else 0))
     return rows
@@ -206,6 +242,12 @@ def judge_part(
 ) -> list[Row]:
     """The rows that these launches will have in a comparison of that many figures."""
     return _judge(_match_launches(a, b), tolerance, comparisons)
+
+
+def _describe_shutdowns(side: str, launches: Sequence[Launch]) -> list[str]:
+    troubles = [launch.shutdown_trouble for launch in launches if launch.shutdown_trouble]
+    count = f"{len(troubles)} of {len(launches)}"
+    return [f"{count} launches of {side} ({troubles[0]})"] if troubles else []
 
 
 def compare_sides(sides: Sequence[tuple[str, list[Launch]]], tolerance: float) -> list[Comparison]:
@@ -220,6 +262,11 @@ def compare_sides(sides: Sequence[tuple[str, list[Launch]]], tolerance: float) -
             rows=_judge(each, tolerance, comparisons),
             differences=list_differences(a, b),
             on_one_host=is_on_one_host([*a, *b]),
+            losses=[loss for launch in [*a, *b] for loss in launch.list_losses()],
+            shutdowns=_describe_shutdowns("A", a) + _describe_shutdowns("B", b),
+            knows_environments=is_recorded(a) and is_recorded(b),
+            logs_of=sorted({launch.log_of for launch in [*a, *b]} - {""}),
+            is_from_study=all(launch.pair for launch in [*a, *b]),
         )
         for (name, b), each in zip(others, matches, strict=True)
     ]

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -23,6 +23,9 @@ class Figure:
     paired: bool
     higher_is_better: bool
     stops_early: bool = False  # the number of pairs depended on what they showed
+    # How far each true value can lie from one that was printed with few digits.
+    before_rounding: Values | float = 0
+    after_rounding: Values | float = 0
 
 
 @dataclass(frozen=True)
@@ -40,6 +43,7 @@ class Effect:
     # "regression" or "improvement", where the shift is large and plain, but not yet proven.
     likely: str
     launches_needed: int | None
+    too_coarse: bool = False  # the printed digits cannot decide it, however many launches agree
 
     @property
     def harm(self) -> float:
@@ -75,21 +79,31 @@ def _estimate_launches(interval: Interval, room: float, alpha: float, have: int)
 def find_effect(figure: Figure, tolerance: float, comparisons: int) -> Effect:
     """An alarm shares its error with the other `comparisons`, and a pass does not."""
     before, after, paired = figure.before, figure.after, figure.paired
-    relative = bool(min(before.min(), after.min()) > 0)
+    is_rounded = bool(np.any(figure.before_rounding) or np.any(figure.after_rounding))
+    least = min((before - figure.before_rounding).min(), (after - figure.after_rounding).min())
+    relative = bool(least > 0)
     margin = math.log1p(tolerance) if relative else tolerance * abs(float(np.median(before)))
-    if relative:
-        before, after = np.log(before), np.log(after)
+
+    def compare_at(side: int, alpha: float, stops_early: bool) -> Interval:
+        """With every rounding error taken to that side, or as printed."""
+        a, b = before - side * figure.before_rounding, after + side * figure.after_rounding
+        a, b = (np.log(a), np.log(b)) if relative else (a, b)
+        if paired:
+            return intervals.paired_interval(b - a, alpha, stops_early)
+        return intervals.unpaired_interval(a, b, alpha)
 
     def find_interval(alpha: float, stops_early: bool = figure.stops_early) -> Interval:
-        if paired:
-            return intervals.paired_interval(after - before, alpha, stops_early)
-        return intervals.unpaired_interval(before, after, alpha)
+        printed = compare_at(0, alpha, stops_early)
+        if not is_rounded:
+            return printed
+        lowest, highest = (compare_at(side, alpha, stops_early) for side in (-1, 1))
+        return replace(printed, low=lowest.low, high=highest.high)
 
     alarm_alpha = intervals.FALSE_ALARM_RATE / comparisons
     interval, for_pass = find_interval(alarm_alpha), find_interval(PASS_ALPHA)
     bad_side, worst = (-1, for_pass.low) if figure.higher_is_better else (1, for_pass.high)
     verdict = _name_shift(interval, margin, figure.higher_is_better)
-    likely, needed, launches = "", None, min(len(before), len(after))
+    likely, needed, launches, too_coarse = "", None, min(len(before), len(after)), False
     if not verdict and abs(interval.estimate) > 2 * margin:
         likely = _name_shift(find_interval(PLAIN_ALPHA, False), margin, figure.higher_is_better)
     if not verdict and -margin <= interval.low and interval.high <= margin:
@@ -97,12 +111,16 @@ def find_effect(figure: Figure, tolerance: float, comparisons: int) -> Effect:
     elif not verdict and bad_side * worst <= margin:
         verdict = "no-worse"
     elif not verdict:
-        verdict, room = "inconclusive", margin - bad_side * interval.estimate
+        verdict = "inconclusive"
+        rooms = [
+            margin - bad_side * compare_at(side, alarm_alpha, False).estimate
+            for side in ((-1, 1) if is_rounded else (0,))
+        ]
+        too_coarse, room = min(rooms) < 0 <= max(rooms), min(rooms, key=abs)
         alpha = PASS_ALPHA if room >= 0 else alarm_alpha
-        needed = max(
-            intervals.count_least_launches(alpha, paired, figure.stops_early),
-            _estimate_launches(interval, abs(room), alpha, launches),
-        )
+        fewest = intervals.count_least_launches(alpha, paired, figure.stops_early)
+        estimated = _estimate_launches(interval, abs(room), alpha, launches)
+        needed = None if too_coarse else max(fewest, estimated)
     return Effect(
         interval=interval,
         worst=worst,
@@ -114,6 +132,7 @@ def find_effect(figure: Figure, tolerance: float, comparisons: int) -> Effect:
         verdict=verdict,
         likely=likely,
         launches_needed=needed,
+        too_coarse=too_coarse,
     )
 
 

@@ -51,9 +51,18 @@ def summarise_environment(launches: Sequence[Launch]) -> dict[str, str]:
     return {key: " | ".join(sorted(values)) for key, values in sorted(seen.items())}
 
 
+def is_recorded(launches: Sequence[Launch]) -> bool:
+    """Whether what their environments lack was really absent."""
+    is_log = any(launch.log_of for launch in launches)
+    return not is_log and any(launch.environment for launch in launches)
+
+
 def list_differences(a: Sequence[Launch], b: Sequence[Launch]) -> dict[str, tuple[str, str]]:
     left, right = summarise_environment(a), summarise_environment(b)
     keys = left.keys() | right.keys()
+    for side, summary in ((a, left), (b, right)):
+        if not is_recorded(side):
+            keys &= summary.keys()
     if left.get("mpi_library") != right.get("mpi_library"):
         keys -= {key for key in left.keys() ^ right.keys() if key.startswith(PLACING_VARIABLES)}
     return {

@@ -7,12 +7,15 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from matchbench.analysis import card
-from matchbench.analysis.comparison import Comparison, Row
+from matchbench.analysis.comparison import FAILURES, Comparison, Row
 from matchbench.reading.launches import Launch
 from matchbench.units import format_size
 
-FAILURES = ("broken", "failed", "missing")
+BLOCKING = (*FAILURES, "missing")
 MOST_NAMED = 3
+UNTIL_ALL_RUN_WELL = (
+    "Nothing is suggested until the points that failed or are missing have run well."
+)
 
 
 @dataclass(frozen=True)
@@ -33,7 +36,6 @@ class OffloadArm:
     counted: list[Row]  # the times that have a size and did not run in software
     in_software: list[Row]
     without_size: list[Row]
-    failures: list[Row]
 
     @property
     def undecided(self) -> bool:
@@ -80,7 +82,7 @@ def _has_figures(launch: Launch) -> bool:
 
 def _judge_size(size: int, all_rows: list[Row]) -> SizeVerdict:
     rows = [row for row in all_rows if not _ran_in_software(row)]
-    if not rows:
+    if not rows or any(row.verdict in BLOCKING for row in all_rows):
         return SizeVerdict(size, 1, wins=False, loses=False)
     speedup = statistics.geometric_mean(row.effect.speedup for row in rows if row.effect)
     wins, losses = (sum(r.verdict == v for r in rows) for v in ("improvement", "regression"))
@@ -102,16 +104,13 @@ def _sum_gain(sizes: list[SizeVerdict]) -> float:
     return sum(math.log(verdict.speedup) for verdict in sizes)
 
 
-def _list_failures(comparison: Comparison) -> list[Row]:
-    return [row for row in comparison.rows if row.verdict in FAILURES]
-
-
 def _judge_arm(comparison: Comparison, launches: Sequence[Launch]) -> OffloadArm:
     timed = [row for row in comparison.rows if _is_timed(row)]
     sized = [row for row in timed if _has_size(row)]
     by_size = defaultdict(list)
-    for row in sized:
-        by_size[row.point.params["size"]].append(row)
+    for row in comparison.rows:  # a failure breaks a range of winning sizes
+        if _has_size(row) and (_is_timed(row) or row.verdict in BLOCKING):
+            by_size[row.point.params["size"]].append(row)
     sizes = [_judge_size(size, rows) for size, rows in sorted(by_size.items())]
     variables = card.read_variables(launches[0])
     return OffloadArm(
@@ -123,7 +122,6 @@ def _judge_arm(comparison: Comparison, launches: Sequence[Launch]) -> OffloadArm
         counted=[row for row in sized if not _ran_in_software(row)],
         in_software=[row for row in sized if _ran_in_software(row)],
         without_size=[row for row in timed if not _has_size(row)],
-        failures=_list_failures(comparison),
     )
 
 
@@ -174,11 +172,22 @@ def _describe_lone_wins(arm: OffloadArm) -> str:
     )
 
 
-def _describe_failures(rows: list[Row]) -> list[str]:
-    if not rows:
-        return []
-    named = "; ".join(f"{row.point.label} [{', '.join(row.notes)}]" for row in rows[:MOST_NAMED])
-    return [f"Points that failed or are missing: {len(rows)}, such as {named}."]
+def _describe_failures(comparison: Comparison) -> list[str]:
+    """Empty only if every launch of both variants ran well to its end, and was read."""
+    baseline, name = comparison.names
+    rows = [row for row in comparison.rows if row.verdict in BLOCKING]
+    points = {row.point.label: f"{row.point.label} [{', '.join(row.notes)}]" for row in rows}
+    lists = {
+        "Points that failed or are missing": list(points.values()),
+        "Results that are unread": comparison.losses,
+        "Sides with a crash or hang after measuring": comparison.shutdowns,
+    }
+    sentences = [
+        f"{title}: {len(texts)}, such as {'; '.join(texts[:MOST_NAMED])}."
+        for title, texts in lists.items()
+        if texts
+    ]
+    return [f"{name} (B) against {baseline} (A). {' '.join(sentences)}"] if sentences else []
 
 
 def _describe_arm(arm: OffloadArm) -> str:
@@ -200,7 +209,7 @@ def _describe_arm(arm: OffloadArm) -> str:
         )
     if len(arm.without_size) > MOST_NAMED:
         sentences.append(f"The report has {len(arm.without_size) - MOST_NAMED} more such figures.")
-    return " ".join(sentences + _describe_failures(arm.failures))
+    return " ".join(sentences)
 
 
 def _advise_without_win(arms: list[OffloadArm]) -> str:
@@ -221,8 +230,6 @@ def _advise_without_win(arms: list[OffloadArm]) -> str:
 
 
 def _advise(arms: list[OffloadArm]) -> str:
-    if any(arm.failures for arm in arms):
-        return "Nothing is suggested until the points that failed or are missing have run well."
     best = max(arms, key=lambda arm: _sum_gain(arm.window))
     if not best.window:
         return _advise_without_win(arms)
@@ -265,10 +272,15 @@ def judge_offload(variants: dict[str, list[Launch]], comparisons: list[Compariso
             arms.append(_judge_arm(comparison, launches))
             lines.append(_describe_arm(arms[-1]))
             continue
-        failures = _describe_failures(_list_failures(comparison))
-        lines.append(" ".join([f"{name}: {conclusion}", *failures]))
+        lines.append(f"{name}: {conclusion}")
+    if not lines:
+        return []
+    # Of every variant: one that always died early never recorded that it asked for offload.
+    failures = [text for comparison in comparisons for text in _describe_failures(comparison)]
+    if arms:
+        lines.append(UNTIL_ALL_RUN_WELL if failures else _advise(arms))
     sources = {row.metric.source for c in comparisons for row in c.rows if row.metric} - {
         "measured"
     }
-    labels = [f"These figures are {' and '.join(sorted(sources))}."] if lines and sources else []
-    return lines + ([_advise(arms)] if arms else []) + labels
+    labels = [f"These figures are {' and '.join(sorted(sources))}."] if sources else []
+    return failures + lines + labels

@@ -13,6 +13,10 @@ def _list_measured(point: Point, name: str) -> list[Measured]:
     return [(run, case.metrics[name]) for run, case in point.good_runs if name in case.metrics]
 
 
+def _list_roundings(measured: list[Measured]) -> Values:
+    return np.array([metric.resolution / 2 for _, metric in measured])
+
+
 def _list_turns(launch: Launch, metric: Metric) -> Values:
     """The median of each. The trials are divided among them as the harness divides them."""
     samples = np.array(metric.samples, dtype=float)
@@ -43,7 +47,8 @@ def line_up(a: Point, b: Point, name: str) -> Figure:
     shared = [pair for pair in by_round[0] if pair is not None and pair in by_round[1]]
     if not shared or [len(rounds) for rounds in by_round] != [len(left), len(right)]:
         before, after = (np.array([metric.median for _, metric in side]) for side in (left, right))
-        return Figure(before, after, False, higher_is_better)
+        roundings = _list_roundings(left), _list_roundings(right)
+        return Figure(before, after, False, higher_is_better, False, *roundings)
     pairs = [(by_round[0][pair], by_round[1][pair]) for pair in shared]
     return Figure(
         before=np.array([metric.median for (_, metric), _ in pairs]),
@@ -51,4 +56,6 @@ def line_up(a: Point, b: Point, name: str) -> Figure:
         paired=True,
         higher_is_better=higher_is_better,
         stops_early=any(launch.stops_early for launch, _ in left + right),
+        before_rounding=_list_roundings([first for first, _ in pairs]),
+        after_rounding=_list_roundings([second for _, second in pairs]),
     )

@@ -12,6 +12,7 @@ from matchbench.profiling.folder import holds_profile, load_profile
 from matchbench.profiling.profile import Profile
 from matchbench.reading.folders import Results, list_left_out, load_results
 from matchbench.reading.launches import Launch
+from matchbench.reading.stops import mark_unreached
 from matchbench.reporting import verdicts
 from matchbench.reporting.export import write_csv
 from matchbench.reporting.verdict_files import format_json, format_junit
@@ -43,7 +44,7 @@ def conclude(
 
 
 def _load_side(path: Path) -> tuple[str, list[Launch]]:
-    results = load_results(path)
+    results = load_results(path, needs_cases=False)
     if len(results.variants) > 1:
         names = ", ".join(results.variants)
         raise InputError(f"{path} holds several variants ({names}); name the folder of one")
@@ -56,6 +57,7 @@ def compare(arguments: Namespace) -> int:
         sides, left_out = list(results.variants.items()), results.left_out
     else:
         sides = [_load_side(arguments.a), _load_side(arguments.b)]
+        mark_unreached([launch for _, side in sides for launch in side], only_proven=True)
         left_out = list(dict.fromkeys(list_left_out(arguments.a) + list_left_out(arguments.b)))
     if len(sides) < 2:
         raise InputError(f"{arguments.a} holds only one variant; name two folders to compare")

@@ -10,25 +10,17 @@ from matchbench.errors import InputError, say
 from matchbench.files import read_text
 from matchbench.reading.documents import pause_garbage_collection
 from matchbench.reading.launches import Launch, group_variants
-from matchbench.reading.osu import TITLE, read_osu
-from matchbench.reading.records import read_records
+from matchbench.reading.logs import read_log
+from matchbench.reading.notes import Note
+from matchbench.reading.stops import mark_unreached
 
 FORMAT = 1
 MANIFEST = "study.json"
 MAX_FILE_BYTES = 1 << 30
-MOST_NOTES_SHOWN = 10
-NOT_RESULTS = {
-    ".html",
-    ".png",
-    ".svg",
-    ".csv",
-    ".xml",
-    ".toml",
-    ".sbatch",
-    ".md",
-    ".counts",
-    ".trace",
-}
+MOST_NOTES_SHOWN = 10  # of each file
+# The kinds of file that our own commands put beside results.
+NOT_RESULTS = {".html", ".png", ".svg", ".csv", ".xml", ".toml", ".sbatch", ".md"}
+NOT_RESULTS |= {".counts", ".trace", ".calls", ".settings"}
 
 
 @dataclass(frozen=True)
@@ -77,19 +69,55 @@ def _list_files(path: Path, is_study: bool) -> list[Path]:
     ]
 
 
-def _read_file(path: Path, notes: list[str]) -> list[Launch]:
+@dataclass
+class _File:
+    path: Path
+    launches: list[Launch]
+    notes: list[Note]
+    is_empty: bool
+
+    @property
+    def kind(self) -> str:
+        """Without digits, because batch systems end names with the job's number."""
+        return re.sub(r"\d", "", self.path.suffix.lower())
+
+
+def _read_file(path: Path) -> _File:
     if path.stat().st_size > MAX_FILE_BYTES:
         raise InputError(f"{path}: a result file holds at most 1 GiB")
     text = read_text(path)
-    if re.search(r'^\s*\{.*"record"', text, re.MULTILINE):
-        return read_records(text, str(path), notes.append)
-    if TITLE.search(text):
-        return read_osu(text, str(path), notes.append)
-    problem = (
-        "holds no matchbench records (use --json) and no OSU output" if text.strip() else "is empty"
-    )
-    notes.append(f"{path}: the file {problem}")
-    return []
+    notes: list[Note] = []
+    found = read_log(text, str(path), notes.append)
+    launches = [launch for launch in found if launch.cases or not launch.is_whole]
+    for launch in launches:
+        if launch.log_of and not launch.cases:  # the comparison counts it as failed
+            notes.append(Note(f"{launch.origin}: {launch.benchmark} gave no rows", False))
+    return _File(path, launches, notes, not text.strip())
+
+
+def _name_files_without_results(files: list[_File]) -> None:
+    """Such a file is a lost launch if others of its kind have results. Otherwise it is a stray."""
+    kinds = {file.kind for file in files if file.launches}
+    for file in files:
+        if not file.launches and not file.notes:
+            problem = "holds no matchbench records (use --json), and no OSU, IMB or SMB output"
+            text = f"{file.path}: the file {'is empty' if file.is_empty else problem}"
+            file.notes.append(Note(text, loses_result=file.kind in kinds))
+
+
+def _hand_over_losses(files: list[_File], baseline: list[Launch]) -> None:
+    """A launch from the same folder carries them into its comparison, or else the baseline does."""
+    neighbours = {file.path.parent: file.launches[0] for file in files if file.launches}
+    for file in files:
+        carrier = file.launches[0] if file.launches else neighbours.get(file.path.parent)
+        (carrier or baseline[0]).skipped += [note.text for note in file.notes if note.loses_result]
+
+
+def _say_notes(file: _File) -> None:
+    for note in file.notes[:MOST_NOTES_SHOWN]:
+        say(note.text)
+    if len(file.notes) > MOST_NOTES_SHOWN:
+        say(f"{file.path}: {len(file.notes) - MOST_NOTES_SHOWN} more such problems")
 
 
 def list_left_out(path: Path) -> list[str]:
@@ -101,23 +129,31 @@ def list_left_out(path: Path) -> list[str]:
     return list(map(str, manifest.get("left_out", [])))
 
 
-def load_results(path: Path) -> Results:
-    """Says what it had to leave out, and refuses only where nothing is left."""
+def load_results(path: Path, needs_cases: bool = True) -> Results:
+    """Says what it had to leave out, and refuses only where nothing is left.
+
+    A side of a comparison needs no cases: that all its launches died early is a result.
+    """
     manifest = read_manifest(path) or {}
-    notes: list[str] = []
-    files = _list_files(path, is_study=bool(manifest))
     with pause_garbage_collection():
-        launches = [run for file in files for run in _read_file(file, notes) if run.cases]
-    if not launches:
+        files = [_read_file(file) for file in _list_files(path, is_study=bool(manifest))]
+    _name_files_without_results(files)
+    notes = [note.text for file in files for note in file.notes]
+    launches = [launch for file in files for launch in file.launches]
+    if not any(launch.cases or not needs_cases for launch in launches):
         raise InputError(f"no results in {path}" + (f": {notes[0]}" if notes else ""))
-    for note in notes[:MOST_NOTES_SHOWN]:
-        say(note)
-    if len(notes) > MOST_NOTES_SHOWN:
-        say(f"and {len(notes) - MOST_NOTES_SHOWN} more such problems")
+    for file in files:
+        _say_notes(file)
+    mark_unreached(launches)
+    names = list(map(str, manifest.get("variants", [])))
+    variants = group_variants(launches, names)
+    baseline = next(iter(variants.values()))
+    _hand_over_losses(files, baseline)
+    baseline[0].skipped += [f"'{name}' has no results" for name in names if name not in variants]
     return Results(
         title=str(manifest.get("name", path.resolve().name)),
         description=str(manifest.get("description", "")),
-        variants=group_variants(launches, map(str, manifest.get("variants", []))),
+        variants=variants,
         notes=notes,
         left_out=list(map(str, manifest.get("left_out", []))),
     )

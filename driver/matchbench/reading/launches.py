@@ -2,9 +2,11 @@
 
 import math
 import statistics
+import sys
 from collections import defaultdict
 from collections.abc import Iterable
 from dataclasses import dataclass, field
+from decimal import Decimal
 from functools import cached_property
 from typing import Annotated, Any, Literal
 
@@ -38,6 +40,10 @@ def _require_finite(samples: list[float]) -> list[float]:
     return samples
 
 
+def find_resolution(number: str) -> float:
+    return 10.0 ** min(int(Decimal(number).as_tuple().exponent), sys.float_info.max_10_exp)
+
+
 class Record(BaseModel):
     """Empty defaults come from factories, because pydantic would deep-copy plain ones."""
 
@@ -62,6 +68,9 @@ class Metric(Record):
     plotted: StrictBool = True
     needs_probe: str = "off"
     ideal_fact: str = ""  # the fact that holds its best possible value
+    # Of a figure that was read from text: the step of its last digit.
+    resolution: Annotated[float, Field(ge=0, allow_inf_nan=False)] = 0
+    finer: str = ""  # another metric of the same measurement, which may have more digits
 
     @cached_property
     def median(self) -> float:
@@ -86,7 +95,7 @@ class Case(Record):
     warnings: list[Any] = Field(default_factory=list)
 
 
-@dataclass
+@dataclass(eq=False)
 class Launch:
     origin: str
     benchmark: str
@@ -99,6 +108,16 @@ class Launch:
     stops_early: bool = False  # its run would have dropped the point once it was decided
     shutdown_trouble: str = ""  # what went wrong after the last measurement
     cases: list[Case] = field(default_factory=list, repr=False)
+    log_of: str = ""  # the other suite that printed it, whose logs do not record their conditions
+    settings: Params = field(default_factory=dict)  # the params that a log gives above its rows
+    is_whole: bool = False  # known to have reached its last point
+    stop: str = ""  # the sign that it stopped early, while it is unknown at which points
+    skipped: list[str] = field(default_factory=list)  # results in or beside its file, not read
+
+    def list_losses(self) -> list[str]:
+        """The results that may be missing without a failed case to show for it."""
+        stops = [f"{self.origin}: {self.benchmark} may have stopped early: {self.stop}"]
+        return self.skipped + (stops if self.stop else [])
 
 
 @dataclass(frozen=True)
@@ -152,20 +171,24 @@ class Point:
         bad = [case for _, case in self.runs if case.status != "ok"]
         if not bad:
             return ""
-        return f"{bad[0].status} in {len(bad)} of {len(self.runs)} launches: {bad[0].reason}"
+        worst = min(bad, key=lambda case: case.status == "unsupported")
+        statuses = " or ".join(dict.fromkeys(case.status for case in [worst, *bad]))
+        return f"{statuses} in {len(bad)} of {len(self.runs)} launches: {worst.reason}"
 
 
 def group_points(launches: Iterable[Launch]) -> list[Point]:
     points: dict[str, Point] = {}
     for launch in launches:
-        seen = set()
+        # A repeat inside one launch is not another launch, but its failure must not be lost.
+        cases: dict[str, Case] = {}
         for case in launch.cases:
             key = launch.descriptor.make_key(launch.benchmark, case.params)
-            if key not in seen:  # a repeat inside one launch is not another launch
-                seen.add(key)
-                if key not in points:
-                    points[key] = Point(launch.benchmark, case.params, launch.descriptor)
-                points[key].runs.append((launch, case))
+            if key not in cases or (cases[key].status == "ok" and case.status != "ok"):
+                cases[key] = case
+        for key, case in cases.items():
+            if key not in points:
+                points[key] = Point(launch.benchmark, case.params, launch.descriptor)
+            points[key].runs.append((launch, case))
     return list(points.values())
 
 

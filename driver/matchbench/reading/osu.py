@@ -1,24 +1,65 @@
 """Reads the text that the OSU Micro-Benchmarks print, of any version."""
 
 import re
-from collections.abc import Callable
+from dataclasses import replace
 
+from matchbench.reading import tables
 from matchbench.reading.descriptor import Descriptor, Params, Traits
-from matchbench.reading.launches import Case, Launch, Metric
+from matchbench.reading.launches import Case, Launch
+from matchbench.reading.lines import Line
+from matchbench.reading.notes import TakeNote
+from matchbench.reading.tables import Column, LogReader, Table, gate, name_param
 
-TITLE = re.compile(r"#\s*OSU\s+(?P<test>.+?)\s+Test\b\D*(?P<version>[\d.]*)", re.IGNORECASE)
-HEADING = re.compile(r"#\s*Size\b(?P<columns>.*)", re.IGNORECASE)
-NUMBER = r"\d{1,99}(?:\.\d*)?(?:e[+-]?\d{1,2})?"  # bounded, so that it is always finite
-ROW = re.compile(rf"(\d+)\s+({NUMBER})((?:\s+\S+)*)", re.IGNORECASE | re.ASCII)
-ROW_LIKE = re.compile(r"\d+[\s,;]+[\d.,;\s]+")
-# What mpirun --tag-output, mpiexec -l and srun --label put before a line.
-RANK_LABEL = re.compile(r"^\s*(?:\[[\d,]+\](?:<stdout>:)?|\d+:(?=\s))")
-SETTINGS = {
-    "pairs": re.compile(r"pairs:\s*(\d+)", re.IGNORECASE),
-    "window": re.compile(r"window size:\s*(\d+)", re.IGNORECASE),
-    "senders": re.compile(r"sender threads:\s*(\d+)", re.IGNORECASE),
-    "receivers": re.compile(r"receiver threads:\s*(\d+)", re.IGNORECASE),
+TITLE = re.compile(
+    r"#\s*OSU\s+(?P<test>.{1,200}?)\s+Test\b\D{0,20}(?P<version>[\d.]*)", re.IGNORECASE
+)
+HEADING = re.compile(
+    r"#\s*(?:size|operation)\s+[^\s:=]|#\s*(?:(?:avg )?latency|overall|bandwidth)\s*\(|#\s*MB/s",
+    re.IGNORECASE,
+)
+OPERATION_RATE = Column("operation_rate", "1e6/s", "higher", "operation rate")
+COLUMNS = {
+    r"size": tables.SIZE,
+    r"operation": Column(param="operation", form=re.compile(r"[a-z]\w*", re.IGNORECASE)),
+    r"(?:avg )?latency ?\(us\)": tables.LATENCY,
+    r"(?:bi-?)?bandwidth ?\(mb/s\)|mb/s(?:ec)?": tables.BANDWIDTH,
+    r"messages/s(?:ec)?": tables.MESSAGE_RATE,
+    r"million ops/s": OPERATION_RATE,
+    r"overall ?\(us\)": tables.OVERALL_TIME,
+    r"pure comm\. ?\(us\)": tables.PURE_TIME,
+    r"overlap ?\(%\)": tables.OVERLAP,
+    r"validation": tables.VALIDATION,
+    r"(?:min|max) (?:latency|comm\.) ?\(us\)|(?:compute|coll\. init|mpi_test|mpi_wait) ?\(us\)|"
+    r"p\d+ tail (?:lat ?\(us\)|bw ?\(mb/s\))|iterations|transmit size": tables.PASSED_OVER,
 }
+# Where one of these is present, it alone is judged, or the other column of the same measurement.
+GATED = {
+    "bandwidth_mb_s": "message_rate",
+    "message_rate": "",
+    "latency_us": "operation_rate",
+    "overall_time_us": "",
+    "pure_time_us": "",
+}
+PLACE = r"\w+ \((\w+)\)"  # such as DEVICE (D)
+SETTINGS = {
+    "pairs": r"pairs:\s*(\d{1,18})",
+    "window": r"window size:\s*(\w{1,18})",
+    "datatype": r"datatype:\s*(\w+)",
+    "send_buffer": rf"send buffer on {PLACE}",
+    "receive_buffer": rf"receive buffer on {PLACE}",
+    "rank_0_memory": rf"rank 0 memory on {PLACE}",
+    "rank_1_memory": rf"rank 1 memory on {PLACE}",
+}
+# Some versions print these above the title. The first is for the sender, the second the receiver.
+COUNTS = {
+    "threads": (r"sender threads:\s*(\d+)", r"receiver threads:\s*(\d+)"),
+    "processes": (r"processes in sender:\s*(\d+)", r"processes in receiver:\s*(\d+)"),
+}
+COUNTED = {"osu_latency_mt": "threads", "osu_multi_process_latency": "processes"}
+USUAL_COUNTS = ["1", "2"]  # in the versions that do not print them
+OTHER_SETTING = re.compile(r"#\s*(?P<name>[a-z][\w -]{0,40}):\s+(?P<value>\S.*)", re.IGNORECASE)
+START_UP = re.compile(r"nprocs: (\d{1,18}), min: \d+ ms, max: \d+ ms, avg: (\d{1,18}) ms", re.I)
+START_UP_TIME = Column("init_time_ms", "ms", title="time in MPI_Init", gated=True)
 NAMES = {
     "latency": "osu_latency",
     "bandwidth": "osu_bw",
@@ -27,9 +68,11 @@ NAMES = {
     "multi-threaded latency": "osu_latency_mt",
     "multiple bandwidth / message rate": "osu_mbw_mr",
 }
+WITHOUT_FIGURES = "osu_hello_world"
 # Our programs that mirror an OSU test, and so can be compared with it.
 TWINS = {f"osu_{name}": f"tagmatch_{name}" for name in ("latency", "bw", "mbw_mr", "latency_mt")}
 DESCRIPTOR = Descriptor(params={"size": Traits(axis=True), "window": Traits(plain=64)})
+USUAL_DATATYPE = "MPI_CHAR"  # the only one before OSU printed it
 
 
 def _name_benchmark(title: str) -> str:
@@ -37,81 +80,130 @@ def _name_benchmark(title: str) -> str:
     return NAMES.get(title, "osu_" + re.sub(r"[^a-z0-9]+", "_", title))
 
 
-def _make_metric(text: str, unit: str, main: bool = True) -> Metric:
-    return Metric(
-        samples=[float(text)],
-        better="lower" if unit == "us" else "higher",
-        source="measured",
-        unit=unit,
-        main=main,
-        gated=main,
-        plotted=main,
-    )
+def _read_heading(text: str) -> tuple[list[Column], str]:
+    """The columns from the left, and the rest of the heading from the first that is unknown."""
+    rest, columns = " ".join(text.lstrip("#").split()), []
+    while rest:
+        matches = ((re.match(rf"(?:{name})(?: |$)", rest, re.I), c) for name, c in COLUMNS.items())
+        match, column = next(((m, c) for m, c in matches if m), (None, tables.PASSED_OVER))
+        if match is None:
+            break
+        columns.append(column)
+        rest = rest[match.end() :]
+    names = {column.metric for column in columns}
+    gated = next((name for name in GATED if name in names), "")
+    return (gate(columns, gated, GATED[gated]) if gated else []), rest
 
 
-class _Table:
-    """One test's output, from its title on."""
+def _read_settings(text: str) -> Params:
+    found = {name: re.search(pattern, text, re.IGNORECASE) for name, pattern in SETTINGS.items()}
+    values = {name: match[1].upper() for name, match in found.items() if match}
+    return {name: int(v) if tables.WHOLE.fullmatch(v) else v for name, v in values.items()}
 
-    def __init__(self, origin: str, title: re.Match[str]) -> None:
-        environment = {"osu_version": title["version"].strip(".")}
-        self.launch = Launch(origin, _name_benchmark(title["test"]), DESCRIPTOR, environment)
-        self.columns: str | None = None
-        self._settings: Params = {}
 
-    def read_comment(self, line: str) -> None:
-        if heading := HEADING.match(line):
-            self.columns = heading["columns"].lower()
-        elif datatype := re.match(r"#\s*Datatype:\s*(\w+)", line, re.IGNORECASE):
-            self._settings["datatype"] = datatype[1].upper()
-        for name, pattern in SETTINGS.items():
-            if match := pattern.search(line):
-                self._settings[name] = int(match[1])
+def _read_counts(text: str) -> dict[tuple[str, int], str]:
+    return {
+        (name, side): match[1]
+        for name, patterns in COUNTS.items()
+        for side, pattern in enumerate(patterns)
+        if (match := re.search(pattern, text, re.IGNORECASE))
+    }
 
-    def _list_params(self, size: int) -> Params:
-        params: Params = {"size": size, **self._settings}
-        if params.get("datatype") == "MPI_CHAR":
-            del params["datatype"]  # the only one before OSU printed it
-        if self.launch.benchmark == "osu_latency_mt":
-            params["threads"] = f"{params.pop('senders', 1)}:{params.pop('receivers', 2)}"
-        return params
 
-    def read_row(self, size: str, value: str, rest: list[str]) -> None:
-        params, columns = self._list_params(int(size)), self.columns or ""
-        if "fail" in (word.lower() for word in rest):
-            reason = "OSU's validation failed"
-            self.launch.cases.append(Case(params=params, status="failed", reason=reason))
+class OsuReader(LogReader):
+    """Each title begins a launch, and so does each further datatype under it."""
+
+    def __init__(self, name: str, launches: list[Launch], take_note: TakeNote) -> None:
+        super().__init__(name, launches, take_note)
+        self._launch: Launch | None = None
+        self._counts: dict[tuple[str, int], str] = {}  # of this launch
+        self._counts_ahead: dict[tuple[str, int], str] = {}  # for the next title
+        self._has_heading = False
+        self._datatypes: set[str] = set()  # that have had their table under this title
+
+    def begins(self, line: Line) -> bool:
+        return bool(TITLE.match(line.text))
+
+    def close(self) -> None:
+        self._launch, self.table = None, None
+
+    def _begin_test(self, line: Line, title: re.Match[str]) -> None:
+        self.close()
+        name = _name_benchmark(title["test"])
+        self._counts, self._counts_ahead, self._has_heading = self._counts_ahead, {}, False
+        self._datatypes = set()
+        if name == WITHOUT_FIGURES:
+            self.note(line, "this OSU test has no figures", loses_result=False)
             return
-        if "mb/s" in columns or "bandwidth" in columns:
-            metrics = {"bandwidth_mb_s": _make_metric(value, "MB/s")}
-            if "messages/s" in columns and rest and re.fullmatch(NUMBER, rest[0]):
-                metrics["message_rate"] = _make_metric(rest[0], "1/s", main=False)
+        environment = {"osu_version": title["version"].strip(".")}
+        self._launch = Launch(self.locate(line), name, DESCRIPTOR, environment, log_of="OSU")
+        self._launches.append(self._launch)
+
+    def _read_below_rows(self, line: Line, old: Launch) -> None:
+        """A test prints one table for each datatype. Any other comment heads another's output."""
+        datatype = _read_settings(line.text).get("datatype")
+        self._datatypes.add(old.settings.get("datatype", USUAL_DATATYPE))
+        if datatype is None or datatype in self._datatypes or not self.table or self.table.is_over:
+            self.close()
+            return
+        self._launch = replace(old, origin=self.locate(line), settings=dict(old.settings), cases=[])
+        self._launches.append(self._launch)
+        self.table = self.table.repeat_for(self._launch)  # some versions do not repeat the heading
+        self._read_setting(line, self._launch)
+
+    def _read_setting(self, line: Line, launch: Launch) -> None:
+        settings = _read_settings(line.text)
+        if not settings and not self._has_heading and (other := OTHER_SETTING.match(line.text)):
+            settings = {name_param(other["name"]): other["value"].upper()}
+        launch.settings |= settings
+        if launch.settings.get("datatype") == USUAL_DATATYPE:
+            del launch.settings["datatype"]
+
+    def _begin_table(self, line: Line, launch: Launch) -> None:
+        self._has_heading = True
+        if name := COUNTED.get(launch.benchmark):
+            counts = (self._counts.get((name, side), n) for side, n in enumerate(USUAL_COUNTS))
+            launch.settings[name] = ":".join(counts)
+        columns, unknown = _read_heading(line.text)
+        if not columns:
+            self._leave_out(line, launch, f"the heading '{unknown or line.text}' is unknown")
+            return
+        if unknown:
+            self.note(line, f"the columns from '{unknown}' on are unknown", loses_result=False)
+        self.table = Table(launch, columns, has_more=bool(unknown))
+
+    def _leave_out(self, line: Line, launch: Launch, why: str) -> None:
+        self.note(line, f"{why}, so this {launch.benchmark} table is left out")
+        self._launches.remove(launch)
+        self.close()
+
+    def _read_comment(self, line: Line) -> None:
+        launch, counts = self._launch, _read_counts(line.text)
+        if counts:
+            is_own = launch and launch.benchmark in COUNTED and not self._has_heading
+            is_new = not counts.keys() & self._counts.keys()
+            (self._counts if is_own and is_new else self._counts_ahead).update(counts)
+        elif launch and launch.cases:
+            self._read_below_rows(line, launch)
+        elif launch and HEADING.match(line.text):
+            self._begin_table(line, launch)
+        elif launch:
+            self._read_setting(line, launch)
+            if launch.settings.get("window") == "VARIED":
+                self._leave_out(line, launch, "a column for each window size is not read")
+
+    def notice(self, line: Line) -> None:
+        self._counts_ahead |= _read_counts(line.text)
+
+    def read(self, line: Line) -> bool:
+        if title := TITLE.match(line.text):
+            self._begin_test(line, title)
+        elif line.text.startswith("#"):
+            self._read_comment(line)
+        elif self._launch and (start_up := START_UP.fullmatch(line.text)):
+            metrics = {START_UP_TIME.metric: START_UP_TIME.make_metric(start_up[2])}
+            params = {"ranks": int(start_up[1])}
+            self._launch.cases.append(Case(params=params, status="ok", metrics=metrics))
         else:
-            metrics = {"latency_us": _make_metric(value, "us")}
-        self.launch.cases.append(Case(params=params, status="ok", metrics=metrics))
-
-
-def _is_cut_off(value: str, rest: str, is_unfinished_line: bool) -> bool:
-    """OSU prints two decimals or more, so fewer at the very end of a file have been lost."""
-    return is_unfinished_line and not rest and len(value.partition(".")[2]) < 2
-
-
-def read_osu(text: str, name: str, note: Callable[[str], None]) -> list[Launch]:
-    """Each title begins a launch. Lines that are not rows, such as warnings, are passed over."""
-    tables: list[_Table] = []
-    lines = text.split("\n")
-    for number, raw in enumerate(lines, 1):
-        line = RANK_LABEL.sub("", raw).strip()
-        if title := TITLE.match(line):
-            tables.append(_Table(f"{name}:{number}", title))
-        elif tables and line.startswith("#"):
-            tables[-1].read_comment(line)
-        elif tables and tables[-1].columns is not None:
-            row = ROW.fullmatch(line)
-            if row and "." in row[2] and not _is_cut_off(row[2], row[3], number == len(lines)):
-                tables[-1].read_row(row[1], row[2], row[3].split())
-            elif ROW_LIKE.fullmatch(line):
-                note(f"{name}:{number}: '{line[:60]}' is cut off or is no OSU row; left out")
-    for table in tables:
-        if not table.launch.cases:
-            note(f"{table.launch.origin}: this OSU test has no rows of size and value")
-    return [table.launch for table in tables]
+            return bool(self.table and self.table.add_row(line.text.split()))
+        return True

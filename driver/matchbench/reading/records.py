@@ -1,7 +1,7 @@
 """Reads JSON Lines records. A bad line costs only itself."""
 
 import json
-from collections.abc import Callable
+from collections.abc import Sequence
 from typing import Any
 
 from pydantic import Field, ValidationError
@@ -9,6 +9,8 @@ from pydantic import Field, ValidationError
 from matchbench.reading import old_records
 from matchbench.reading.descriptor import Descriptor
 from matchbench.reading.launches import Case, Launch, Record
+from matchbench.reading.lines import Line
+from matchbench.reading.notes import Note, TakeNote
 from matchbench.schema import name_wrong_field
 
 SCHEMA = 1
@@ -41,8 +43,6 @@ class Run(Record):
 
 
 def _read_run(run: Run, origin: str) -> Launch:
-    if run.settings.get("plan"):
-        raise ValueError("it is a plan, which measures nothing")
     warnings = [str(text) for text in run.warnings]
     trouble = run.shutdown_trouble
     if run.descriptor is None:
@@ -72,7 +72,7 @@ def _explain(error: ValidationError) -> str:
 
 
 class _Reader:
-    def __init__(self, name: str, note: Callable[[str], None]) -> None:
+    def __init__(self, name: str, note: TakeNote) -> None:
         self.launches: list[Launch] = []
         self._name, self._note = name, note
         self._open: Launch | None = None
@@ -81,10 +81,18 @@ class _Reader:
 
     def close(self) -> None:
         if self._open is not None:
-            self._note(
-                f"{self._open.origin}: the run has no end record; its finished cases are used"
-            )
+            self._open.stop = "the run has no end record"
+            text = f"{self._open.origin}: {self._open.stop}; its finished cases are used"
+            self._note(Note(text, loses_result=False))  # the stop says that
         self._open = None
+
+    def _end_run(self, status: object) -> None:
+        launch, self._open = self._open, None
+        if launch is None:
+            return
+        launch.is_whole = True
+        if status in ("failed", "timeout") and all(case.status == "ok" for case in launch.cases):
+            launch.is_whole, launch.stop = False, f"the run ended with the status {status}"
 
     def _note_shutdown(self, reason: str) -> None:
         """A job's log may hold standard error too, and only that tells of a crash after the end."""
@@ -103,6 +111,10 @@ class _Reader:
         if (version := Versioned.model_validate(record).number) > SCHEMA:
             raise ValueError(f"schema {version} is newer than this matchbench reads ({SCHEMA})")
         run = Run.model_validate(record | {"launch": record.get("launch") or None})
+        if run.settings.get("plan"):
+            text = f"{self._name}:{number}: left out, because it is a plan, which measures nothing"
+            self._note(Note(text, loses_result=False))
+            return
         self._open = _read_run(run, f"{self._name}:{number}")
         self._skipping, self._is_old = False, run.descriptor is None
         self.launches.append(self._open)
@@ -123,7 +135,7 @@ class _Reader:
         if kind == "run":
             self._begin_run(record, number)
         elif kind == "end":
-            self._open = None
+            self._end_run(record.get("status"))
         elif kind == "case" and not self._skipping:
             self._add_case(record)
         elif kind == "shutdown":
@@ -132,22 +144,24 @@ class _Reader:
             raise ValueError("'record' is missing or of the wrong type")
 
 
-def read_records(text: str, name: str, note: Callable[[str], None]) -> list[Launch]:
+def read_records(lines: Sequence[Line], name: str, note: TakeNote) -> list[Launch]:
     """Lines that are not JSON objects, such as a launcher's, are passed over."""
     reader = _Reader(name, note)
-    lines = text.rstrip().split("\n")
-    for number, line in enumerate(lines, 1):
-        if not line.lstrip().startswith("{"):
-            reader.read_remark(line)
+    for line in lines:
+        where = f"{name}:{line.number}"
+        if not line.text.startswith("{"):
+            reader.read_remark(line.text)
+            if '"record"' in line.text:
+                note(Note(f"{where}: other text runs into this record, so it is left out"))
             continue
         try:
-            reader.read(json.loads(line.strip()), number)
+            reader.read(json.loads(line.text), line.number)
         except (json.JSONDecodeError, RecursionError):
-            damage = "the last line is cut off" if number == len(lines) else "not valid JSON"
-            note(f"{name}:{number}: {damage}, so it is left out")
+            damage = "the last line is cut off" if line is lines[-1] else "not valid JSON"
+            note(Note(f"{where}: {damage}, so it is left out"))
         except ValidationError as error:
-            note(f"{name}:{number}: left out, because {_explain(error)}")
+            note(Note(f"{where}: left out, because {_explain(error)}"))
         except (ValueError, OverflowError) as error:
-            note(f"{name}:{number}: left out, because {error}")
+            note(Note(f"{where}: left out, because {error}"))
     reader.close()
     return reader.launches

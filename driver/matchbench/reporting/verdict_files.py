@@ -8,8 +8,8 @@ from matchbench.analysis.comparison import OUTCOMES, VERDICTS, Comparison, Row, 
 from matchbench.reporting.verdicts import (
     explain,
     list_cells,
+    list_leads,
     list_needs,
-    list_suspicions,
     printable,
     summarise,
     to_change,
@@ -58,6 +58,9 @@ def _describe(comparison: Comparison) -> dict[str, Any]:
         "tolerance_percent": 100 * comparison.tolerance,
         "launches_needed": max(list_needs(comparison), default=None),
         "points": [_describe_row(row) for row in comparison.rows],
+        "unread": comparison.losses,
+        "shutdown_trouble": comparison.shutdowns,
+        "environments_known": comparison.knows_environments,
         "environment_differences": {
             key: {"a": a, "b": b} for key, (a, b) in comparison.differences.items()
         },
@@ -91,8 +94,9 @@ def _make_suite(comparison: Comparison) -> ElementTree.Element:
             ElementTree.SubElement(case, kind, message=message)
     if comparison.verdict == "inconclusive":  # skipped cases alone would leave the build green
         case = ElementTree.SubElement(suite, "testcase", classname="matchbench", name="verdict")
-        lines = [*list_suspicions(comparison), f"{summarise(comparison)}.", *explain(comparison)]
+        lines = [*list_leads(comparison), f"{summarise(comparison)}.", *explain(comparison)]
         ElementTree.SubElement(case, "error", message=printable(" ".join(lines)))
+    ElementTree.SubElement(suite, "system-out").text = printable("\n".join(explain(comparison)))
     return _count_cases(suite)
 
 

@@ -5,7 +5,7 @@ import re
 from collections import Counter
 from collections.abc import Sequence
 
-from matchbench.analysis.comparison import UNLIKE_METHODS, Comparison, Row
+from matchbench.analysis.comparison import FAILURES, UNLIKE_METHODS, Comparison, Row
 from matchbench.analysis.effects import MOST_LAUNCHES_ADVISED, Effect
 
 HEADINGS = ["verdict", "change", "interval", "A", "B", "metric", "launches", "point"]
@@ -57,8 +57,20 @@ def list_cells(row: Row) -> list[str]:
 
 
 def list_needs(comparison: Comparison) -> list[int]:
-    effects = (row.effect for row in comparison.rows if row.effect)
-    return sorted(effect.launches_needed for effect in effects if effect.launches_needed)
+    effects = (row.effect for row in comparison.rows if row.verdict == "inconclusive")
+    return sorted(effect.launches_needed for effect in effects if effect and effect.launches_needed)
+
+
+def _say_how_to_launch(comparison: Comparison, wanted: int) -> str:
+    if comparison.is_from_study:
+        return f"repeat matchbench run with --launches {wanted} and the same --out"
+    effects = (row.effect for row in comparison.rows if row.verdict == "inconclusive")
+    more = max(wanted - min(effect.launches for effect in effects if effect), 1)
+    kind = f"{' or '.join(comparison.logs_of)} log" if comparison.logs_of else "result file"
+    return (
+        f"collect {more} more {kind}{'s' * (more > 1)} on each side that has fewer, one for each "
+        "launch, and compare the two folders"
+    )
 
 
 def advise_launches(comparison: Comparison) -> str:
@@ -76,16 +88,14 @@ def advise_launches(comparison: Comparison) -> str:
     text = f"About {half} launches should settle {'them' if half == most else 'half of them'}"
     if half < most < MOST_LAUNCHES_ADVISED:
         text += f", and {most} all"
-    return (
-        f"Inconclusive figures: {len(needs)}. {text}: repeat matchbench run with --launches {half} "
-        "and the same --out."
-    )
+    return f"Inconclusive figures: {len(needs)}. {text}: {_say_how_to_launch(comparison, half)}."
 
 
 def summarise(comparison: Comparison) -> str:
     counts = Counter(row.verdict for row in comparison.rows)
     a, b = comparison.names
     tally = ", ".join(f"{count} {verdict}" for verdict, count in counts.items())
+    tally += f", {len(comparison.losses)} unread" if comparison.losses else ""
     tolerance = f"{100 * comparison.tolerance:g}%"
     return f"{b} (B) against {a} (A): {comparison.verdict} ({tally}; tolerance {tolerance})"
 
@@ -101,7 +111,7 @@ def _name_some(texts: list[str], most: int = MOST_NAMED) -> str:
     return "; ".join(texts[:most]) + rest
 
 
-def list_suspicions(comparison: Comparison) -> list[str]:
+def _list_suspicions(comparison: Comparison) -> list[str]:
     """A sentence on the large losses that only lack launches, or nothing."""
     rows = [row for row in comparison.rows if row.effect and row.effect.likely == "regression"]
     named = _name_some([_describe_shift(row) for row in rows])
@@ -121,6 +131,7 @@ def _tell_plainly(comparison: Comparison) -> str:
         f"more than {tolerance} better": counts["improvement"],
         f"at most {tolerance} worse": counts["no-worse"] + counts["equivalent"],
         "undecided": counts["inconclusive"],
+        "clouded by failed launches": counts["failed"] + counts["missing"],
     }
     tally = ", ".join(f"{what} in {count}" for what, count in parts.items() if count)
     return f"Against {a}, {b} is {tally} of {counts.total()} figures." if tally else ""
@@ -131,30 +142,70 @@ def _list_some(title: str, texts: list[str]) -> list[str]:
     return [f"{title}: {text}." for text in texts[:MOST_LISTED] + rest]
 
 
+def _has_failures(comparison: Comparison) -> bool:
+    return bool(comparison.losses) or any(row.verdict in FAILURES for row in comparison.rows)
+
+
+def list_leads(comparison: Comparison) -> list[str]:
+    """What stands above the table. Nothing may come before a failure, which heads the table."""
+    return [] if _has_failures(comparison) else _list_suspicions(comparison)
+
+
+def describe_environments(comparison: Comparison) -> str:
+    """The line above the differences, or in their place."""
+    if not comparison.knows_environments:
+        unknown = (
+            "The MPI, hosts and variables were not recorded on both sides, so they may differ."
+        )
+        return unknown + (" What is known to differ:" if comparison.differences else "")
+    return "What differs:" if comparison.differences else "The environments are the same."
+
+
 def explain(comparison: Comparison, left_out: Sequence[str] = ()) -> list[str]:
     """What the verdict rests on, what to do next, and what it does not cover."""
 
     def select(*verdicts: str) -> list[Row]:
         return [row for row in comparison.rows if row.verdict in verdicts]
 
-    gaps = [*left_out, *dict.fromkeys(row.point.label for row in select("unsupported"))]
+    def name_points(*verdicts: str) -> list[str]:
+        return list(dict.fromkeys(row.point.label for row in select(*verdicts)))
+
+    def spell(lists: dict[str, list[str]]) -> list[str]:
+        return [line for title, texts in lists.items() for line in _list_some(title, texts)]
+
+    lacking = (f"{row.metric_name} of {row.point.benchmark}" for row in select("unavailable"))
+    gaps = [*left_out, *name_points("unsupported"), *dict.fromkeys(lacking)]
     if comparison.on_one_host:
         gaps.insert(0, "the network, because all ranks shared a host")
-    lists = {
-        "No longer works": [row.point.label for row in select("broken")],
-        "Worse": [_describe_shift(row) for row in select("regression")],
-        "Failed or missing": [row.point.label for row in select("failed", "missing")],
-        "Better": [_describe_shift(row) for row in reversed(select("improvement"))],
-    }
-    lines = [_tell_plainly(comparison)]
-    lines += [line for title, texts in lists.items() for line in _list_some(title, texts)]
+    lines = spell(
+        {
+            "No longer works": name_points("broken"),
+            "Failed": name_points("failed"),
+            "Results are unread, so this cannot pass": comparison.losses,
+            "Measured, but then crashed or hung": comparison.shutdowns,
+        }
+    )
+    lines += _list_suspicions(comparison) if _has_failures(comparison) else []
+    lines.append(_tell_plainly(comparison))
+    lines += spell(
+        {
+            "Worse": [_describe_shift(row) for row in select("regression")],
+            "Missing on one side": name_points("missing"),
+            "Better": [_describe_shift(row) for row in reversed(select("improvement"))],
+        }
+    )
+    if count := sum(row.effect.too_coarse for row in select("inconclusive") if row.effect):
+        lines.append(
+            f"Figures that are printed with too few digits for this tolerance: {count}. More "
+            "launches will not settle them; a wider --tolerance or more digits will."
+        )
     if count := sum(UNLIKE_METHODS in row.notes for row in comparison.rows):
         lines.append(
             f"In {count} of the rows {UNLIKE_METHODS}, which may itself explain a change; measure "
             "both with one release of matchbench."
         )
-    lines.append(advise_launches(comparison))
     lines.append(f"Not covered: {_name_some(gaps, MOST_GAPS_NAMED)}." if gaps else "")
+    lines.append(advise_launches(comparison))
     return [line for line in lines if line]
 
 
@@ -163,12 +214,12 @@ def format_table(
 ) -> str:
     table = [HEADINGS, *map(list_cells, comparison.rows[:most_rows])]
     widths = [max(len(row[column]) for row in table) for column in range(len(HEADINGS) - 1)]
-    lines = [f"{line}\n" for line in list_suspicions(comparison)]
+    lines = [f"{line}\n" for line in list_leads(comparison)]
     lines += ["  ".join([*map(str.ljust, row, widths), row[-1]]) for row in table]
     if len(table) <= len(comparison.rows):
         lines.append(f"and {len(comparison.rows) + 1 - len(table)} more, which the report shows")
     lines += ["", ABOUT_CHANGE]
-    lines += ["", "What differs:" if comparison.differences else "The environments are the same."]
+    lines += ["", describe_environments(comparison)]
     lines += [f"  {key}: {a}  ->  {b}" for key, (a, b) in comparison.differences.items()]
     lines += ["", summarise(comparison), *explain(comparison, left_out)]
     return printable("\n".join(lines))

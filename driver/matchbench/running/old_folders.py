@@ -43,8 +43,9 @@ def _compare_figure(command: Command, case: Record, log: Path) -> str:
         return "'figure'"
     if stored and (stored["better"], stored["unit"]) != (command.better, command.unit):
         return "'better' or 'unit'"
-    if stored and log.exists() and find_figure(command, log) != stored["median"]:
-        return "'figure'"
+    if stored and log.exists():
+        value, _ = find_figure(command, log) or (None, 0)
+        return "" if value == stored["median"] else "'figure'"
     return ""
 
 

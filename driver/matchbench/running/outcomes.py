@@ -10,6 +10,7 @@ from typing import Any
 
 from matchbench import __version__
 from matchbench.files import read_text
+from matchbench.reading.launches import find_resolution
 from matchbench.reading.records import SCHEMA
 from matchbench.running.points import WITHIN_HOST, PlannedPoint
 from matchbench.running.study_file import Command
@@ -107,14 +108,15 @@ def _make_metric(title: str, value: float, unit: str, better: str, main: bool) -
     return declared | role | {"samples": [value], "median": value, "q1": value, "q3": value}
 
 
-def find_figure(command: Command, log: Path) -> float | None:
-    """The last match, because programs print progress before their result."""
+def find_figure(command: Command, log: Path) -> tuple[float, float] | None:
+    """The last match, because programs print progress first, and the step of its last digit."""
     matches = re.findall(command.figure, read_text(log), re.MULTILINE)
     try:
-        figure = float(matches[-1].lower().replace("d", "e"))  # Fortran writes 1.5D+03
+        text = matches[-1].lower().replace("d", "e")  # Fortran writes 1.5D+03
+        figure = float(text)
     except (IndexError, ValueError):
         return None
-    return figure if math.isfinite(figure) else None
+    return (figure, find_resolution(text)) if math.isfinite(figure) else None
 
 
 def record_command(
@@ -137,7 +139,7 @@ def record_command(
         if figure is None:
             case = _make_case(point, "failed", reason=f"no number in {log} matches 'figure'")
         else:
-            metrics["figure_of_merit"] = _make_metric(
-                "figure of merit", figure, command.unit, command.better, True
-            )
+            value, resolution = figure
+            metric = _make_metric("figure of merit", value, command.unit, command.better, True)
+            metrics["figure_of_merit"] = metric | {"resolution": resolution}
     return [run, case, {"record": "end", "status": case["status"]}]

@@ -5,7 +5,7 @@ from collections import defaultdict
 from matchbench.analysis.comparison import judge_part
 from matchbench.files import read_text
 from matchbench.reading.launches import Launch
-from matchbench.reading.records import read_records
+from matchbench.reading.logs import read_log
 from matchbench.running.folder import ResultFolder
 from matchbench.running.job import Job
 from matchbench.running.pairing import Slot
@@ -25,7 +25,7 @@ class Referee:
     def take_note(self, slot: Slot) -> None:
         """Of a launch that has been kept. The report names whatever cannot be read."""
         path = self._folder.result(slot)
-        launches = read_records(read_text(path), str(path), lambda _problem: None)
+        launches = read_log(read_text(path), str(path), lambda _problem: None)
         self._launches[slot.point, slot.variant] += launches
 
     def _is_decided(self, place: int) -> bool:
