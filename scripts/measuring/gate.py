@@ -13,7 +13,8 @@ from typing import Any
 from measuring.launching import BUILD, LIMIT_SECONDS, SHELL, MeasurementError, print_table
 
 RUNS = 5
-SLOWED_SIZE, SLOWED_PERCENT = 16384, 15
+# The delay overshoots, and asking for this much makes the ping-pong 15% slower.
+SLOWED_SIZE, SLOWED_PERCENT = 16384, 11
 KNOWN_DIFFERENCE = """
 [[variant]]
 name = "auto"

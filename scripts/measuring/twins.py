@@ -39,6 +39,8 @@ class SteppedJob:
         folder = Path(cleanup.enter_context(tempfile.TemporaryDirectory()))
         self._results = folder / "rows"
         words, call = [str(program)], "MPI_Comm_split" if "mbw" in program.name else "MPI_Barrier"
+        if program.name.endswith("_mt") and len(os.sched_getaffinity(0)) <= RANKS:
+            words += ["-t", "1:1"]  # two receivers that poll on one CPU take milliseconds a message
         if program.name not in TWINS:
             self._results, call = folder / "records", "MPI_Comm_dup_with_info"
             words.append(f"--json={self._results}")
