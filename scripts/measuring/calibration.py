@@ -51,23 +51,24 @@ def simulate(shifts: list[float], setting: Setting, comparisons: int) -> Counter
 
 
 def simulate_verdicts(_launches: int) -> None:
-    one_slower = [0.15] + [0.0] * (POINTS - 1)
-    questions = [
-        ("False pass, 1 point exactly 5% slower", [TOLERANCE], 0.03, "pass", 4000),
-        ("False alarm, the same", [TOLERANCE], 0.03, "alarm", 4000),
-        ("False alarm, 10 points exactly 5% slower", [TOLERANCE] * 10, 0.03, "alarm", 400),
-        ("Finds the 1 point in 100 that is 15% slower", one_slower, 0.03, "first found", 400),
-        ("100 equal points with 1% noise pass", [0.0] * POINTS, 0.01, "pass", 400),
-    ]
+    # Each has its points' shifts, its noise, a number of comparisons, and the outcomes to report.
+    scenarios = {
+        "1 point exactly 5% slower": ([TOLERANCE], 0.03, 1000, ["pass", "alarm"]),
+        "10 points exactly 5% slower": ([TOLERANCE] * 10, 0.03, 100, ["alarm"]),
+        "1 point in 100 is 15% slower": ([0.15] + [0.0] * (POINTS - 1), 0.03, 50, ["first found"]),
+        "100 equal points, 1% noise": ([0.0] * POINTS, 0.01, 50, ["pass"]),
+    }
     settings = {
         "20 pairs": (20, 0.0, False),
         "20 pairs, 1 in 5 slow": (20, 0.2, False),
-        "Early stopping": (200, 0.0, True),
-        "Early stopping, 1 in 5 slow": (200, 0.2, True),
+        "Early stopping": (100, 0.0, True),
+        "Early stopping, 1 in 5 slow": (100, 0.2, True),
     }
     rows = []
-    for question, shifts, noise, outcome, count in questions:
+    for name, (shifts, noise, count, outcomes) in scenarios.items():
         each = (Setting(pairs, noise, slow, stops) for pairs, slow, stops in settings.values())
-        shares = [simulate(shifts, setting, count)[outcome] / count for setting in each]
-        rows.append([question, f"{count:,}", *(f"{share:.1%}" for share in shares)])
-    print_table(["Simulated", "Comparisons", *settings], rows)
+        tallies = [simulate(shifts, setting, count) for setting in each]
+        for outcome in outcomes:
+            shares = (f"{tally[outcome] / count:.1%}" for tally in tallies)
+            rows.append([name, f"{count:,}", outcome.removeprefix("first "), *shares])
+    print_table(["Simulated", "Comparisons", "Outcome", *settings], rows)
