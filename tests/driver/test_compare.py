@@ -169,6 +169,6 @@ def test_the_verdict_is_told_in_plain_words_with_the_libraries_names(tmp_path):
     changed = {1: 8.0, 2: 20.0, 4: 48.0}
     b = write_synthetic(tmp_path / "b", changed, environment={"mpi_library": "Some MPI v5, built"})
     assert (
-        "Against Some MPI v4, Some MPI v5 is more than 5% worse in 1, more than 5% better in 1, "
-        "at most 5% worse in 1 of 3 figures.\nWorse: "
+        "Figures of Some MPI v5, against those of Some MPI v4: 1 more than 5% worse, 1 more than "
+        "5% better, 1 at most 5% worse.\nWorse: "
     ) in matchbench("compare", a, b).out

@@ -115,7 +115,8 @@ def _list_suspicions(comparison: Comparison) -> list[str]:
     """A sentence on the large losses that only lack launches, or nothing."""
     rows = [row for row in comparison.rows if row.effect and row.effect.likely == "regression"]
     named = _name_some([_describe_shift(row) for row in rows])
-    return [f"Probably a regression, but not yet proven: {named}."] if rows else []
+    what = "worse too" if comparison.verdict == "regression" else "a regression"
+    return [f"Probably {what}, but not yet proven: {named}."] if rows else []
 
 
 def _tell_plainly(comparison: Comparison) -> str:
@@ -133,8 +134,8 @@ def _tell_plainly(comparison: Comparison) -> str:
         "undecided": counts["inconclusive"],
         "clouded by failed launches": counts["failed"] + counts["missing"],
     }
-    tally = ", ".join(f"{what} in {count}" for what, count in parts.items() if count)
-    return f"Against {a}, {b} is {tally} of {counts.total()} figures." if tally else ""
+    tally = ", ".join(f"{count} {what}" for what, count in parts.items() if count)
+    return f"Figures of {b}, against those of {a}: {tally}." if tally else ""
 
 
 def _list_some(title: str, texts: list[str]) -> list[str]:
@@ -142,13 +143,14 @@ def _list_some(title: str, texts: list[str]) -> list[str]:
     return [f"{title}: {text}." for text in texts[:MOST_LISTED] + rest]
 
 
-def _has_failures(comparison: Comparison) -> bool:
-    return bool(comparison.losses) or any(row.verdict in FAILURES for row in comparison.rows)
+def _has_proven_harm(comparison: Comparison) -> bool:
+    harms = (*FAILURES, "regression")
+    return bool(comparison.losses) or any(row.verdict in harms for row in comparison.rows)
 
 
 def list_leads(comparison: Comparison) -> list[str]:
-    """What stands above the table. Nothing may come before a failure, which heads the table."""
-    return [] if _has_failures(comparison) else _list_suspicions(comparison)
+    """What stands above the table. No suspicion comes before harm that is proven."""
+    return [] if _has_proven_harm(comparison) else _list_suspicions(comparison)
 
 
 def describe_environments(comparison: Comparison) -> str:
@@ -185,11 +187,11 @@ def explain(comparison: Comparison, left_out: Sequence[str] = ()) -> list[str]:
             "Measured, but then crashed or hung": comparison.shutdowns,
         }
     )
-    lines += _list_suspicions(comparison) if _has_failures(comparison) else []
     lines.append(_tell_plainly(comparison))
+    lines += _list_some("Worse", [_describe_shift(row) for row in select("regression")])
+    lines += _list_suspicions(comparison) if _has_proven_harm(comparison) else []
     lines += spell(
         {
-            "Worse": [_describe_shift(row) for row in select("regression")],
             "Missing on one side": name_points("missing"),
             "Better": [_describe_shift(row) for row in reversed(select("improvement"))],
         }
