@@ -16,8 +16,8 @@ typedef struct {
 } mb_caller_t;
 
 static inline bool mb_is_library_file(const char *name) {
-    static const char *const prefixes[] = {"libmpi", "libopen-", "liboshmem", "mca_",
-                                           "libmatchbench"};
+    static const char *const prefixes[] = {"libmpi", "libopen-", "liboshmem",
+                                           "mca_",   "libmca_",  "libmatchbench"};
     for (size_t i = 0; i < sizeof prefixes / sizeof *prefixes; i++) {
         if (strncmp(name, prefixes[i], strlen(prefixes[i])) == 0) {
             return true;

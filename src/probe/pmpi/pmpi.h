@@ -43,7 +43,7 @@ void mb_pmpi_prepare_to_finish(void);
 void mb_pmpi_enter(mb_looking_t looking, const void *return_address);
 void mb_pmpi_leave(mb_looking_t looking);
 
-/* Zero without a trace. */
+/* Under the lock. Zero without a trace. */
 uint64_t mb_pmpi_read_time(void);
 
 /* One lock guards all of this library's state. It is never held while a call can block. */

@@ -5,9 +5,9 @@
 #include <unistd.h>
 
 #include "core/tuning.h"
-#include "probe/clock.h"
 #include "probe/pmpi/clocks.h"
 #include "probe/pmpi/communicators.h"
+#include "probe/pmpi/quick_clock.h"
 #include "probe/pmpi/requests.h"
 #include "probe/pmpi/sites.h"
 #include "probe/store.h"
@@ -23,6 +23,7 @@ static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static struct {
     int threads_inside, threads_looking;
     uint64_t inside_since_ns, looked_ns, calls;
+    mb_quick_clock_t clock;
 } activity;
 
 void mb_pmpi_lock(void) {
@@ -41,7 +42,7 @@ void mb_pmpi_unlock(void) {
 }
 
 uint64_t mb_pmpi_read_time(void) {
-    return mb_pmpi.trace == NULL ? 0 : mb_clock_read_monotonic();
+    return mb_pmpi.trace == NULL ? 0 : mb_quick_clock_read(&activity.clock);
 }
 
 void mb_pmpi_enter(mb_looking_t looking, const void *return_address) {
@@ -50,7 +51,7 @@ void mb_pmpi_enter(mb_looking_t looking, const void *return_address) {
         return;
     }
     mb_pmpi_lock();
-    uint64_t now = mb_clock_read_monotonic();
+    uint64_t now = mb_quick_clock_read(&activity.clock);
     mb_pmpi_call.entered_ns = mb_pmpi.trace->ended_ns = now;
     mb_pmpi_call.looked_ns = activity.threads_looking > 0 ? now : activity.looked_ns;
     activity.threads_looking += looking == MB_LOOKS;
@@ -66,7 +67,7 @@ void mb_pmpi_leave(mb_looking_t looking) {
         return;
     }
     mb_pmpi_lock();
-    uint64_t now = mb_pmpi.trace->ended_ns = mb_clock_read_monotonic();
+    uint64_t now = mb_pmpi.trace->ended_ns = mb_quick_clock_read(&activity.clock);
     bool has_waited = now - mb_pmpi_call.entered_ns >= SHORTEST_WAIT_NS;
     if (looking == MB_LOOKS || (looking == MB_LOOKS_IF_IT_WAITS && has_waited)) {
         activity.looked_ns = now;
@@ -111,7 +112,7 @@ static void start_trace(const char *folder, int rank, const mb_calls_header_t *j
     trace->job = job->job;
     trace->ranks = job->ranks;
     trace->at_start = job->at_start;
-    trace->started_ns = trace->ended_ns = activity.looked_ns = mb_clock_read_monotonic();
+    trace->started_ns = trace->ended_ns = activity.looked_ns = mb_quick_clock_read(&activity.clock);
     snprintf(trace->pml, sizeof trace->pml, "%.15s", mb_find_selected_pml());
     mb_pmpi.trace = trace;
 }
@@ -128,6 +129,7 @@ void mb_pmpi_start(void) {
     PMPI_Query_thread(&level);
     mb_calls_header_t job = {.ranks = (uint64_t)ranks};
     if (trace_bytes > 0) {
+        mb_clock_calibrate();
         /* Before anything that can fail, because the other ranks wait for this one. */
         job.job = mb_clocks_meet();
         job.at_start = mb_clocks_align();
