@@ -44,7 +44,7 @@ def add_up_to(number):
     return number * (number + 1) // 2
 
 
-def plant_fingerprint(folder, structure="global-list", colliding_tag=None):
+def plant_fingerprint(folder, structure="global-list", colliding_tag=None, entry_ns=1e6):
     """A real one, with entries so costly that no verdict depends on the machine's load."""
     records = list(map(json.loads, (STORED / "fingerprint.jsonl").read_text().splitlines()))
     observed = records[1]["observed"]
@@ -52,7 +52,7 @@ def plant_fingerprint(folder, structure="global-list", colliding_tag=None):
         observed[f"{queue}_structure"] = structure
         observed[queue]["colliding_tag"] = colliding_tag
         for kind in ("other_tags", "wildcards"):
-            observed[queue][kind]["timings"] = [{"depth": 1024, "entry_ns": 1e6}]
+            observed[queue][kind]["timings"] = [{"depth": 1024, "entry_ns": entry_ns}]
     folder.mkdir(exist_ok=True)
     (folder / "fingerprint.jsonl").write_text("".join(json.dumps(r) + "\n" for r in records))
 
@@ -261,6 +261,16 @@ def test_a_new_user_needs_only_profile_and_advise(tmp_path):
         assert "quieter machine" in said["reason"]
     else:
         assert said["entries_examined"] == 2 * (200 * 201 + 200)
+
+
+def test_a_simulated_no_gain_near_the_bar_is_in_doubt(tmp_path):
+    shutil.copytree(STORED, tmp_path, dirs_exist_ok=True)
+    plant_fingerprint(tmp_path, entry_ns=0.1)
+    far = advise(tmp_path)
+    plant_fingerprint(tmp_path, entry_ns=0.1 * 0.03 / far["estimated_gain"])
+    near = advise(tmp_path)
+    assert far["verdict"] == near["verdict"] == "no gain"
+    assert "in doubt" not in far["caveats"][0] and "could then be 12%" in near["caveats"][0]
 
 
 def test_format_1_of_call_traces_and_fingerprints_still_opens():
