@@ -41,6 +41,7 @@ SECTIONS = {
     "app-hints": miniapps.compare_engines,
     "app-weak-scaling": miniapps.scale_weakly,
     "app-growth": miniapps.grow_tenfold,
+    "tracing-cost": profiler.measure_tracing_cost,
     "profile-cost": profiler.measure_cost,
     "profile-memory": profiler.measure_memory,
     "gate": gate.pass_quickly,
