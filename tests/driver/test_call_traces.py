@@ -270,7 +270,7 @@ def test_a_simulated_no_gain_near_the_bar_is_in_doubt(tmp_path):
     plant_fingerprint(tmp_path, entry_ns=0.1 * 0.03 / far["estimated_gain"])
     near = advise(tmp_path)
     assert far["verdict"] == near["verdict"] == "no gain"
-    assert "in doubt" not in far["caveats"][0] and "could then be 12%" in near["caveats"][0]
+    assert "in doubt" not in far["caveats"][0] and "could then be 15%" in near["caveats"][0]
 
 
 def test_format_1_of_call_traces_and_fingerprints_still_opens():

@@ -19,8 +19,8 @@ from matchbench.profiling.profile import Profile
 JSON_FORMAT = 1
 LEAST_GAIN_SHOWN = 0.01
 WHOLE_RUN = 0.995
-# On Athena++ the probe measures about three times the simulated time. This leaves a margin.
-COLD_CACHE_FACTOR = 4
+# On Athena++ the probe measures two to four times the simulated time. This leaves a margin.
+COLD_CACHE_FACTOR = 5
 HINT_LINES = [
     "MPI_Info info;",
     "MPI_Info_create(&info);",
