@@ -28,8 +28,8 @@ HALO = "--engine stock --probe off --warmup 0"
 AHEAD = "unshare --time --monotonic 86400 --fork"
 PROGRAMS = {
     "`halo_lowcost`, 4x4x4": f"-np 2 {CROWDED} bin/halo_lowcost --threads 4x4x4 {HALO}",
-    "`halo_realworld`, 4x4x4": f"-np 27 {CROWDED} bin/halo_realworld --threads 4x4x4 {HALO} "
-    "--trials 2",
+    "`halo_realworld`, 6x4x4": f"-np 27 {CROWDED} bin/halo_realworld --threads 6x4x4 "
+    f"{HALO} --trials 2",
     "Flood, `MPI_Iprobe`": "-np 2 tests/traced iprobe 8000 3",
     "Flood, `MPI_Improbe`": "-np 2 tests/traced improbe 8000 3",
     "Persistent, reversed": "-np 2 tests/traced persistent 4000 10",

@@ -98,14 +98,20 @@ def _advise_from_probe(profile: Profile, folder: Path, model: Model, advice: Adv
     return _add_remedies(profile, folder, advice, assessment, replays, offer_engine(engine, gain))
 
 
+def _require_fit(profile: Profile, matching: Matching) -> None:
+    """The fingerprint is taken without the probe, and so without its engines."""
+    engine = profile.engine_in_effect
+    known = KNOWN.get((profile.pml, engine))
+    is_other = known is None or known.structure != matching.posted.structure
+    if profile.source == "probe" and engine != "stock" and is_other:
+        raise UnsupportedError(f"the fingerprint is not that of the {engine} engine, which ran")
+
+
 def _advise_from_calls(profile: Profile, folder: Path, advice: Advice) -> Advice:
     try:
         list_jobs(profile)
-        if profile.source == "probe" and profile.engine_in_effect != "stock":
-            raise UnsupportedError(
-                f"the fingerprint is the stock library's, and {profile.engine_in_effect} matched"
-            )
         matching = read_fingerprint(fingerprints.provide(profile, folder))
+        _require_fit(profile, matching)
     except UnsupportedError as error:
         return replace(advice, why_abstain=str(error))
     replays = _replay_calls(profile, folder, matching)
