@@ -263,14 +263,14 @@ def test_a_new_user_needs_only_profile_and_advise(tmp_path):
         assert said["entries_examined"] == 2 * (200 * 201 + 200)
 
 
-def test_a_simulated_no_gain_near_the_bar_is_in_doubt(tmp_path):
+def test_a_simulated_gain_near_the_bar_is_not_called_none(tmp_path):
     shutil.copytree(STORED, tmp_path, dirs_exist_ok=True)
     plant_fingerprint(tmp_path, entry_ns=0.1)
     far = advise(tmp_path)
     plant_fingerprint(tmp_path, entry_ns=0.1 * 0.03 / far["estimated_gain"])
     near = advise(tmp_path)
-    assert far["verdict"] == near["verdict"] == "no gain"
-    assert "in doubt" not in far["caveats"][0] and "could then be 15%" in near["caveats"][0]
+    assert (far["verdict"], near["verdict"]) == ("no gain", "abstain")
+    assert "from 3% to 15%" in near["reason"]
 
 
 def test_format_1_of_call_traces_and_fingerprints_still_opens():

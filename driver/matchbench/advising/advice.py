@@ -24,6 +24,8 @@ from matchbench.stacks.stack import Stack
 
 # Of the run. A trace that stopped sooner may have seen only the program's set-up.
 LEAST_COVERAGE = 0.5
+# On Athena++ the probe measures two to four times the simulated time. This leaves a margin.
+COLD_CACHE_FACTOR = 5
 
 
 @dataclass(frozen=True)
@@ -122,8 +124,17 @@ def _advise_from_calls(profile: Profile, folder: Path, advice: Advice) -> Advice
         why = f"the trace covers only the first {coverage:.0%} of the run; raise --trace-cap"
         return replace(advice, why_abstain=why)
     advice = replace(advice, decided_by="simulation", estimated_gain=gain)
-    if gain < WORTHWHILE:
+    if COLD_CACHE_FACTOR * gain < WORTHWHILE:
         return replace(advice, verdict=NO_GAIN)
+    if gain < WORTHWHILE:
+        why = (
+            f"the gain could be anything from {gain:.0%} to {COLD_CACHE_FACTOR * gain:.0%}: the "
+            "simulation takes the queues to be in the caches, which a program that computes "
+            "between its messages empties. Under Open MPI, a probe measures it"
+        )
+        return replace(
+            advice, why_abstain=why, call_sites=find_call_sites(replays.as_it_ran, folder)
+        )
     return _add_remedies(profile, folder, advice, assessment, replays)
 
 

@@ -6,7 +6,7 @@ from dataclasses import asdict
 from typing import Any
 
 from matchbench.advising.advice import Advice
-from matchbench.advising.assessment import SIMULATED, Assessment
+from matchbench.advising.assessment import Assessment
 from matchbench.advising.estimates import WORTHWHILE
 from matchbench.advising.model import Model
 from matchbench.advising.recipes import apply_variables
@@ -19,8 +19,6 @@ from matchbench.profiling.profile import Profile
 JSON_FORMAT = 1
 LEAST_GAIN_SHOWN = 0.01
 WHOLE_RUN = 0.995
-# On Athena++ the probe measures two to four times the simulated time. This leaves a margin.
-COLD_CACHE_FACTOR = 5
 HINT_LINES = [
     "MPI_Info info;",
     "MPI_Info_create(&info);",
@@ -43,19 +41,6 @@ def _state_cost(assessment: Assessment) -> str:
         f"({source}), and {in_mpi}. It examined {worst.entries / max(worst.searches, 1):,.1f} "
         f"entries in each search, and all ranks examined {assessment.entries:,} ({source})."
     )
-
-
-def _list_caveats(advice: Advice) -> Iterator[str]:
-    if advice.assessment is None:
-        return
-    most = COLD_CACHE_FACTOR * (advice.estimated_gain or 0)
-    if advice.verdict == NO_GAIN and advice.assessment.source == SIMULATED and most >= WORTHWHILE:
-        yield (
-            "This verdict is in doubt. The simulation takes the queues to be in the caches, and a "
-            "program that computes between its messages can spend several times as long in them. "
-            f"The gain could then be {most:.0%}. Under Open MPI, a probe measures it."
-        )
-    yield from advice.assessment.caveats
 
 
 def state_verdict(profile: Profile, advice: Advice) -> str:
@@ -135,7 +120,8 @@ def list_votes(model: Model, advice: Advice) -> Iterator[str]:
 
 def explain(profile: Profile, advice: Advice) -> Iterator[str]:
     yield state_verdict(profile, advice)
-    yield from _list_caveats(advice)
+    if advice.assessment:
+        yield from advice.assessment.caveats
     if advice.call_sites:
         yield "\nThe calls behind it, by their share of all time in matching (simulated):"
     for site in advice.call_sites:
@@ -166,7 +152,7 @@ def make_document(profile: Profile, advice: Advice) -> dict[str, Any]:
         "matching_share": worst.share if worst else None,
         "mpi_share": calls.mpi_share if calls else None,
         "coverage": worst.coverage if worst else None,
-        "caveats": list(_list_caveats(advice)),
+        "caveats": assessment.caveats if assessment else [],
         "remedies": list(map(asdict, advice.remedies)),
         "call_sites": list(map(asdict, advice.call_sites)),
         "votes": {name: asdict(vote) for name, vote in advice.votes.items()},
