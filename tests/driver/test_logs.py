@@ -178,6 +178,88 @@ def test_launches_that_all_stop_alike_do_not_pass(tmp_path, a, b, code, verdicts
     assert (status, count_verdicts(document)) == (code, verdicts)
 
 
+SMB_LINE = "16 6 4096 128 8 8388608 8 2210450.25 1840300.50 1912775.75 2075010.00 "
+IMB_TITLE = "# Benchmarking PingPong\n#bytes #repetitions t[usec] Mbytes/sec defects\n"
+
+
+@pytest.mark.parametrize(
+    ("text", "said"),
+    [
+        ("DATA VALIDATION ERROR: osu_latency exited with status 1", "found wrong data"),
+        ("FAILED: MPI_SUM on MPI_INT had 2 of 9 tests fail data validation.", "found wrong data"),
+        ("!!!!  1  BENCHMARK FAILED     !!!!", "found wrong data"),
+        ("1: Error PingPong,size = 8,sample #0", "found wrong data"),
+        ("CHECK FAILURES: rank 1: 3", "found wrong data"),
+        ("*** An error occurred in MPI_Init", "did not start"),
+        ("Fatal error in internal_Init: Other MPI error", "did not start"),
+        ("There are not enough slots available in the system", "did not start"),
+        ("osu_bw: error while loading shared libraries: libmpi.so.40", "did not start"),
+        (f"{SMB_LINE}[n1:77] UCX  WARN  unused variable", "left out"),
+        (SMB_LINE[:37] + CRASH, "left out"),
+        ("pair-based: 1840300.50", "left out"),
+        ("n17: # OSU MPI Bandwidth Test v7.4", "left out"),
+        (IMB_TITLE + "8 1000 2.00 4.00 -nan", "left out"),
+        ("Calculating send overhead\n1 3.992 3.992", "no table"),
+    ],
+)
+def test_a_loss_between_whole_tests_is_named(text, said):
+    cases, notes = read(f"{WHOLE}{text}\n{WHOLE}")
+    (note,) = notes
+    assert len(cases) == 6 and said in note.text and note.loses_result
+
+
+def test_smbs_own_check_is_named_but_proves_nothing():
+    _, (note,) = read("job size : 2\nsingle direction : 10.00\nbuffers differ\n")
+    assert "buffers differ" in note.text and not note.loses_result
+
+
+@pytest.mark.parametrize(
+    "message",
+    [
+        "The user-provided time limit for job execution has been reached:",
+        "[mpiexec@n1] APPLICATION TIMED OUT, TIMEOUT = 60s",
+        "=>> PBS: job killed: walltime 61 exceeded limit 60",
+        "n1: rank 1 died from signal 11",
+        "job.sh: line 3:  4711 Killed                  mpirun osu_latency",
+        "Aborted (core dumped)",
+    ],
+)
+def test_a_job_that_was_ended_may_have_lost_rows(message):
+    (launch,) = read_log(WHOLE + message, "log", pytest.fail)
+    assert message[:12] in launch.list_losses()[0]
+
+
+@pytest.mark.parametrize("broken", ["", "8 1000 2.00 4.00 0.00\n" + CRASH])
+def test_an_imb_table_is_not_made_whole_by_the_next_title(tmp_path, broken):
+    whole = IMB_TITLE + "8 1000 2.00 4.00 0.00\n16 1000 2.00 8.00 0.00\n"
+    side = write_side(tmp_path / "a", [IMB_TITLE + broken + whole])
+    assert load_results(side).launches[0].cases[-1].status == "failed"
+
+
+@pytest.mark.parametrize(
+    ("head", "row", "setting"),
+    [
+        (
+            "# Number of Sender threads: 8\n# Number of Receiver threads: 4\n"
+            + TITLE.replace("MPI", "MPI-CUDA Multi-threaded"),
+            ROWS[0],
+            {"threads": "8:4"},
+        ),
+        (TITLE.replace("(us)", "(us)  Transmit Size"), "8 2.40 4", {"derived_datatype": "YES"}),
+        ("Dimensions size = 4 2 \n" + TITLE, ROWS[0], {"grid": "4x2"}),
+    ],
+)
+def test_rarer_settings_identify_the_point(head, row, setting):
+    cases, notes = read(f"{head}{row}\n" * 2)
+    assert ([case.params for case in cases], notes) == ([{"size": 8} | setting] * 2, [])
+
+
+def test_a_death_between_whole_runs_of_our_own_is_named(tmp_path):
+    run = (write_synthetic(tmp_path / "a", {1: 1.0}) / "0.jsonl").read_text()
+    cases, (note,) = read(f"{run}srun: error: n1: task 0: Killed\n{run}")
+    assert len(cases) == 2 and "a job died" in note.text and note.loses_result
+
+
 def test_a_run_of_our_own_that_stops_has_failed_at_its_missing_points(tmp_path):
     a, b = (write_synthetic(tmp_path / name, {1: 1.0, 2: 2.0}) for name in "ab")
     lines = (b / "3.jsonl").read_text().splitlines(keepends=True)

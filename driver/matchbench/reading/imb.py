@@ -40,7 +40,7 @@ SLOWEST_TIME = Column("max_latency_us", "us", title="latency of the slowest rank
 # Up to version 4.1 at least, a megabyte was 2^20 bytes. From 2018 on it is known to be 10^6.
 FIRST_WITH_DECIMAL_MEGABYTES = 2018
 BANDWIDTH_AS_PRINTED = Column("bandwidth_mbytes_s", "Mbytes/sec", "higher", "bandwidth")
-DEFECTS = Column("defects", "", title="defects", form=tables.ANY_NUMBER)
+DEFECTS = Column("defects", "", title="defects")
 MOST_DEFECTS = 0.01  # IMB's own tolerance
 COLUMNS = {
     "group": Column(param="group", form=tables.WHOLE),
@@ -129,7 +129,7 @@ class ImbReader(LogReader):
 
     def _end_table(self) -> None:
         if self._launch:
-            self._launch.is_whole = True
+            self._launch.is_whole = bool(self._launch.cases) and not self._launch.stop
         self._launch, self.table = None, None
 
     def _begin_test(self, line: Line, title: re.Match[str]) -> None:

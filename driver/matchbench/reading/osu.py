@@ -55,9 +55,16 @@ COUNTS = {
     "threads": (r"sender threads:\s*(\d+)", r"receiver threads:\s*(\d+)"),
     "processes": (r"processes in sender:\s*(\d+)", r"processes in receiver:\s*(\d+)"),
 }
-COUNTED = {"osu_latency_mt": "threads", "osu_multi_process_latency": "processes"}
+# By the end of a test's name, which may also name an accelerator.
+COUNTED = {
+    "latency_mt": "threads",
+    "multi_threaded_latency": "threads",
+    "multi_process_latency": "processes",
+}
 USUAL_COUNTS = ["1", "2"]  # in the versions that do not print them
 OTHER_SETTING = re.compile(r"#\s*(?P<name>[a-z][\w -]{0,40}):\s+(?P<value>\S.*)", re.IGNORECASE)
+# The neighbourhood tests print this above their title.
+GRID = re.compile(r"dimensions size = (\d[\d ]*)", re.IGNORECASE)
 START_UP = re.compile(r"nprocs: (\d{1,18}), min: \d+ ms, max: \d+ ms, avg: (\d{1,18}) ms", re.I)
 START_UP_TIME = Column("init_time_ms", "ms", title="time in MPI_Init", gated=True)
 NAMES = {
@@ -78,6 +85,10 @@ USUAL_DATATYPE = "MPI_CHAR"  # the only one before OSU printed it
 def _name_benchmark(title: str) -> str:
     title = " ".join(title.lower().split()).removeprefix("mpi ")
     return NAMES.get(title, "osu_" + re.sub(r"[^a-z0-9]+", "_", title))
+
+
+def _find_counted(launch: Launch) -> str:
+    return next((name for end, name in COUNTED.items() if launch.benchmark.endswith(end)), "")
 
 
 def _read_heading(text: str) -> tuple[list[Column], str]:
@@ -118,6 +129,7 @@ class OsuReader(LogReader):
         self._launch: Launch | None = None
         self._counts: dict[tuple[str, int], str] = {}  # of this launch
         self._counts_ahead: dict[tuple[str, int], str] = {}  # for the next title
+        self._grid_ahead = ""
         self._has_heading = False
         self._datatypes: set[str] = set()  # that have had their table under this title
 
@@ -132,11 +144,13 @@ class OsuReader(LogReader):
         name = _name_benchmark(title["test"])
         self._counts, self._counts_ahead, self._has_heading = self._counts_ahead, {}, False
         self._datatypes = set()
+        grid, self._grid_ahead = self._grid_ahead, ""
         if name == WITHOUT_FIGURES:
             self.note(line, "this OSU test has no figures", loses_result=False)
             return
         environment = {"osu_version": title["version"].strip(".")}
         self._launch = Launch(self.locate(line), name, DESCRIPTOR, environment, log_of="OSU")
+        self._launch.settings = {"grid": grid} if grid else {}
         self._launches.append(self._launch)
 
     def _read_below_rows(self, line: Line, old: Launch) -> None:
@@ -161,9 +175,11 @@ class OsuReader(LogReader):
 
     def _begin_table(self, line: Line, launch: Launch) -> None:
         self._has_heading = True
-        if name := COUNTED.get(launch.benchmark):
+        if name := _find_counted(launch):
             counts = (self._counts.get((name, side), n) for side, n in enumerate(USUAL_COUNTS))
             launch.settings[name] = ":".join(counts)
+        if "transmit size" in " ".join(line.text.lower().split()):  # the only sign of -D
+            launch.settings["derived_datatype"] = "YES"
         columns, unknown = _read_heading(line.text)
         if not columns:
             self._leave_out(line, launch, f"the heading '{unknown or line.text}' is unknown")
@@ -180,7 +196,7 @@ class OsuReader(LogReader):
     def _read_comment(self, line: Line) -> None:
         launch, counts = self._launch, _read_counts(line.text)
         if counts:
-            is_own = launch and launch.benchmark in COUNTED and not self._has_heading
+            is_own = launch and _find_counted(launch) and not self._has_heading
             is_new = not counts.keys() & self._counts.keys()
             (self._counts if is_own and is_new else self._counts_ahead).update(counts)
         elif launch and launch.cases:
@@ -194,12 +210,16 @@ class OsuReader(LogReader):
 
     def notice(self, line: Line) -> None:
         self._counts_ahead |= _read_counts(line.text)
+        if grid := GRID.fullmatch(line.text):
+            self._grid_ahead = "x".join(grid[1].split())
 
     def read(self, line: Line) -> bool:
         if title := TITLE.match(line.text):
             self._begin_test(line, title)
         elif line.text.startswith("#"):
             self._read_comment(line)
+        elif GRID.fullmatch(line.text):
+            self.notice(line)
         elif self._launch and (start_up := START_UP.fullmatch(line.text)):
             metrics = {START_UP_TIME.metric: START_UP_TIME.make_metric(start_up[2])}
             params = {"ranks": int(start_up[1])}

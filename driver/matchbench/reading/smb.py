@@ -81,6 +81,7 @@ class SmbReader(LogReader):
         super().__init__(name, launches, take_note)
         self._launch: Launch | None = None  # whose named settings and rates are being read
         self._direction = ""
+        self._search: Line | None = None  # where a search for the overhead began, until its result
 
     def begins(self, line: Line) -> bool:
         text = line.text
@@ -89,6 +90,9 @@ class SmbReader(LogReader):
 
     def close(self) -> None:
         launch, self._launch, self.table, self._direction = self._launch, None, None, ""
+        if self._search:
+            self.note(self._search, "this mpi_overhead run has no table of results")
+            self._search = None
         if launch is None:
             return
         if not launch.cases:  # and its settings may not be whole either
@@ -132,13 +136,17 @@ class SmbReader(LogReader):
             self._read_numbers(line, *numbers)
         elif direction := DIRECTION.match(line.text):
             self.close()
-            self._direction = direction[1].lower()
+            self._direction, self._search = direction[1].lower(), line
         elif line.text.lower().split() == OVERHEAD_HEADING:
             settings = {"direction": self._direction} if self._direction else {}
+            self._search = None
             launch = self._begin(line, "smb_overhead")
             launch.settings, self.table = settings, Table(launch, OVERHEAD_COLUMNS)
         elif self.table and not FIRST_SETTING.match(line.text):
             return self.table.add_row(line.text.split())
+        elif line.text.lower() == "buffers differ":
+            text = "SMB says 'buffers differ', but it never fills the buffers that it compares"
+            self.note(line, text, loses_result=False)
         elif self._direction and SEARCH_ROW.match(line.text):
             return True
         else:
