@@ -54,7 +54,8 @@ def state_verdict(profile: Profile, advice: Advice) -> str:
     cost = _state_cost(advice.assessment)
     if advice.verdict == ABSTAIN:
         return f"Advice: abstain, because {advice.why_abstain}.\n{cost}"
-    saving = f"about {advice.estimated_gain:.0%} of the run time (estimated)"
+    span = "the run time" if advice.assessment.worst.coverage > WHOLE_RUN else "the traced time"
+    saving = f"about {advice.estimated_gain:.0%} of {span} (estimated)"
     if advice.verdict == NO_GAIN:
         bar = f"{WORTHWHILE:.0%} counts as a gain"
         return f"Advice: no gain. The best matching would save {saving}; {bar}.\n{cost}"
@@ -64,7 +65,9 @@ def state_verdict(profile: Profile, advice: Advice) -> str:
 
 
 def _list_remedies(advice: Advice) -> Iterator[str]:
-    yield "\nRemedies, by the share of the run that each would save:"
+    is_whole = advice.assessment is None or advice.assessment.worst.coverage > WHOLE_RUN
+    span = "the run" if is_whole else "the traced time"
+    yield f"\nRemedies, by the share of {span} that each would save:"
     for remedy in advice.remedies:
         if remedy.gain >= LEAST_GAIN_SHOWN:
             bound = "at most, " if remedy.name == ORDER else ""

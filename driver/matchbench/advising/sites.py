@@ -28,8 +28,9 @@ class CallSite:
 def _find_place(address: str, traced: float) -> str:
     program, _, offset = address.rpartition("+")
     plain = f"{Path(program).name}+{offset}"
-    # A program that was built again since then would give another line.
-    if not Path(program).is_file() or Path(program).stat().st_mtime > traced:
+    # A program that was built again since then would give another line. Path.is_file would raise
+    # for one in another user's closed folder.
+    if not os.path.isfile(program) or Path(program).stat().st_mtime > traced:  # noqa: PTH113
         return plain
     words = ["addr2line", "--functions", "--demangle", "--basenames", f"--exe={program}", offset]
     function, line, *_ = [*ask(words, os.environ).splitlines(), "??", "??"]

@@ -97,7 +97,9 @@ def read_job_transport(profile: Profile, folder: Path) -> dict[str, str]:
 
 def recreate_stack(profile: Profile, folder: Path) -> Stack:
     """The profile's MPI, with its job's transport in place of this shell's."""
-    stack = resolve_stack(StackRequest(profile.mpicc)) if Path(profile.mpicc).exists() else None
+    # Path.exists would raise where the MPI lies in another user's closed folder.
+    is_here = os.path.exists(profile.mpicc)  # noqa: PTH110
+    stack = resolve_stack(StackRequest(profile.mpicc)) if is_here else None
     if stack is None or stack.version != profile.library:
         raise UnsupportedError(f"{profile.library} is not at {profile.mpicc} on this machine")
     if not any(process.calls for process in profile.processes):

@@ -49,7 +49,7 @@ def list_jobs(profile: Profile) -> list[list[Process]]:
             jobs.setdefault(process.calls.job, []).append(process)
     if not jobs:
         raise UnsupportedError("the profile has no call trace; record it again with --trace")
-    missing = sum(job[0].ranks - len(job) for job in jobs.values())
+    missing = sum(max(job[0].ranks - len(job), 0) for job in jobs.values())
     if missing := missing or sum(not process.calls for process in profile.processes):
         raise UnsupportedError(f"{missing} of the ranks left no call trace")
     return list(jobs.values())

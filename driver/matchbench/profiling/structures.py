@@ -1,15 +1,17 @@
 """How a library keeps its two queues, and what each entry costs that a search examines."""
 
+import json
 from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import Literal
+from typing import Annotated, Any, Literal
 
 import numpy as np
+from pydantic import Field
 
-from matchbench.errors import InputError
+from matchbench.errors import InputError, UnsupportedError
+from matchbench.files import read_text
 from matchbench.profiling.profile import BINS, MIDDLES
 from matchbench.reading.documents import build
-from matchbench.running.outcomes import read_success
 from matchbench.schema import Count, Number
 
 Structure = Literal["global-list", "per-communicator-list", "per-peer-list", "hashed", "indexed"]
@@ -60,7 +62,7 @@ KNOWN = {
 @dataclass(frozen=True)
 class _Timing:
     depth: Count
-    entry_ns: Number
+    entry_ns: Annotated[Number, Field(ge=0)]
 
 
 @dataclass(frozen=True)
@@ -84,9 +86,19 @@ class _Findings:
     colliding_tags: _Kind
     wildcards: _Kind
 
-    def make_queue(self, structure: Structure) -> Queue:
-        by_wildcard = self.wildcards.list_costs()
+    def make_queue(self, structure: Structure | Literal["unknown"], path: Path) -> Queue:
+        """What the fingerprint left unknown must not be replayed as if it cost nothing."""
+        in_a_table = (self.colliding_tags.verdict, self.wildcards.verdict)
+        if structure == "unknown" or (structure == "hashed" and "unknown" in in_a_table):
+            raise UnsupportedError(
+                f"{path} leaves part of this MPI's matching unknown; replace it by the output of "
+                "matchbench fingerprint --json on a quieter machine"
+            )
         plain = self.other_tags.list_costs() or self.colliding_tags.list_costs()
+        if not plain and structure not in ("hashed", "indexed"):
+            raise InputError(f"{path} is damaged: its {structure} has no timings")
+        # In a list, a wildcard's entry is like any other.
+        by_wildcard = plain if self.wildcards.verdict == "unknown" else self.wildcards.list_costs()
         free = [0.0] * BINS
         # Where a hash has no stride, the first colliding tag is about its number of buckets.
         stride = self.colliding_tag or 0
@@ -95,18 +107,28 @@ class _Findings:
 
 @dataclass(frozen=True)
 class _Observed:
-    posted_structure: Structure
-    unexpected_structure: Structure
+    posted_structure: Structure | Literal["unknown"]
+    unexpected_structure: Structure | Literal["unknown"]
     posted: _Findings
     unexpected: _Findings
 
 
+def _read_case(path: Path) -> dict[str, Any]:
+    """Empty unless the file is whole. A user may have saved it, with a banner or blank lines."""
+    lines = [line for line in read_text(path).split("\n") if line.lstrip().startswith("{")]
+    try:
+        _, case, _ = map(json.loads, lines)
+    except (ValueError, RecursionError):
+        return {}
+    return dict(case)
+
+
 def read_fingerprint(path: Path) -> Matching:
-    found = read_success(path)
-    if found is None:
+    case = _read_case(path)
+    if case.get("status") != "ok":
         raise InputError(f"{path} is no whole fingerprint; remove it, and a new one is taken")
-    observed = build(_Observed, found[1].get("observed"), path)
+    observed = build(_Observed, case.get("observed"), path)
     return Matching(
-        observed.posted.make_queue(observed.posted_structure),
-        observed.unexpected.make_queue(observed.unexpected_structure),
+        observed.posted.make_queue(observed.posted_structure, path),
+        observed.unexpected.make_queue(observed.unexpected_structure, path),
     )
