@@ -86,7 +86,7 @@ class _Findings:
     colliding_tags: _Kind
     wildcards: _Kind
 
-    def make_queue(self, structure: Structure | Literal["unknown"], path: Path) -> Queue:
+    def make_queue(self, structure: Literal[Structure, "unknown"], path: Path) -> Queue:
         """What the fingerprint left unknown must not be replayed as if it cost nothing."""
         in_a_table = (self.colliding_tags.verdict, self.wildcards.verdict)
         if structure == "unknown" or (structure == "hashed" and "unknown" in in_a_table):
@@ -107,8 +107,8 @@ class _Findings:
 
 @dataclass(frozen=True)
 class _Observed:
-    posted_structure: Structure | Literal["unknown"]
-    unexpected_structure: Structure | Literal["unknown"]
+    posted_structure: Literal[Structure, "unknown"]
+    unexpected_structure: Literal[Structure, "unknown"]
     posted: _Findings
     unexpected: _Findings
 
