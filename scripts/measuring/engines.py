@@ -10,9 +10,8 @@ from measuring.launching import (
     ratio,
     typical,
 )
-from measuring.turning import take_turns
 
-HALO = "halo_lowcost --trials 8 --threads"
+HALO = "halo_lowcost --trials 30 --threads"
 ORDER = "tagmatch_order --messages 8192"
 BOUND, UNBOUND = "-np 2", "-np 2 --bind-to none"
 WORK = {
@@ -23,8 +22,8 @@ WORK = {
         BOUND,
         "time_per_message_us",
     ),
-    "Burst, 8,192 messages": (f"{ORDER} --order burst --trials 32", BOUND, "time_per_message_us"),
-    "8-byte latency": ("tagmatch_latency -m 8:8 -i 2000 --trials 32", BOUND, "latency_us"),
+    "Burst, 8,192 messages": (f"{ORDER} --order burst --trials 50", BOUND, "time_per_message_us"),
+    "8-byte latency": ("tagmatch_latency -m 8:8 -i 20000 --trials 9", BOUND, "latency_us"),
 }
 PATHS = ["unexpected_miss_ns", "unexpected_hit_ns", "posted_miss_ns", "posted_hit_ns"]
 MATCH_TIME = "time_per_match_ns"
@@ -37,7 +36,7 @@ def measure_in_mpi(launches: int) -> None:
             "unpatched": Arm(UNPATCHED, command, options),
             "auto": Arm(PROBED, f"{command} --engine auto --probe off", options),
         }
-        unpatched, auto = take_turns(arms, metric, launches).values()
+        unpatched, auto = (medians(runs, metric) for runs in interleave(arms, launches).values())
         rows.append([name, typical(unpatched), typical(auto), ratio(unpatched, auto)])
     print_table(["Work", "Unpatched, us", "`auto`, us", "Speed-up"], rows)
 

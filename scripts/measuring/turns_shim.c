@@ -50,3 +50,18 @@ int MPI_Finalize(void) {
     await_turn('e');
     return PMPI_Finalize();
 }
+
+/* osu_latency_mt 7.4 returns from main without MPI_Finalize, which a launcher takes for a crash. */
+static void finalize_if_forgotten(void) {
+    int finalized = 0;
+    MPI_Finalized(&finalized);
+    if (!finalized) {
+        MPI_Finalize();
+    }
+}
+
+int MPI_Init_thread(int *argc, char ***argv, int required, int *provided) {
+    int code = PMPI_Init_thread(argc, argv, required, provided);
+    atexit(finalize_if_forgotten);
+    return code;
+}

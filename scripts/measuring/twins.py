@@ -28,7 +28,7 @@ from measuring.launching import (
 
 RANKS = 2
 POLL_SECONDS = 1
-BANDS = {"1 to 256 B": (1, 256), "To 8 KiB": (512, 8192), "To 4 MiB": (16384, 4 << 20)}
+BANDS = {"1 to 256 B": (1, 256), "To 8 KiB": (512, 8192), "Larger": (16384, 4 << 20)}
 Sweep = dict[int, float]  # the figure for each size
 
 
@@ -41,6 +41,8 @@ class SteppedJob:
         words, call = [str(program)], "MPI_Comm_split" if "mbw" in program.name else "MPI_Barrier"
         if program.name.endswith("_mt") and len(os.sched_getaffinity(0)) <= RANKS:
             words += ["-t", "1:1"]  # two receivers that poll on one CPU take milliseconds a message
+        if not program.name.endswith("_bw"):
+            words += ["-m", f"1:{1 << 20}"]  # the two sizes above would take most of the time
         if program.name not in TWINS:
             self._results, call = folder / "records", "MPI_Comm_dup_with_info"
             words.append(f"--json={self._results}")
