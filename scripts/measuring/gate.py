@@ -13,7 +13,7 @@ from typing import Any
 from measuring.launching import BUILD, LIMIT_SECONDS, SHELL, MeasurementError, print_table
 
 RUNS = 5
-# The delay overshoots, and asking for this much makes the ping-pong 15% slower.
+# The delay overshoots, and asking for this much makes the ping-pong about 16% slower.
 SLOWED_SIZE, SLOWED_PERCENT = 16384, 11
 KNOWN_DIFFERENCE = """
 [[variant]]

@@ -35,9 +35,7 @@ def measure_cost(launches: int) -> None:
         times = take_turns(arms, metric, launches)
         costs = [ratio(times[arm], times["unpatched"]) for arm in ("again", *LEVELS)]
         rows.append([name, typical(times["unpatched"]), *costs])
-    print_table(
-        ["Work", "Unpatched, us", "Again, over that", *(f"`{level}`" for level in LEVELS)], rows
-    )
+    print_table(["Work", "Unpatched, us", "Again", *(f"`{level}`" for level in LEVELS)], rows)
 
 
 def count_for_each_message(
