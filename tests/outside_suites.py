@@ -47,14 +47,14 @@ def _fetch_mpi4py():
     return main, home / "site"
 
 
-def assert_mpi4py_passes(stack, engine):
+def assert_mpi4py_passes(stack, engine, with_numpy=False):
     main, site = fetch_mpi4py()
     stack = stack.on_engine(engine).using(PYTHONPATH=str(site), OMPI_MCA_pml_ob1_match_probe="time")
     # An engine that the library does not know stops it, which shows that the plugin is in the way.
     hello = [sys.executable, "-c", "import mpi4py.MPI"]
-    assert stack.on_engine("unknown").launch(1, *hello).code == 2
+    assert stack.on_engine("").using(MATCHBENCH_ENGINE="unknown").launch(1, *hello).code == 2
     selection = [word for pattern in SELECTION for word in ("-i", pattern)]
-    if engine != "auto":
+    if not with_numpy:
         # The same tests again on NumPy's buffers take twice as long, and send the same messages.
         selection.append("--no-numpy")
     result = stack.launch(2, sys.executable, main, "-q", *selection, limit=600, cwd=main.parent)

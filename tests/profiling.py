@@ -52,3 +52,16 @@ def advise(folder, *options):
     result = drive("advise", folder, "--json", "-", *options)
     assert result.code == 0, result.err
     return json.loads(result.out)
+
+
+def plant_times(folder):
+    """Makes times follow from the real counts: 1 s for each entry, and 100 s for each message."""
+    document = json.loads((folder / "profile.json").read_text())
+    for process in document["processes"]:
+        rows = process["communicators"]
+        searches = [each for row in rows for each in row["searches"].values()]
+        for each in searches:
+            each["time_ns"] = each["items"] * 10**9
+        messages = sum(sum(row["sizes"]) for row in rows)
+        process["seconds"] = 100 * messages + sum(each["items"] for each in searches)
+    (folder / "profile.json").write_text(json.dumps(document))

@@ -136,6 +136,8 @@ UCX = replace(STOCK, env_script=BUILD / "ci/probe/ucx/env.sh").using(
     OMPI_MCA_pml="ucx", OMPI_MCA_pml_ucx_tls="any", OMPI_MCA_pml_ucx_devices="any"
 )
 UCX_OVER_TCP = UCX.using(UCX_TLS="tcp,self", UCX_NET_DEVICES="lo")
+# Shallow queues would never reach the engine's index, so this sends every search there.
+UCX_INDEXED = UCX.on_engine("auto").using(MATCHBENCH_UCX_INDEX_ALWAYS="1")
 MPICH = Stack(BUILD / "mpich", ("mpirun.mpich",))
 
 

@@ -7,7 +7,7 @@
  *          does not match them.
  * Depth    A search stores the number of entries that it examined: 1 for a hit at the head.
  * Memory   A matcher owns its entries and never the items. It allocates nothing for a queue until
- *          the first append, and keeps what it has allocated until it is destroyed.
+ *          the first append. A queue that empties keeps room for about 16,000 entries at most.
  * Threads  None of this locks. The caller serialises all calls on one matcher.
  * Errors   create and the appends return NULL when memory runs out, and change nothing.
  */

@@ -15,7 +15,8 @@
 #include "matchbench/counters.h"
 
 #define MB_UCX_PROBE_SYMBOL "ucp_matchbench_probe"
-#define MB_UCX_PROBE_VERSION 2
+#define MB_UCX_PROBE_VERSION 3
+#define MB_UCX_ENGINE "auto" /* the only one */
 #define MB_UCX_ONE_BUCKET_VARIABLE "MATCHBENCH_UCX_ONE_BUCKET"
 
 typedef struct {
@@ -33,7 +34,19 @@ typedef struct {
     uint64_t context_mask;               /* the low bits of a tag that name its communicator */
     mb_match_counts_t **by_context;      /* a NULL table or entry counts nothing */
     mb_match_tally_t **tally_by_context; /* likewise */
+
+    /* From the environment at first. A reader may change it, for all communicators at once. */
+    bool wants_engine;
+    const char *why_no_engine; /* set by UCX, where its own matching has had to take over */
 } mb_ucx_probe_t;
+
+static inline bool mb_ucx_uses_engine(const mb_ucx_probe_t *probe) {
+    return probe->wants_engine && probe->why_no_engine == NULL;
+}
+
+static inline const char *mb_ucx_name_engine(const mb_ucx_probe_t *probe) {
+    return mb_ucx_uses_engine(probe) ? MB_UCX_ENGINE : probe->one_bucket ? "one-bucket" : "stock";
+}
 
 /* The paper's baseline. It is fixed when UCX loads, because entries cannot change buckets. */
 static inline bool mb_ucx_wants_one_bucket(void) {

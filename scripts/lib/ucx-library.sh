@@ -78,6 +78,7 @@ compile_ucx() {
     compile_all "$dir/objects/probe" "$dir/probe.flags" "$root"/src/probe/ucx/*.c \
         "$root"/src/probe/{clock,recorder,store,loading/ucx_guard}.c "$root"/src/trace/{files,writer}.c \
         "$dir/installed.c" || return
+    compile_all "$dir/objects/match" "$dir/probe.flags" "$root"/src/match/{masked,queue,table}.c || return
     # One folder of objects for each of UCX's, because file names repeat between them.
     for sources in "$dir"/src/ucp/{*,*/*}/; do
         compgen -G "$sources*.c" >/dev/null || continue

@@ -110,7 +110,7 @@ emit_forwarding() {
             emit_noted_addition OMPI_MCA_orte_fork_agent "$prefix/ucx/lib/start-rank ${entries[*]} --" ' '
         fi
         ;;
-    *) emit_noted_addition PMIX_MCA_pmdl_ompi_include_envars "${names}MATCHBENCH_UCX_*,OMPI_*,OPAL_*" , ;;
+    *) emit_noted_addition PMIX_MCA_pmdl_ompi_include_envars "${names}MATCHBENCH_UCX_*,MATCHBENCH_ENGINE,OMPI_*,OPAL_*" , ;;
     esac
 }
 

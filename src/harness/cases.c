@@ -13,7 +13,7 @@ static const char *choose_engine(const mb_run_t *run, const mb_settings_t *setti
     if (settings->engine >= 0) {
         return mb_engine_names[settings->engine];
     }
-    return run->probe != NULL && run->probe->has_engines && preferred != NULL ? preferred : "stock";
+    return preferred != NULL && mb_probe_has_engine(run->probe, preferred) ? preferred : "stock";
 }
 
 /* First the options' params, then those of validate. A param that it set to null is left out. */

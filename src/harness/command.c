@@ -5,6 +5,7 @@
 #include <string.h>
 
 #include "matchbench/match.h"
+#include "probe/engine_choice.h"
 
 enum {
     MAX_ENGINES = 32,
@@ -80,9 +81,9 @@ static void prepare_tables(mb_command_t *command) {
 
 /* The variables that steer other people's programs also steer ours, unless a flag is given. */
 static mb_status_t read_probe_variables(mb_option_set_t *set, mb_error_t *error) {
-    static const char *const variables[][2] = {{"engine", MB_ENGINE_VARIABLE},
-                                               {"bins", "OMPI_MCA_pml_ob1_match_bins"},
-                                               {"probe", "OMPI_MCA_pml_ob1_match_probe"}};
+    const char *const variables[][2] = {{"engine", mb_name_deciding_engine_variable()},
+                                        {"bins", "OMPI_MCA_pml_ob1_match_bins"},
+                                        {"probe", "OMPI_MCA_pml_ob1_match_probe"}};
     for (int i = 0; set->table[i].name != NULL; i++) {
         for (size_t v = 0; v < sizeof variables / sizeof *variables; v++) {
             const char *text = getenv(variables[v][1]);

@@ -5,7 +5,6 @@
 #include "harness/descriptor.h"
 
 #define MB_SCHEMA_VERSION 1
-#define MB_ENGINE_VARIABLE "OMPI_MCA_pml_ob1_match_engine"
 
 typedef enum { MB_PLACEMENT_SPREAD, MB_PLACEMENT_NONE } mb_placement_t;
 

@@ -48,7 +48,13 @@ static void record_what_is_in_effect(mb_case_t *c, const char *requested, bool o
     json_object_set_new(c->params, "engine", json_string(c->engine));
     if (strcmp(c->engine, requested) != 0 && strcmp(requested, "stock") != 0) {
         json_object_set_new(c->params, "engine_requested", json_string(requested));
-        mb_case_warn(c, "the %s engine needs --hints, so %s was in effect", requested, c->engine);
+        const char *why = json_string_value(json_object_get(c->observed, "why_no_engine"));
+        if (why == NULL) {
+            mb_case_warn(c, "the %s engine needs --hints, so %s was in effect", requested,
+                         c->engine);
+        } else {
+            mb_case_warn(c, "%s was in effect and not %s, because %s", c->engine, requested, why);
+        }
     }
     if (overtaking && json_is_false(json_object_get(c->observed, "overtaking"))) {
         mb_case_warn(c, "overtaking was asked for, but this library kept messages in order");

@@ -59,12 +59,16 @@ static mb_status_t check_library(const mb_run_t *run, mb_error_t *error) {
 }
 
 static mb_status_t check_engine(const mb_run_t *run, const char *engine, mb_error_t *error) {
-    if (strcmp(engine, "stock") == 0 || (run->probe != NULL && run->probe->has_engines)) {
+    if (strcmp(engine, "stock") == 0 || mb_probe_has_engine(run->probe, engine)) {
         return MB_OK;
     }
-    return MB_FAIL(error, MB_UNSUPPORTED, "--engine %s is not available: %s", engine,
-                   run->probe == NULL ? run->why_no_probe.message
-                                      : "the engines run in pml ob1, and another PML is in use");
+    if (run->probe == NULL) {
+        return MB_FAIL(error, MB_UNSUPPORTED, "--engine %s is not available: %s", engine,
+                       run->why_no_probe.message);
+    }
+    return MB_FAIL(error, MB_UNSUPPORTED,
+                   "--engine %s is not available: it runs in pml ob1, and pml %s has only %s",
+                   engine, run->probe->name, run->probe->only_engine);
 }
 
 typedef struct {

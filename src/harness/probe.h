@@ -5,6 +5,8 @@
 #ifndef MB_HARNESS_PROBE_H
 #define MB_HARNESS_PROBE_H
 
+#include <string.h>
+
 #include "harness/environment/library.h"
 #include "matchbench/benchmark.h"
 
@@ -13,7 +15,7 @@ typedef struct mb_meter mb_meter_t;
 
 typedef struct {
     const char *name;
-    bool has_engines;
+    const char *only_engine; /* beside stock; NULL where it has them all */
     /* If the library is this probe's kind, says why the probe might be missing, and gives true. */
     bool (*explain_absence)(const mb_library_t *library, mb_error_t *why);
     /* Whether this process runs on that probe. Only after true are those below called. */
@@ -34,6 +36,10 @@ typedef struct {
 
 /* Collective. The probe that every rank has, or NULL with the reason in `why_absent`. */
 const mb_probe_t *mb_probe_connect(const mb_library_t *library, mb_error_t *why_absent);
+
+static inline bool mb_probe_has_engine(const mb_probe_t *probe, const char *engine) {
+    return probe != NULL && (probe->only_engine == NULL || strcmp(probe->only_engine, engine) == 0);
+}
 
 void mb_match_counts_merge(mb_match_counts_t *total, const mb_match_counts_t *part);
 

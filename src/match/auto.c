@@ -12,9 +12,6 @@
 #include "match/engines.h"
 #include "match/keyed.h"
 
-/* Walking this many neighbouring entries costs about as much as filing one and looking it up. */
-enum { LONGEST_PLAIN_WALK = 8 };
-
 #define RARE __attribute__((noinline))
 
 typedef struct {
@@ -30,8 +27,8 @@ static mb_link_t *sentinel_of(auto_t *self, mb_queue_id_t id) {
 
 static mb_matcher_t *create(const mb_match_config_t *config) {
     (void)config;
-    auto_t *self = (auto_t *)mb_matcher_create(sizeof(auto_t), sizeof(mb_receive_t),
-                                               mb_message_size(MB_KINDS));
+    auto_t *self =
+        (auto_t *)mb_keyed_create(sizeof(auto_t), sizeof(mb_receive_t), mb_message_size(MB_KINDS));
     if (self != NULL) {
         self->last_filed_receive = sentinel_of(self, MB_QUEUE_POSTED);
         for (int kind = 0; kind < MB_KINDS; kind++) {
@@ -78,7 +75,7 @@ static RARE void *search_receives(auto_t *self, mb_envelope_t message, uint32_t 
         found = mb_queue_scan(&self->keyed.base, MB_QUEUE_POSTED, self->last_filed_receive->next,
                               message, &walked);
     }
-    if (walked > LONGEST_PLAIN_WALK) {
+    if (walked > MB_LONGEST_PLAIN_WALK) {
         file_receives(self, walked - (found != NULL));
     }
     *depth = compared + walked;
@@ -137,7 +134,7 @@ static RARE mb_match_entry_t *search_messages(auto_t *self, mb_envelope_t receiv
         found = mb_queue_scan(&self->keyed.base, MB_QUEUE_UNEXPECTED,
                               self->last_filed_message[kind]->next, receive, &walked);
     }
-    if (walked > LONGEST_PLAIN_WALK) {
+    if (walked > MB_LONGEST_PLAIN_WALK) {
         file_messages(self, kind, walked - (found != NULL));
     }
     *depth = compared + walked;

@@ -8,7 +8,7 @@
 
 static mb_matcher_t *create(const mb_match_config_t *config) {
     (void)config;
-    return mb_matcher_create(sizeof(mb_keyed_t), sizeof(mb_receive_t), mb_message_size(MB_KINDS));
+    return mb_keyed_create(sizeof(mb_keyed_t), sizeof(mb_receive_t), mb_message_size(MB_KINDS));
 }
 
 static mb_match_entry_t *umq_append(mb_matcher_t *matcher, mb_envelope_t message, void *item) {

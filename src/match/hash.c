@@ -12,8 +12,7 @@ enum { KINDS_FILED = 1 };
 
 static mb_matcher_t *create(const mb_match_config_t *config) {
     (void)config;
-    return mb_matcher_create(sizeof(mb_keyed_t), sizeof(mb_receive_t),
-                             mb_message_size(KINDS_FILED));
+    return mb_keyed_create(sizeof(mb_keyed_t), sizeof(mb_receive_t), mb_message_size(KINDS_FILED));
 }
 
 static mb_match_entry_t *umq_append(mb_matcher_t *matcher, mb_envelope_t message, void *item) {

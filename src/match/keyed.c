@@ -1,12 +1,22 @@
 #include "match/keyed.h"
 
-void mb_keyed_destroy(mb_matcher_t *matcher) {
-    mb_keyed_t *keyed = (mb_keyed_t *)matcher;
-    for (int id = 0; id < MB_QUEUE_COUNT; id++) {
-        for (int kind = 0; kind < MB_KINDS; kind++) {
-            mb_table_release(&keyed->tables[id][kind]);
-        }
+static void release_tables(mb_matcher_t *matcher, mb_queue_id_t id) {
+    for (int kind = 0; kind < MB_KINDS; kind++) {
+        mb_table_release(matcher, &((mb_keyed_t *)matcher)->tables[id][kind]);
     }
+}
+
+mb_matcher_t *mb_keyed_create(size_t size, size_t posted_entry_size, size_t unexpected_entry_size) {
+    mb_matcher_t *matcher = mb_matcher_create(size, posted_entry_size, unexpected_entry_size);
+    if (matcher != NULL) {
+        matcher->release_index = release_tables;
+    }
+    return matcher;
+}
+
+void mb_keyed_destroy(mb_matcher_t *matcher) {
+    release_tables(matcher, MB_QUEUE_POSTED);
+    release_tables(matcher, MB_QUEUE_UNEXPECTED);
     mb_matcher_destroy(matcher);
 }
 

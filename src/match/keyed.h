@@ -12,6 +12,9 @@
 /* A kind is a set of these bits. */
 enum { MB_KIND_EXACT = 0, MB_KIND_ANY_SOURCE = 1, MB_KIND_ANY_TAG = 2, MB_KINDS = 4 };
 
+/* Walking this many neighbouring entries costs about as much as filing one and looking it up. */
+enum { MB_LONGEST_PLAIN_WALK = 8 };
+
 typedef struct {
     mb_matcher_t base;
     mb_table_t tables[MB_QUEUE_COUNT][MB_KINDS];
@@ -55,8 +58,17 @@ static inline mb_table_t *mb_keyed_table_of(mb_keyed_t *keyed, mb_envelope_t rec
     return &keyed->tables[MB_QUEUE_POSTED][mb_kind_of(receive)];
 }
 
+static inline mb_receive_t *mb_receive_with(mb_link_t *ring) {
+    return (mb_receive_t *)(void *)((char *)ring - offsetof(mb_receive_t, ring));
+}
+
 static inline mb_receive_t *mb_receive_in(const mb_slot_t *slot) {
-    return (mb_receive_t *)(void *)((char *)slot->oldest - offsetof(mb_receive_t, ring));
+    return mb_receive_with(slot->oldest);
+}
+
+static inline mb_match_entry_t *mb_message_in(const mb_slot_t *slot, unsigned kind) {
+    char *rings = (char *)(slot->oldest - kind);
+    return (mb_match_entry_t *)(void *)(rings - offsetof(mb_message_t, rings));
 }
 
 /* Needs room in the receive's table. */
@@ -119,9 +131,7 @@ static inline mb_match_entry_t *mb_keyed_find_message(mb_keyed_t *keyed, mb_enve
                                                       uint32_t *depth) {
     unsigned kind = mb_kind_of(receive);
     mb_slot_t *slot = mb_table_find(&keyed->tables[MB_QUEUE_UNEXPECTED][kind], receive, depth);
-    return slot == NULL ? NULL
-                        : (mb_match_entry_t *)(void *)((char *)(slot->oldest - kind) -
-                                                       offsetof(mb_message_t, rings));
+    return slot == NULL ? NULL : mb_message_in(slot, kind);
 }
 
 /* Files the message at once under the first `kinds` kinds. */
@@ -148,6 +158,8 @@ static inline void mb_keyed_remove_message(mb_matcher_t *matcher, mb_match_entry
     mb_queue_remove(matcher, MB_QUEUE_UNEXPECTED, entry);
 }
 
+/* As mb_matcher_create, for a state that begins with an mb_keyed_t. */
+mb_matcher_t *mb_keyed_create(size_t size, size_t posted_entry_size, size_t unexpected_entry_size);
 void mb_keyed_destroy(mb_matcher_t *matcher);
 
 /* The posted queue of an engine that files every receive at once. */

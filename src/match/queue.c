@@ -4,6 +4,9 @@
 
 enum { FIRST_SLAB_ENTRIES = 32, LARGEST_SLAB_ENTRIES = 1024 };
 
+/* An empty queue keeps room for this many, so that bursts of the usual size never allocate. */
+enum { MOST_ENTRIES_KEPT = 16384 };
+
 struct mb_slab {
     mb_slab_t *next;
     size_t entries;
@@ -25,14 +28,18 @@ mb_matcher_t *mb_matcher_create(size_t size, size_t posted_entry_size,
     return matcher;
 }
 
+static void free_slabs(mb_matcher_t *matcher, const mb_queue_t *queue, mb_slab_t *slab) {
+    while (slab != NULL) {
+        mb_slab_t *next = slab->next;
+        matcher->bytes -= sizeof(mb_slab_t) + slab->entries * queue->entry_size;
+        free(slab);
+        slab = next;
+    }
+}
+
 void mb_matcher_destroy(mb_matcher_t *matcher) {
     for (int id = 0; id < MB_QUEUE_COUNT; id++) {
-        mb_slab_t *slab = matcher->queues[id].first_slab;
-        while (slab != NULL) {
-            mb_slab_t *next = slab->next;
-            free(slab);
-            slab = next;
-        }
+        free_slabs(matcher, &matcher->queues[id], matcher->queues[id].first_slab);
     }
     free(matcher);
 }
@@ -81,7 +88,20 @@ bool mb_queue_next_slab(mb_matcher_t *matcher, mb_queue_t *queue) {
 }
 
 /* Matching out of order scatters the free list. An empty queue can start again in address order. */
-void mb_queue_rewind(mb_queue_t *queue) {
+void mb_queue_rewind(mb_matcher_t *matcher, mb_queue_id_t id) {
+    mb_queue_t *queue = &matcher->queues[id];
+    mb_slab_t *last_kept = queue->first_slab;
+    for (size_t kept = last_kept->entries; last_kept->next != NULL && kept < MOST_ENTRIES_KEPT;
+         kept += last_kept->entries) {
+        last_kept = last_kept->next;
+    }
+    if (last_kept->next != NULL) {
+        free_slabs(matcher, queue, last_kept->next);
+        last_kept->next = NULL;
+        if (matcher->release_index != NULL) {
+            matcher->release_index(matcher, id);
+        }
+    }
     queue->unused = NULL;
     enter_slab(queue, queue->first_slab);
 }

@@ -20,6 +20,8 @@ typedef struct {
 struct mb_matcher {
     mb_queue_t queues[MB_QUEUE_COUNT];
     size_t bytes; /* held on the heap; whatever allocates for this matcher adds to it */
+    /* Frees what the engine holds for a queue that has emptied after a great burst. May be NULL. */
+    void (*release_index)(mb_matcher_t *matcher, mb_queue_id_t id);
 };
 
 /* Returns `size` zeroed bytes that begin with an initialised matcher. */
@@ -30,7 +32,7 @@ void mb_matcher_foreach(mb_matcher_t *matcher, mb_queue_id_t queue, mb_match_vis
                         void *context);
 
 bool mb_queue_next_slab(mb_matcher_t *matcher, mb_queue_t *queue);
-void mb_queue_rewind(mb_queue_t *queue);
+void mb_queue_rewind(mb_matcher_t *matcher, mb_queue_id_t id);
 
 static inline mb_match_entry_t *mb_queue_append(mb_matcher_t *matcher, mb_queue_id_t id,
                                                 mb_envelope_t envelope, void *item) {
@@ -60,7 +62,7 @@ static inline void *mb_queue_remove(mb_matcher_t *matcher, mb_queue_id_t id,
     entry->order.next = queue->unused;
     queue->unused = &entry->order;
     if (queue->current_slab != queue->first_slab && queue->order.next == &queue->order) {
-        mb_queue_rewind(queue);
+        mb_queue_rewind(matcher, id);
     }
     return item;
 }

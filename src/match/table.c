@@ -25,6 +25,8 @@ bool mb_table_grow(mb_matcher_t *matcher, mb_table_t *table) {
     return true;
 }
 
-void mb_table_release(mb_table_t *table) {
+void mb_table_release(mb_matcher_t *matcher, mb_table_t *table) {
+    matcher->bytes -= table->capacity * sizeof(mb_slot_t);
     free(table->slots);
+    *table = (mb_table_t){0};
 }

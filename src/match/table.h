@@ -21,7 +21,8 @@ typedef struct {
 } mb_table_t;
 
 bool mb_table_grow(mb_matcher_t *matcher, mb_table_t *table);
-void mb_table_release(mb_table_t *table);
+/* Leaves it empty, and ready for use. */
+void mb_table_release(mb_matcher_t *matcher, mb_table_t *table);
 
 static inline uint64_t mb_table_key(mb_envelope_t envelope) {
     return (uint64_t)(uint32_t)envelope.tag << 32 | (uint32_t)envelope.source;

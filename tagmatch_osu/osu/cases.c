@@ -87,6 +87,9 @@ static mb_status_t validate(mb_case_t *c) {
     if (config->wildcard != MB_WILDCARD_NONE && c->hints) {
         return MB_FAIL(&c->error, MB_BAD_INPUT, "--wildcard would break the promise of --hints");
     }
+    if (config->any_source && c->hints) {
+        return MB_FAIL(&c->error, MB_BAD_INPUT, "--any-source would break the promise of --hints");
+    }
     if (config->bare &&
         (config->prepost || config->cold_cache || config->validation || config->tail ||
          config->threads.sides[0] * (uint64_t)config->threads.sides[1] > 1)) {

@@ -67,7 +67,8 @@ mb_status_t mb_fillers_post(mb_case_t *c, mb_osu_t *osu) {
         owed -= colliding ? config->depth : 0;
         latest[colliding] = next_tag(latest[colliding], bound, osu->peer, colliding);
         MPI_Irecv(fillers->buffers + fillers->posted * config->filler_size,
-                  (int)config->filler_size, MPI_BYTE, osu->peer, latest[colliding], osu->comm,
+                  (int)config->filler_size, MPI_BYTE,
+                  config->any_source ? MPI_ANY_SOURCE : osu->peer, latest[colliding], osu->comm,
                   &fillers->requests[fillers->posted]);
         mb_note_progress();
     }

@@ -42,6 +42,8 @@ mb_status_t mb_osu_choose_counts(mb_osu_counts_t defaults, uint64_t iterations, 
     {"filler-size", MB_OPT_SIZE, MB_OSU_FIELD(filler_size), "8", .param = "filler_size",           \
      .traits = {.plain = "8"},                                                                     \
      .max = INT_MAX, .help = "bytes in each filler's own buffer"},                                 \
+    {"any-source", MB_OPT_FLAG, MB_OSU_FIELD(any_source), .param = "any_source",                   \
+     .help = "the fillers take MPI_ANY_SOURCE"},                                                   \
     {"wildcard", MB_OPT_CHOICE, MB_OSU_FIELD(wildcard), "none", .param = "wildcard",               \
      .traits = {.plain = "none"},                                                                  \
      .choices = mb_osu_wildcard_names,                                                             \

@@ -19,7 +19,7 @@ typedef struct {
     mb_shape_t threads; /* sender's and receiver's */
     double collisions;
     int buffers, wildcard, wildcard_kind;
-    bool validation, tail, prepost, cold_cache, bare;
+    bool any_source, validation, tail, prepost, cold_cache, bare;
     /* from validate */
     uint64_t skipped, colliders;
     bool starts_windows_together;

@@ -162,8 +162,10 @@ static uint64_t predict_depth(const mb_case_t *c, const mb_osu_t *osu) {
         config->threads.sides[1] > 1) {
         return 0;
     }
+    /* UCX keeps all receives for any source in one list, which every arrival walks. */
+    uint64_t in_ucx = config->any_source ? config->depth : config->colliders;
     return c->search == MB_SEARCH_ONE_LIST      ? config->depth + 1
-           : c->search == MB_SEARCH_UCX_BUCKETS ? config->colliders + 1
+           : c->search == MB_SEARCH_UCX_BUCKETS ? in_ucx + 1
                                                 : 0;
 }
 

@@ -17,7 +17,7 @@ from matchbench.advising.model import LEARNED, SHIPPED, load_model, take_logarit
 from matchbench.advising.wildcards import sort_by_wildcards
 from matchbench.errors import InputError
 from matchbench.profiling.folder import load_profile
-from profiling import advise, drive, mpirun, profile
+from profiling import advise, drive, mpirun, plant_times, profile
 from support import BUILD, ROOT, assert_refused
 
 STORED = ROOT / "tests/data/profile-1"
@@ -28,19 +28,6 @@ def profile_benchmark(folder, command, *options):
     program, *arguments = command.split()
     result, _ = profile(folder, mpirun(2, BUILD / "ci/bin" / program, *arguments), *options)
     assert result.code == 0, result.err
-
-
-def plant_times(folder):
-    """Makes times follow from the real counts: 1 s for each entry, and 100 s for each message."""
-    document = json.loads((folder / "profile.json").read_text())
-    for process in document["processes"]:
-        rows = process["communicators"]
-        searches = [each for row in rows for each in row["searches"].values()]
-        for each in searches:
-            each["time_ns"] = each["items"] * 10**9
-        messages = sum(sum(row["sizes"]) for row in rows)
-        process["seconds"] = 100 * messages + sum(each["items"] for each in searches)
-    (folder / "profile.json").write_text(json.dumps(document))
 
 
 @pytest.mark.parametrize(
@@ -90,23 +77,46 @@ Path(os.environ["OMPI_MCA_pml_ob1_match_profile"], "rank-0.counts").write_bytes(
 """
 
 
+def plant_runs(folder, times, **changes):
+    (counts,) = STORED.glob("ranks/*.counts")
+    shutil.copytree(STORED, folder, dirs_exist_ok=True)
+    command = [sys.executable, "-S", "-c", PLANTED_RUN, str(counts), "tally", *times]
+    document = json.loads((STORED / "profile.json").read_text())
+    document |= {"command": command, "directory": str(folder), "mpicc": "mpicc.openmpi"}
+    (folder / "profile.json").write_text(json.dumps(document | changes))
+    plant_times(folder)
+
+
 @pytest.mark.parametrize(
     ("times", "agreement", "code"),
     [(["100", "101"], "agrees", 0), (["50"], "disagrees", 1), (["80", "120"], "inconclusive", 3)],
 )
 @pytest.mark.slow
 def test_verify_exits_by_what_it_measured(tmp_path, times, agreement, code):
-    (counts,) = STORED.glob("ranks/*.counts")
-    shutil.copytree(STORED, tmp_path, dirs_exist_ok=True)
-    command = [sys.executable, "-S", "-c", PLANTED_RUN, str(counts), "tally", *times]
-    document = json.loads((STORED / "profile.json").read_text())
-    document |= {"command": command, "directory": str(tmp_path), "mpicc": "mpicc.openmpi"}
-    (tmp_path / "profile.json").write_text(json.dumps(document))
-    plant_times(tmp_path)
+    plant_runs(tmp_path, times)
     result = drive("advise", tmp_path, "--verify", "--pairs", 6, "--json", "-")
     said = json.loads(result.out)
     assert said["verdict"] == "no gain"
     assert (said["verification"]["agreement"], result.code) == (agreement, code)
+
+
+def test_verify_warns_against_a_remedy_under_which_the_program_fails(tmp_path):
+    plant_runs(tmp_path, ["no number, so the program fails"])
+    result = drive("advise", tmp_path, "--verify", "--pairs", 6)
+    assert result.code == 1
+    assert "do not follow this advice" in result.err and "auto.log" in result.err
+
+
+def test_verify_notices_a_process_that_died_behind_a_status_of_0(tmp_path):
+    (process,) = json.loads((STORED / "profile.json").read_text())["processes"]
+    plant_runs(tmp_path, ["50"], processes=[process, process | {"rank": 1}])
+    result = drive("advise", tmp_path, "--verify", "--pairs", 6)
+    assert result.code == 1 and "only 1 of 2 processes finished" in result.err
+
+
+def test_advice_on_a_run_that_failed_says_so(tmp_path):
+    plant_runs(tmp_path, [], status=3)
+    assert "went wrong: the command exited 3" in " ".join(drive("advise", tmp_path).out.split())
 
 
 @pytest.mark.parametrize(

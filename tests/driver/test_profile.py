@@ -244,7 +244,7 @@ def test_a_command_that_never_starts_mpi_is_reported(tmp_path):
         (["--", "no-such-program"], 127, "command not found"),
         (["--pmpi", "--engine", "auto", "--", "true"], 2, "needs the probe"),
         (["--engine", "fast", "--", "true"], 2, "'fast' is not an engine"),
-        (["--engine", "auto", "--", "mpirun", "--mca", "pml", "ucx"], 77, "engines are in pml ob1"),
+        (["--engine", "list", "--", "mpirun", "--mca", "pml", "ucx"], 77, "engine is in pml ob1"),
         (["--engine", "auto", "--", "mpirun.mpich", "true"], 77, "need Open MPI"),
     ],
 )

@@ -10,9 +10,11 @@ from driving import DRIVER, DRIVER_ENV, matchbench
 from profiling import (
     OUTCOMES,
     PROFILED,
+    drive,
     find_probe_variables,
     find_row,
     mpirun,
+    plant_times,
     profile,
     replay,
 )
@@ -196,3 +198,16 @@ def test_pmpi_alone_gets_its_settings_beside_the_commands_own_preload(tmp_path, 
     result, found = profile(tmp_path, [*launcher, *rank], "--pmpi", "--trace-cap", "1M")
     settings = [str(tmp_path / "ranks"), str(1 << 20), f"libm.so.6:{library}"]
     assert (result.out.split()[1:], found["probe_kind"]) == (settings, ""), result.err
+
+
+@pytest.mark.slow
+def test_the_engine_is_offered_inside_ucx_and_profiles_there(tmp_path):
+    program = mpirun(2, *ANY_DEVICE, BUILD / "ci/tests/traced", "colliding", 3000, 3)
+    env = find_probe_variables(UCX.env_script) | UCX.env
+    profile_ucx(tmp_path / "stock", program)
+    plant_times(tmp_path / "stock")
+    advice = json.loads(drive("advise", tmp_path / "stock", "--json", "-", env=env).out)
+    assert advice["verdict"] == "switch" and advice["engine"] == "auto"
+    _, found = profile_ucx(tmp_path / "auto", program, "--engine", "auto")
+    rows = [row for process in found["processes"] for row in process["communicators"]]
+    assert sum(each["items"] for row in rows for each in row["searches"].values()) < 10 * 9000

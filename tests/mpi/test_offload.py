@@ -26,6 +26,15 @@ def run_on_card(stack, name, arguments):
     return result
 
 
+def test_the_engine_gives_way_to_a_card_and_the_record_says_so():
+    stack = ON.using(MATCHBENCH_UCX_INDEX_ALWAYS="1", MATCHBENCH_ENGINE="auto")
+    result = run_on_card(stack, "tagmatch_latency", f"-m 4K:4K --depth 40 {BRIEFLY} --json -")
+    (case,) = result.cases
+    assert (case["params"]["engine"], case["params"]["engine_requested"]) == ("stock", "auto")
+    assert "hardware matching is on" in case["warnings"][0] and tally(case)[0] > 0
+    assert result.err.count("takes over from auto") == 1
+
+
 def read_evidence(result):
     first = result.records[0]
     warnings = [text for text in first["warnings"] if "hardware matching" in text]

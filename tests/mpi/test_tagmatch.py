@@ -212,7 +212,7 @@ def test_bad_input_is_refused(program, ranks, arguments, code, cause):
 def test_what_a_pml_cannot_do_is_refused():
     one_bucket = PROBED.using(MATCHBENCH_UCX_ONE_BUCKET="1")
     assert_refused(one_bucket.bench(LATENCY), LATENCY, 77, "needs pml ucx")
-    assert_refused(UCX.bench(LATENCY, "--engine auto"), LATENCY, 77, "pml ob1")
+    assert_refused(UCX.bench(LATENCY, "--engine list"), LATENCY, 77, "pml ucx has only auto")
 
 
 def test_one_env_script_serves_both_probes():

@@ -65,7 +65,7 @@ def test_matches_agree_with_a_naive_model(stack, engine):
 @pytest.mark.parametrize("engine", ENGINES)
 @pytest.mark.exclusive
 def test_mpi4py(stack, engine):
-    assert_mpi4py_passes(stack, engine)
+    assert_mpi4py_passes(stack, engine, with_numpy=engine == "auto")
 
 
 def test_partitioned_finds_the_native_calls(stack):

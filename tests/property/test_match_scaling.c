@@ -14,7 +14,8 @@ static const char *const hashed[] = {"hash", "four", "auto"};
 
 typedef struct {
     double depth;
-    double bytes;
+    double bytes;       /* for each entry, at the most */
+    size_t bytes_after; /* of the empty matcher */
 } cost_t;
 
 static cost_t drain_shuffled(const char *name, mb_queue_id_t id, uint32_t count, uint32_t stride,
@@ -30,6 +31,7 @@ static cost_t drain_shuffled(const char *name, mb_queue_id_t id, uint32_t count,
                             : engine->umq_append(matcher, (mb_envelope_t){3, tag}, &order[i]));
     }
     uint64_t total = 0;
+    size_t most_bytes = 0;
     for (uint32_t i = 0; i < count; i++) {
         int32_t tag = (int32_t)(order[i] * stride);
         uint32_t depth;
@@ -43,8 +45,11 @@ static cost_t drain_shuffled(const char *name, mb_queue_id_t id, uint32_t count,
             engine->umq_remove(matcher, entry);
         }
         total += depth;
+        size_t bytes = mb_match_count_bytes(matcher);
+        most_bytes = bytes > most_bytes ? bytes : most_bytes;
     }
-    cost_t cost = {(double)total / count, (double)mb_match_count_bytes(matcher) / count};
+    cost_t cost = {(double)total / count, (double)most_bytes / count,
+                   mb_match_count_bytes(matcher)};
     engine->destroy(matcher);
     return cost;
 }
@@ -57,6 +62,7 @@ TEST(cost_is_flat_from_a_thousand_to_half_a_million_entries) {
         /* four keeps each message in four tables. */
         double most_bytes = strcmp(hashed[i / 2], "four") == 0 ? 320 : 256;
         assert_true(many.bytes < 1.1 * few.bytes && few.bytes < most_bytes);
+        assert_true(many.bytes_after < 2 << 20);
     }
 }
 

@@ -50,13 +50,20 @@ class Assessment:
         return min(min(self.worst.share, 1) - max(shares), self.worst.avoidable_share)
 
 
+def _list_failures(profile: Profile) -> list[str]:
+    ending = "was killed" if profile.status is None else f"exited {profile.status}"
+    troubles = [f"the command {ending}" if profile.status != 0 else "", profile.why_partial]
+    said = "; ".join(filter(None, troubles))
+    return [f"This rests on a run that went wrong: {said}."] if said else []
+
+
 def assess_measured(profile: Profile) -> Assessment:
     def find_cost(process: Process) -> Cost:
         busiest = max(process.communicators, key=lambda row: row.entries, default=None)
         label = busiest.label if busiest else ""
         return Cost(process, process.share, process.entries, process.searches, 1, label)
 
-    return Assessment(MEASURED, list(map(find_cost, profile.processes)), [])
+    return Assessment(MEASURED, list(map(find_cost, profile.processes)), _list_failures(profile))
 
 
 def _find_simulated_cost(rank: SimulatedRank, has_own_rows: bool) -> Cost:
@@ -103,4 +110,5 @@ def _list_caveats(profile: Profile, simulation: Simulation, matching: Matching) 
 
 def assess_simulated(profile: Profile, simulation: Simulation, matching: Matching) -> Assessment:
     costs = [_find_simulated_cost(rank, profile.source == "pmpi") for rank in simulation.ranks]
-    return Assessment(SIMULATED, costs, list(_list_caveats(profile, simulation, matching)))
+    caveats = [*_list_failures(profile), *_list_caveats(profile, simulation, matching)]
+    return Assessment(SIMULATED, costs, caveats)

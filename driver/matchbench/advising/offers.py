@@ -7,7 +7,7 @@ from pathlib import Path
 from matchbench.advising.estimates import USUAL_ENGINE
 from matchbench.errors import UnsupportedError
 from matchbench.profiling.fingerprints import recreate_stack
-from matchbench.profiling.instrument import ENGINE_VARIABLE, OB1, UCX
+from matchbench.profiling.instrument import ENGINE_VARIABLE, OB1, UCX, UCX_MPI_VARIABLE
 from matchbench.profiling.profile import Profile
 from matchbench.stacks import pml, probes
 from matchbench.stacks.stack import Stack
@@ -23,12 +23,12 @@ class Offers:
     other_pml: dict[str, str] = field(default_factory=dict)  # the variables that select it
 
 
-def _find_probe_script(stack: Stack) -> str | None:
-    """None where the probe with the engines cannot be had."""
-    if "MATCHBENCH_PROBE_BUILT_FOR" in os.environ:
+def _find_probe_script(stack: Stack, kind: str) -> str | None:
+    """None where that probe cannot be had."""
+    if (UCX_MPI_VARIABLE if kind == UCX else "MATCHBENCH_PROBE_BUILT_FOR") in os.environ:
         return ""
     try:
-        return str(probes.build_probe(stack, probes.find_kind_for(OB1)))
+        return str(probes.build_probe(stack, probes.find_kind_for(kind)))
     except UnsupportedError:
         return None
 
@@ -44,18 +44,19 @@ def _starts(stack: Stack, variables: dict[str, str]) -> bool:
 def find_offers(profile: Profile, folder: Path) -> Offers:
     if not profile.pml:
         return Offers()
-    was_probed = profile.source == "probe" and profile.pml == OB1
+    was_probed = profile.source == "probe"
     try:
         stack = recreate_stack(profile, folder)
     except UnsupportedError:
         return Offers(has_engines=was_probed)
-    script = _find_probe_script(stack)
+    script = _find_probe_script(stack, profile.pml) if profile.pml in (OB1, UCX) else None
+    has_engines = was_probed or script is not None
     if profile.pml == OB1:
         candidates = [{pml.VARIABLE: UCX}, {pml.VARIABLE: UCX} | UCX_ANYWHERE]
     else:
         candidates = [{pml.VARIABLE: OB1}]
     other = next((variables for variables in candidates if _starts(stack, variables)), {})
-    if other.get(pml.VARIABLE) == OB1 and script is not None:
-        other |= {ENGINE_VARIABLE: USUAL_ENGINE}
-    has_engines = was_probed or (profile.pml == OB1 and script is not None)
+    if other.get(pml.VARIABLE) == OB1 and not has_engines:
+        script = _find_probe_script(stack, OB1)
+        other |= {} if script is None else {ENGINE_VARIABLE: USUAL_ENGINE}
     return Offers(has_engines, script or "", other)

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field, replace
 from matchbench.advising.assessment import SIMULATED, Assessment
 from matchbench.advising.estimates import USUAL_ENGINE
 from matchbench.advising.offers import Offers
-from matchbench.profiling.instrument import ENGINE_VARIABLE
+from matchbench.profiling.instrument import ENGINE_VARIABLE, OB1
 from matchbench.profiling.layout import find_constant
 from matchbench.profiling.profile import Profile
 from matchbench.profiling.simulation import Simulation
@@ -111,7 +111,7 @@ def rank_remedies(
     remedies = _replay_changes(profile, assessment, replays) if replays else []
     if offers.has_engines:
         remedies.append(engine or offer_engine(USUAL_ENGINE, most))
-        if worst.busiest in hint_candidates:
+        if profile.pml == OB1 and worst.busiest in hint_candidates:
             action = f"Promise no wildcards on {worst.busiest}, and use the {HINTED_ENGINE} engine"
             remedies.append(
                 Remedy(HINTS, action, most, ESTIMATED, {ENGINE_VARIABLE: HINTED_ENGINE})

@@ -13,13 +13,15 @@ from matchbench.advising.remedies import ENGINE, Remedy
 from matchbench.advising.votes import SWITCH
 from matchbench.analysis.effects import find_ratio
 from matchbench.errors import DriverError
-from matchbench.profiling.fingerprints import recreate_stack
+from matchbench.profiling.fingerprints import read_job_transport, recreate_stack
 from matchbench.profiling.instrument import (
     ENGINE_VARIABLE,
+    UCX,
     Instrument,
     find_stack,
     use_pmpi,
     use_probe,
+    use_ucx_probe,
 )
 from matchbench.profiling.profile import Profile
 from matchbench.profiling.raw import read_processes
@@ -71,10 +73,16 @@ def _time_launch(profile: Profile, way: Way, folder: Path) -> float:
     )
     prepared = way.instrument.prepare(way.words, clocks, way.engine, counts=False)
     run_quietly(*prepared, profile.directory, log, limit)
-    seconds = sum(p.seconds for p in read_processes(clocks) if p.rank == 0 and p.finished)
+    processes = read_processes(clocks)
     shutil.rmtree(clocks)
+    seconds = sum(p.seconds for p in processes if p.rank == 0 and p.finished)
     if seconds == 0:
         raise DriverError(f"the launch was not timed; see {log}")
+    # A script can hide the status of a job that died, and the time would then look like a gain.
+    finished = sum(p.finished for p in processes)
+    expected = max(sum(p.finished for p in profile.processes), len(processes))
+    if finished < expected:
+        raise DriverError(f"only {finished} of {expected} processes finished; see {log}")
     return seconds
 
 
@@ -113,7 +121,12 @@ def measure_remedy(
 ) -> list[float]:
     """The same, for a remedy that is an engine or another PML."""
     if remedy.name == ENGINE:
-        instrument = use_probe(profile.command, find_stack([], profile.mpicc))
+        stack = find_stack([], profile.mpicc)
+        if profile.pml == UCX:
+            transport = read_job_transport(profile, profile_folder)
+            instrument = use_ucx_probe(replace(stack, env=stack.env | transport))
+        else:
+            instrument = use_probe(profile.command, stack)
         engine = remedy.variables[ENGINE_VARIABLE]
         return list(measure_ratios(profile, instrument, engine, folder, pairs))
     # Only the PMPI library can time both PMLs alike.

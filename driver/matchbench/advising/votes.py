@@ -44,7 +44,7 @@ def gather_votes(profile: Profile, model: Model, replay_gain: float | None) -> d
     gain = estimates.estimate_from_search_time(profile)
     votes["search-time"] = _vote_on_gain(gain, "from the time in searches")
     if profile.pml != OB1:
-        votes["replay"] = Vote(ABSTAIN, f"the engines are in pml {OB1}")
+        votes["replay"] = Vote(ABSTAIN, f"its replay is of pml {OB1}'s engines")
     elif replay_gain is None:
         votes["replay"] = Vote(ABSTAIN, "it needs matchbench profile --trace")
     else:

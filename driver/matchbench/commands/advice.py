@@ -11,11 +11,11 @@ from matchbench.advising.model import SHIPPED, load_model
 from matchbench.advising.remedies import ENGINE, Remedy, offer_engine
 from matchbench.advising.votes import ABSTAIN, NO_GAIN, SWITCH
 from matchbench.analysis.intervals import count_least_pairs
-from matchbench.errors import InputError, UnsupportedError
+from matchbench.errors import DriverError, InputError, UnsupportedError
 from matchbench.files import locked, naming
 from matchbench.profiling import summary
 from matchbench.profiling.folder import load_profile
-from matchbench.profiling.instrument import OB1
+from matchbench.profiling.instrument import OB1, UCX
 from matchbench.profiling.profile import Profile
 from matchbench.reporting.verdicts import printable
 from matchbench.stacks import pml
@@ -26,10 +26,10 @@ def _choose_what_to_verify(found: Profile, advice: advising.Advice) -> Remedy:
         raise UnsupportedError(f"--verify has no advice to check: {advice.why_abstain}")
     if runnable := explaining.find_runnable(advice):
         return runnable
-    if advice.verdict == NO_GAIN and found.pml == OB1:
+    if advice.verdict == NO_GAIN and found.pml in (OB1, UCX):
         return offer_engine(advice.engine, advice.estimated_gain or 0)
     if advice.verdict == NO_GAIN:
-        raise UnsupportedError(f"--verify needs the engines, which are in Open MPI's pml {OB1}")
+        raise UnsupportedError(f"--verify needs the engines, in Open MPI's pml {OB1} or {UCX}")
     raise UnsupportedError(
         "--verify cannot change the program; apply a remedy and time it yourself"
     )
@@ -37,8 +37,16 @@ def _choose_what_to_verify(found: Profile, advice: advising.Advice) -> Remedy:
 
 def _verify(found: Profile, verdict: str, remedy: Remedy, arguments: Namespace) -> dict[str, Any]:
     folder = arguments.results / "verify"
-    with locked(folder, 0):
-        ratios = verifying.measure_remedy(found, arguments.results, remedy, folder, arguments.pairs)
+    try:
+        with locked(folder, 0):
+            pairs = arguments.pairs
+            ratios = verifying.measure_remedy(found, arguments.results, remedy, folder, pairs)
+    except DriverError as error:
+        if type(error) is not DriverError:  # bad input, or a signal
+            raise
+        raise DriverError(
+            f"do not follow this advice, because checking it failed: {error}"
+        ) from None
     agreement = verifying.judge(NO_GAIN if verdict == NO_GAIN else SWITCH, ratios)
     gain = asdict(verifying.find_gain(ratios))
     return {"source": "measured", "remedy": remedy.name, **gain, "agreement": agreement}

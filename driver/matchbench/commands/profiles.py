@@ -12,13 +12,18 @@ from matchbench.profiling.folder import explain_emptiness
 from matchbench.profiling.instrument import (
     ENGINE_VARIABLE,
     OB1,
+    OWN_ENGINE_VARIABLE,
+    UCX,
+    UCX_ENGINES,
     Instrument,
     check_engine,
     find_stack,
+    predict_pml,
     trace_calls_too,
     use_pmpi,
     use_probe,
     use_probe_or_pmpi,
+    use_ucx_probe,
 )
 from matchbench.profiling.profile import Profile
 from matchbench.reporting.verdicts import printable
@@ -47,6 +52,8 @@ def _choose_instrument(words: list[str], arguments: Namespace) -> Instrument:
         return use_pmpi(words, stack, "--pmpi was given")
     if not arguments.engine:
         return use_probe_or_pmpi(words, stack, arguments.ucx_source)
+    if arguments.engine in UCX_ENGINES and predict_pml(words, stack) == UCX:
+        return use_ucx_probe(stack, arguments.ucx_source)
     instrument = use_probe(words, stack)
     check_engine(instrument, arguments.engine)
     _warn_of_infiniband()
@@ -54,9 +61,9 @@ def _choose_instrument(words: list[str], arguments: Namespace) -> Instrument:
 
 
 def _name_engine(instrument: Instrument, asked_for: str | None) -> str:
-    if instrument.probe_kind != OB1:
-        return "stock"
-    return asked_for or os.environ.get(ENGINE_VARIABLE, "stock")
+    name = asked_for or os.environ.get(ENGINE_VARIABLE) or os.environ.get(OWN_ENGINE_VARIABLE)
+    is_offered = instrument.probe_kind == OB1 or (instrument.probe_kind and name in UCX_ENGINES)
+    return name if name and is_offered else "stock"
 
 
 def _take_fingerprint(found: Profile, folder: Path) -> None:

@@ -15,9 +15,10 @@ from matchbench.stacks.shell import ask
 from matchbench.stacks.stack import Stack, StackRequest, resolve_stack
 
 OB1, UCX = "ob1", "ucx"  # the kinds of probe, each named as the PML that it sees
-PROFILED_PML = OB1  # only its probe has engines
+UCX_ENGINES = ["stock", "auto"]
 PARAMETER = "OMPI_MCA_pml_ob1_match_"
 ENGINE_VARIABLE = f"{PARAMETER}engine"
+OWN_ENGINE_VARIABLE = "MATCHBENCH_ENGINE"  # the other wins, under either probe
 PMPI_FOLDER_VARIABLE = "MATCHBENCH_PROFILE"
 UCX_FOLDER_VARIABLE = "MATCHBENCH_UCX_PROFILE"
 UCX_MPI_VARIABLE = "MATCHBENCH_PROBE_UCX_FOR"  # from the env.sh of a UCX probe that can profile
@@ -59,6 +60,7 @@ class Instrument:
         elif self.probe_kind == UCX:
             ours |= _list_settings(UCX_FOLDER_VARIABLE, folder, trace_bytes)
             ours[f"{UCX_FOLDER_VARIABLE}_COUNTS"] = str(int(counts))
+            env[ENGINE_VARIABLE] = engine if engine in UCX_ENGINES else "stock"
         pmpi_folder = self.find_pmpi_folder(folder, trace_bytes)
         if self.pmpi_library and pmpi_folder:
             ours |= _list_settings(PMPI_FOLDER_VARIABLE, pmpi_folder, trace_bytes)
@@ -121,21 +123,30 @@ def _find_typed_environment(stack: Stack) -> dict[str, str]:
 
 
 def use_probe(words: Sequence[str], stack: Stack) -> Instrument:
-    """The probe with the engines. It selects pml ob1, or raises UnsupportedError."""
+    """The probe with all the engines. It selects pml ob1, or raises UnsupportedError."""
     probes.require_open_mpi(stack)
     request = pml.find_request(words, stack.env)
     if pml.excludes(request, OB1):
-        raise UnsupportedError(f"the engines are in pml {OB1}, and the command asks for {request}")
+        raise UnsupportedError(f"that engine is in pml {OB1}, and the command asks for {request}")
     return Instrument(stack, _load_ob1_probe(stack) | {pml.VARIABLE: OB1}, "", OB1)
+
+
+def predict_pml(words: Sequence[str], stack: Stack) -> str:
+    probes.require_open_mpi(stack)
+    return pml.predict(words, replace(stack, env=_find_typed_environment(stack)))
+
+
+def use_ucx_probe(stack: Stack, ucx_source: Path | None = None) -> Instrument:
+    """It selects pml ucx, or raises UnsupportedError."""
+    return Instrument(stack, _load_ucx_probe(stack, ucx_source) | {pml.VARIABLE: UCX}, "", UCX)
 
 
 def use_fitting_probe(
     words: Sequence[str], stack: Stack, ucx_source: Path | None = None
 ) -> Instrument:
     """The probe for the PML that the command uses. Raises UnsupportedError where there is none."""
-    probes.require_open_mpi(stack)
+    kind = probes.find_kind_for(predict_pml(words, stack)).name
     typed = _find_typed_environment(stack)
-    kind = probes.find_kind_for(pml.predict(words, replace(stack, env=typed))).name
     env = _load_ucx_probe(stack, ucx_source) if kind == UCX else _load_ob1_probe(stack)
     # Loading selects the probe's PML. Undo that, so that a wrong prediction changes no transport.
     env.pop(pml.VARIABLE, None)

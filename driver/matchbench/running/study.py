@@ -139,7 +139,8 @@ def load_study(
     file = check_study_file(path, _parse(path), settings)
     # A bundled study's relative paths come from --set, so they start where the user is.
     home = Path.cwd() if path in list_bundled().values() else path.parent
-    variants = file.variant or [Variant(name="default")]
+    unnamed = [one for one in file.variant if one.optional and not (one.mpicc or one.setup)]
+    variants = [one for one in file.variant if one not in unnamed] or [Variant(name="default")]
     if launches is None and budget is None:  # a number of launches alone means exactly that many
         budget = file.quick_budget if quick else file.budget
     if launches is None and budget is not None and len(variants) > 1:
@@ -165,7 +166,8 @@ def load_study(
             f"{command.name}, whose program has not been named with --set"
             for command in file.command
             if not command.command[0]
-        ],
+        ]
+        + [f"{variant.name}, whose MPI has not been named with --set" for variant in unnamed],
     )
     _check_whole(study)
     return study

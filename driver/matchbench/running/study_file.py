@@ -165,6 +165,7 @@ class Variant(Table, frozen=True):
     env: Variables = {}
     launcher_args: list[Word] = []
     options: Grid = {}
+    optional: StrictBool = False
 
 
 class BenchmarkTable(Table, frozen=True):

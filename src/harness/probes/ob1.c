@@ -204,7 +204,6 @@ static void end(mb_meter_t *meter, mb_match_counts_t *since_begin) {
 
 const mb_probe_t mb_ob1_probe = {
     .name = "ob1",
-    .has_engines = true,
     .explain_absence = explain_absence,
     .connect = connect,
     .disconnect = disconnect,

@@ -57,9 +57,9 @@ static void describe_rank(json_t *rank) {
                         json_integer((json_int_t)ucx->prepare_clock()));
 }
 
-static void select_level(const char *engine, mb_probe_level_t level, uint32_t bins) {
-    (void)engine;
+static void select_engine(const char *engine, mb_probe_level_t level, uint32_t bins) {
     (void)bins;
+    ucx->wants_engine = strcmp(engine, MB_UCX_ENGINE) == 0;
     ucx->timed = level == MB_PROBE_TIME;
 }
 
@@ -80,8 +80,13 @@ static mb_meter_t *open_meter(MPI_Comm comm, mb_case_t *c) {
         mb_abandon(MB_FAILED, "out of memory");
     }
     meter->context = context;
-    c->engine = ucx->one_bucket ? "one-bucket" : "stock";
-    c->search = ucx->one_bucket ? MB_SEARCH_ONE_LIST : MB_SEARCH_UCX_BUCKETS;
+    c->engine = mb_ucx_name_engine(ucx);
+    c->search = mb_ucx_uses_engine(ucx) ? MB_SEARCH_UNKNOWN
+                : ucx->one_bucket       ? MB_SEARCH_ONE_LIST
+                                        : MB_SEARCH_UCX_BUCKETS;
+    if (ucx->wants_engine && ucx->why_no_engine != NULL) {
+        json_object_set_new(c->observed, "why_no_engine", json_string(ucx->why_no_engine));
+    }
     return meter;
 }
 
@@ -107,11 +112,12 @@ static void set_tally(mb_meter_t *meter, mb_match_tally_t *tally) {
 
 const mb_probe_t mb_ucx_probe = {
     .name = "ucx",
+    .only_engine = MB_UCX_ENGINE,
     .explain_absence = explain_absence,
     .connect = connect,
     .disconnect = disconnect,
     .describe_rank = describe_rank,
-    .select = select_level,
+    .select = select_engine,
     .open = open_meter,
     .close = close_meter,
     .begin = begin,

@@ -5,6 +5,7 @@
 #include <stdlib.h>
 
 #include "opal/mca/base/mca_base_var_enum.h"
+#include "probe/engine_choice.h"
 
 enum { MAX_ENGINES = 32, EXIT_BAD_INPUT = 2 };
 
@@ -14,7 +15,8 @@ mb_ob1_params_t mb_ob1_params;
 static _Noreturn void refuse(const char *name, const char *expected) {
     const char *rank = getenv("OMPI_COMM_WORLD_RANK");
     if (rank == NULL || rank[0] == '0') {
-        fprintf(stderr, "matchbench probe: pml_ob1_%s must be %s\n", name, expected);
+        fprintf(stderr, "matchbench probe: %s%s must be %s\n",
+                strcmp(name, MB_ENGINE_VARIABLE) == 0 ? "" : "pml_ob1_", name, expected);
     } else {
         sleep(1); /* an earlier exit could end rank 0 before it has spoken */
     }
@@ -37,6 +39,29 @@ static void register_profile(const char *name, const char *help, mca_base_var_ty
     }
 }
 
+static _Noreturn void refuse_choice(const char *name, const mca_base_var_enum_value_t *values) {
+    char expected[512] = "one of:";
+    for (; values->string != NULL; values++) {
+        size_t used = strlen(expected);
+        snprintf(expected + used, sizeof expected - used, " %s", values->string);
+    }
+    refuse(name, expected);
+}
+
+/* Our own variable sets only the default, so Open MPI's parameter wins wherever that is given. */
+static int find_default_engine(const mca_base_var_enum_value_t *engines) {
+    const char *name = mb_find_own_engine_choice();
+    if (name == NULL) {
+        return 0;
+    }
+    for (const mca_base_var_enum_value_t *engine = engines; engine->string != NULL; engine++) {
+        if (strcmp(engine->string, name) == 0) {
+            return engine->value;
+        }
+    }
+    refuse_choice(MB_ENGINE_VARIABLE, engines);
+}
+
 /* The caller releases the result. */
 static mca_base_var_enum_t *register_choice(const char *name, const char *help,
                                             const mca_base_var_enum_value_t *values, int *storage) {
@@ -45,12 +70,7 @@ static mca_base_var_enum_t *register_choice(const char *name, const char *help,
         mb_ob1_out_of_memory();
     }
     if (!register_int(name, help, choices, storage)) {
-        char expected[512] = "one of:";
-        for (; values->string != NULL; values++) {
-            size_t used = strlen(expected);
-            snprintf(expected + used, sizeof expected - used, " %s", values->string);
-        }
-        refuse(name, expected);
+        refuse_choice(name, values);
     }
     return choices;
 }
@@ -63,7 +83,8 @@ void mb_ob1_register(void) {
         engine_values[i + 1] = (mca_base_var_enum_value_t){i + 1, mb_match_engines[i]->name};
     }
 
-    mb_ob1_params = (mb_ob1_params_t){0, MB_PROBE_OFF, MB_MATCH_DEFAULT_BINS, NULL, true, 0};
+    mb_ob1_params = (mb_ob1_params_t){
+        find_default_engine(engine_values), MB_PROBE_OFF, MB_MATCH_DEFAULT_BINS, NULL, true, 0};
     mca_base_var_enum_t *engines =
         register_choice("match_engine", "matchbench: matching engine of new communicators",
                         engine_values, &mb_ob1_params.engine);

@@ -1,10 +1,11 @@
-/* All that the UCX patch calls. Every hook runs under the worker's lock.
+/* What the UCX patch calls to count. Every hook runs under the worker's lock.
  * `queues` is the worker's ucp_tag_match_t, which the hooks use only to tell workers apart. */
 #ifndef MB_PROBE_UCX_HOOKS_H
 #define MB_PROBE_UCX_HOOKS_H
 
 #include "matchbench/ucx_probe.h"
 #include "probe/clock.h"
+#include "probe/ucx/engine.h"
 #include "probe/ucx/profile.h"
 
 extern mb_ucx_probe_t mb_ucx_state __attribute__((visibility("hidden")));

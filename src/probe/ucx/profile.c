@@ -24,8 +24,7 @@ static uint64_t read_number(const char *variable, uint64_t otherwise) {
     return text != NULL && text[0] != '\0' ? strtoull(text, NULL, 10) : otherwise;
 }
 
-/* MPI has not finished starting, so it cannot be asked. Without a launcher this is rank 0 of 1. */
-static void find_rank(int *rank, int *ranks) {
+void mb_ucx_find_rank(int *rank, int *ranks) {
     static const char *const variables[][2] = {
         {"OMPI_COMM_WORLD_RANK", "OMPI_COMM_WORLD_SIZE"},
         {"SLURM_PROCID", "SLURM_STEP_NUM_TASKS"},
@@ -57,7 +56,7 @@ void mb_ucx_worker_created(const void *queues, uint64_t sender_mask) {
 
 static void start(void) {
     int rank;
-    find_rank(&rank, &profile.ranks);
+    mb_ucx_find_rank(&rank, &profile.ranks);
     profile.has_started = true;
     if (profile.recording.counts) {
         profile.by_context = calloc(MB_UCX_CONTEXT_MASK + 1, sizeof(mb_ucx_context_t *));
@@ -70,6 +69,7 @@ static void start(void) {
 
 /* Open MPI makes a worker even where another PML then wins, but connects only the winner's. */
 void mb_ucx_worker_connects(const void *queues) {
+    mb_ucx_engine_check_choice();
     if (queues == profile.queues && !profile.has_started) {
         start();
     }
@@ -83,14 +83,26 @@ void mb_ucx_worker_destroyed(const void *queues) {
     }
 }
 
+static void name_engine(mb_profile_row_t *row) {
+    snprintf(row->engine, sizeof row->engine, "%s", mb_ucx_name_engine(&mb_ucx_state));
+}
+
+void mb_ucx_profile_note_engine(void) {
+    for (size_t id = 0; mb_ucx_profiled_queues && profile.by_context && id <= MB_UCX_CONTEXT_MASK;
+         id++) {
+        if (profile.by_context[id] != NULL && profile.by_context[id] != &without_row) {
+            name_engine(profile.by_context[id]->recorder.row);
+        }
+    }
+}
+
 static void describe_row(mb_profile_row_t *row) {
     static const char *const predefined[] = {"MPI_COMM_WORLD", "MPI_COMM_SELF"};
     if (row->id < sizeof predefined / sizeof *predefined) {
         snprintf(row->name, sizeof row->name, "%s", predefined[row->id]);
         row->size = row->id == 0 ? (uint64_t)profile.ranks : 1;
     }
-    snprintf(row->engine, sizeof row->engine, "%s",
-             mb_ucx_state.one_bucket ? "one-bucket" : "stock");
+    name_engine(row);
     /* The call that first meets a context differs between ranks, and its label must not. */
     row->origin[0] = '\0';
 }

@@ -11,4 +11,5 @@ extern mb_ucx_probe_t ucp_matchbench_probe
 
 __attribute__((constructor)) static void read_environment(void) {
     mb_ucx_state.one_bucket = mb_ucx_wants_one_bucket();
+    mb_ucx_engine_read_choice();
 }

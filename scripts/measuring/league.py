@@ -1,0 +1,73 @@
+"""The auto engine inside UCX against UCX itself, and every stack against the others."""
+
+import statistics
+
+from measuring.fingerprint import INTEL
+from measuring.launching import (
+    MPICH,
+    PROBED,
+    UCX,
+    UCX_PROBED,
+    UNPATCHED,
+    Arm,
+    print_table,
+    ratio,
+    typical,
+)
+from measuring.turning import take_turns
+
+AUTO = "--engine auto --probe off"
+BEHIND = "tagmatch_latency -m 8:8 --prepost --depth 8192 -i 100 -x 10 --trials 6"
+ORDER = "tagmatch_order --warmup 1 --messages"
+BOUND, UNBOUND = "-np 2", "-np 2 --bind-to none"
+# The command, its metric, and the speed-up over unpatched UCX that is wanted.
+WORK = {
+    "Latency behind 8,192 colliding receives": (f"{BEHIND} --collisions 100", "latency_us", 100),
+    "Latency behind 8,192 for any source": (f"{BEHIND} --any-source", "latency_us", 100),
+    "Flood of 18,000, wildcard probes": (
+        "tagmatch_flood --drain iprobe --any-source --messages 18000 --warmup 0 --trials 1",
+        "time_per_message_us",
+        20,
+    ),
+    "Shuffle of 8,192": (f"{ORDER} 8192 --order shuffle --trials 4", "time_per_message_us", 0.97),
+    "Burst of 8,192": (f"{ORDER} 8192 --order burst --trials 24", "time_per_message_us", 0.97),
+    "Empty-queue latency": ("tagmatch_latency -m 8:8 -i 2000 --trials 32", "latency_us", 0.97),
+}
+# A list would take hours over it.
+LONG_SHUFFLE = "tagmatch_order --order shuffle --messages 262144 --warmup 0 --trials 1"
+HALO = "halo_lowcost --threads 4x4x4 --trials 12"
+
+
+def measure_in_ucx(launches: int) -> None:
+    rows = []
+    work = WORK | {"Shuffle of 262,144": (LONG_SHUFFLE, "time_per_message_us", 5)}
+    for name, (command, metric, target) in work.items():
+        arms = {"unpatched": Arm(UCX, command), "auto": Arm(UCX_PROBED, f"{command} {AUTO}")}
+        unpatched, auto = take_turns(arms, metric, launches).values()
+        rows.append([name, typical(unpatched), typical(auto), ratio(unpatched, auto), target])
+    print_table(["Work", "Unpatched, us", "`auto`, us", "Speed-up", "Target"], rows)
+
+
+def _list_arms(command: str, is_threaded: bool) -> dict[str, Arm]:
+    options = UNBOUND if is_threaded else BOUND
+    arms = {
+        "UCX, `auto`": Arm(UCX_PROBED, f"{command} {AUTO}", options),
+        "ob1, `auto`": Arm(PROBED, f"{command} {AUTO}", options),
+        "UCX": Arm(UCX, command, options),
+        "ob1": Arm(UNPATCHED, command, options),
+        "MPICH": Arm(MPICH, command),
+    }
+    return arms | ({"Intel MPI": Arm(INTEL, command)} if INTEL.env_script else {})
+
+
+def measure_league(launches: int) -> None:
+    work = {name: (command, metric) for name, (command, metric, _) in WORK.items()}
+    rows, names = [], list(_list_arms("", False))
+    for name, (command, metric) in (work | {"`halo_lowcost`": (HALO, "exchange_time_us")}).items():
+        times = take_turns(_list_arms(command, command == HALO), metric, launches)
+        ours, theirs = (
+            min(group, key=lambda arm: statistics.median(times[arm]))
+            for group in (names[:2], names[2:])
+        )
+        rows.append([name, *map(typical, times.values()), ratio(times[ours], times[theirs])])
+    print_table(["Work, in us", *names, "Our best over the best other"], rows)

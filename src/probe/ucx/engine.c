@@ -1,0 +1,68 @@
+#include <stdio.h>
+#include <unistd.h>
+
+#include "probe/engine_choice.h"
+#include "probe/ucx/hooks.h"
+
+enum { EXIT_BAD_INPUT = 2 };
+
+/* For tests: most programs never walk far enough to reach the index. */
+static bool indexes_always;
+
+void mb_ucx_engine_read_choice(void) {
+    const char *name = mb_read_engine_variable(mb_name_deciding_engine_variable());
+    mb_ucx_state.wants_engine = name != NULL && strcmp(name, MB_UCX_ENGINE) == 0;
+    indexes_always = mb_read_engine_variable("MATCHBENCH_UCX_INDEX_ALWAYS") != NULL;
+}
+
+/* Another engine in Open MPI's own parameter is meant for pml ob1, and so is no error. */
+void mb_ucx_engine_check_choice(void) {
+    const char *name = mb_find_own_engine_choice();
+    if (name == NULL || strcmp(name, "stock") == 0 || strcmp(name, MB_UCX_ENGINE) == 0) {
+        return;
+    }
+    int rank, ranks;
+    mb_ucx_find_rank(&rank, &ranks);
+    if (rank == 0) {
+        fprintf(stderr, "matchbench probe: under UCX, %s must be stock or %s\n", MB_ENGINE_VARIABLE,
+                MB_UCX_ENGINE);
+    } else {
+        sleep(1); /* an earlier exit could end rank 0 before it has spoken */
+    }
+    _exit(EXIT_BAD_INPUT);
+}
+
+void mb_ucx_engine_note_walk(mb_ucx_queue_t *queue, uint32_t depth) {
+    if (mb_ucx_uses_engine(&mb_ucx_state)) {
+        queue->excess += depth - MB_UCX_FREE_WALK;
+        queue->is_engaged = queue->excess > MB_UCX_WALK_BEFORE_INDEXING;
+    }
+}
+
+void mb_ucx_engine_release(mb_ucx_queue_t *queue) {
+    if (queue->index != NULL) {
+        mb_masked_destroy(queue->index);
+    }
+    *queue = (mb_ucx_queue_t){.is_engaged = indexes_always};
+}
+
+void mb_ucx_engine_start(mb_ucx_engine_t *engine) {
+    *engine = (mb_ucx_engine_t){0};
+    for (int id = 0; id < MB_QUEUE_COUNT; id++) {
+        mb_ucx_engine_release(&engine->queues[id]);
+    }
+}
+
+void mb_ucx_engine_stand_down(const char *reason) {
+    bool was_in_use = mb_ucx_uses_engine(&mb_ucx_state);
+    mb_ucx_state.why_no_engine = reason;
+    if (was_in_use) {
+        int rank, ranks;
+        mb_ucx_find_rank(&rank, &ranks);
+        if (rank == 0) {
+            fprintf(stderr, "matchbench probe: UCX's own matching takes over from %s, because %s\n",
+                    MB_UCX_ENGINE, reason);
+        }
+        mb_ucx_profile_note_engine();
+    }
+}

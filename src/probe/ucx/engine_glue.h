@@ -1,0 +1,154 @@
+/*
+ * Moves UCX's requests and messages in and out of the engine. It needs UCX's own types, so the
+ * patch includes it in tag_match.c, and engine_calls.h declares what the rest of UCX calls.
+ *
+ * An indexed receive is in none of UCX's lists, which can only be unlinked by walking them. An
+ * indexed message stays in them, so that index can be dropped at any time.
+ */
+#ifndef MB_PROBE_UCX_ENGINE_GLUE_H
+#define MB_PROBE_UCX_ENGINE_GLUE_H
+
+static void mb_return_receive(ucp_tag_match_t *tm, ucp_request_t *request) {
+    ucs_queue_push(&ucp_tag_exp_get_req_queue(tm, request)->queue, &request->recv.queue);
+}
+
+static void mb_return_visited_receive(mb_match_entry_t *entry, void *tm) {
+    mb_return_receive(tm, entry->item);
+}
+
+/* Each of UCX's lists went in whole and in order, so each comes back in order. */
+void mb_ucx_return_receives(ucp_tag_match_t *tm) {
+    mb_ucx_queue_t *posted = &tm->mb_engine.queues[MB_QUEUE_POSTED];
+    if (posted->index != NULL) {
+        mb_masked_foreach(posted->index, MB_QUEUE_POSTED, mb_return_visited_receive, tm);
+    }
+    mb_ucx_engine_release(posted);
+}
+
+/* A receive that the engine cannot take follows the others back into UCX's lists. */
+void mb_ucx_post_receive(ucp_tag_match_t *tm, ucp_request_t *request) {
+    mb_matcher_t *index = tm->mb_engine.queues[MB_QUEUE_POSTED].index;
+    if (index != NULL &&
+        mb_masked_add_receive(index, request->recv.tag.tag, request->recv.tag.tag_mask,
+                              request->recv.tag.sn, request)) {
+        return;
+    }
+    if (index != NULL) {
+        mb_ucx_engine_stand_down("the receives have too many masks, or memory ran out");
+        mb_ucx_return_receives(tm);
+    }
+    mb_return_receive(tm, request);
+}
+
+static void mb_index_list(ucp_tag_match_t *tm, ucs_queue_head_t *list) {
+    ucs_queue_head_t moving;
+    ucs_queue_head_init(&moving);
+    ucs_queue_splice(&moving, list);
+    while (!ucs_queue_is_empty(&moving)) {
+        mb_ucx_post_receive(tm, ucs_queue_pull_elem_non_empty(&moving, ucp_request_t, recv.queue));
+    }
+}
+
+bool mb_ucx_prepare_receives(ucp_tag_match_t *tm) {
+    mb_ucx_queue_t *posted = &tm->mb_engine.queues[MB_QUEUE_POSTED];
+    bool is_wanted = mb_ucx_uses_engine(&mb_ucx_state);
+    if (is_wanted && posted->index == NULL && (posted->index = mb_masked_create()) != NULL) {
+        mb_index_list(tm, &tm->expected.wildcard.queue);
+        for (size_t i = 0; i < ucs_roundup_pow2(UCP_TAG_MATCH_HASH_SIZE); i++) {
+            if (!ucs_queue_is_empty(&tm->expected.hash[i].queue)) {
+                mb_index_list(tm, &tm->expected.hash[i].queue);
+            }
+        }
+    }
+    if (!is_wanted || posted->index == NULL || mb_masked_is_empty(posted->index, MB_QUEUE_POSTED)) {
+        mb_ucx_return_receives(tm);
+    }
+    return posted->index != NULL;
+}
+
+static void mb_release_if_empty(ucp_tag_match_t *tm, mb_queue_id_t id) {
+    if (mb_masked_is_empty(tm->mb_engine.queues[id].index, id)) {
+        mb_ucx_engine_release(&tm->mb_engine.queues[id]);
+    }
+}
+
+/* The receive passes through its own list, which is empty, so that UCX keeps its own counts. */
+ucp_request_t *mb_ucx_take_receive(ucp_tag_match_t *tm, ucp_tag_t tag) {
+    mb_ucx_search_t search = mb_ucx_arrival_begin(tm, tag);
+    mb_matcher_t *index = tm->mb_engine.queues[MB_QUEUE_POSTED].index;
+    ucp_request_t *request = mb_masked_take_receive(index, tag, &search.depth);
+    if (request != NULL) {
+        ucp_request_queue_t *list = ucp_tag_exp_get_req_queue(tm, request);
+        ucs_queue_push(&list->queue, &request->recv.queue);
+        ucp_tag_exp_delete(request, tm, list, ucs_queue_iter_begin(&list->queue));
+        mb_release_if_empty(tm, MB_QUEUE_POSTED);
+    }
+    mb_ucx_arrival_end(search, tag, request != NULL);
+    return request;
+}
+
+/* UCX then finds it in its list, and cancels it as usual. */
+static void mb_ucx_prepare_to_cancel(ucp_tag_match_t *tm, ucp_request_t *request) {
+    mb_matcher_t *index = tm->mb_engine.queues[MB_QUEUE_POSTED].index;
+    if (index != NULL && mb_masked_cancel_receive(index, request->recv.tag.tag,
+                                                  request->recv.tag.tag_mask, request)) {
+        mb_return_receive(tm, request);
+        mb_release_if_empty(tm, MB_QUEUE_POSTED);
+    }
+}
+
+void mb_ucx_add_message(ucp_tag_match_t *tm, ucp_recv_desc_t *message, ucp_tag_t tag) {
+    mb_ucx_queue_t *unexpected = &tm->mb_engine.queues[MB_QUEUE_UNEXPECTED];
+    if (unexpected->index != NULL && !mb_masked_add_message(unexpected->index, tag, message)) {
+        mb_ucx_engine_stand_down("memory ran out");
+        mb_ucx_engine_release(unexpected);
+    }
+}
+
+bool mb_ucx_prepare_messages(ucp_tag_match_t *tm) {
+    mb_ucx_queue_t *unexpected = &tm->mb_engine.queues[MB_QUEUE_UNEXPECTED];
+    bool is_wanted = mb_ucx_uses_engine(&mb_ucx_state) && !ucs_list_is_empty(&tm->unexpected.all);
+    if (is_wanted && unexpected->index == NULL &&
+        (unexpected->index = mb_masked_create()) != NULL) {
+        ucp_recv_desc_t *message;
+        ucs_list_for_each(message, &tm->unexpected.all, tag_list[UCP_RDESC_ALL_LIST]) {
+            mb_ucx_add_message(tm, message, ucp_rdesc_get_tag(message));
+        }
+    }
+    if (!is_wanted || unexpected->index == NULL) {
+        mb_ucx_engine_release(unexpected);
+    }
+    return unexpected->index != NULL;
+}
+
+/* In UCX 1.12 a matched probe's search has already done this. */
+void mb_ucx_remove_found_message(ucp_tag_match_t *tm) {
+    mb_matcher_t *index = tm->mb_engine.queues[MB_QUEUE_UNEXPECTED].index;
+    if (index != NULL && tm->mb_engine.found != NULL) {
+        mb_masked_remove_message(index, tm->mb_engine.found);
+        tm->mb_engine.found = NULL;
+        mb_release_if_empty(tm, MB_QUEUE_UNEXPECTED);
+    }
+}
+
+ucp_recv_desc_t *mb_ucx_find_message(ucp_tag_match_t *tm, ucp_tag_t tag, ucp_tag_t mask,
+                                     bool removes, const char *caller) {
+    mb_ucx_search_t search = mb_ucx_receive_begin(tm, tag);
+    mb_matcher_t *index = tm->mb_engine.queues[MB_QUEUE_UNEXPECTED].index;
+    tm->mb_engine.found = mb_masked_find_message(index, tag, mask, &search.depth);
+    ucp_recv_desc_t *message = tm->mb_engine.found == NULL ? NULL : tm->mb_engine.found->item;
+    mb_ucx_receive_end(search, tag, mask, caller, message != NULL,
+                       message == NULL ? 0 : ucp_rdesc_get_tag(message));
+    if (message != NULL && removes) {
+        mb_ucx_remove_found_message(tm);
+        ucp_tag_unexp_remove(message);
+    }
+    return message;
+}
+
+static void mb_ucx_release_indexes(ucp_tag_match_t *tm) {
+    mb_ucx_return_receives(tm);
+    mb_ucx_engine_release(&tm->mb_engine.queues[MB_QUEUE_UNEXPECTED]);
+}
+
+#endif
