@@ -1,4 +1,4 @@
-/* The five ways to move a buffer that threads fill. */
+/* The ways to move a buffer that threads fill. */
 #include <inttypes.h>
 
 #include "partitioned.h"
@@ -61,7 +61,7 @@ static bool has_one_arrived(mb_link_end_t *end, int partition) {
 
 static void wait_for_each(mb_link_end_t *end) {
     if (!end->sends) {
-        PMPI_Waitall(end->partitions, end->requests, MPI_STATUSES_IGNORE); /* none is finepoints' */
+        MPI_Waitall(end->partitions, end->requests, MPI_STATUSES_IGNORE);
     }
 }
 
@@ -129,6 +129,29 @@ static bool ask_native(mb_link_end_t *end, int partition) {
     return arrived || has_whole_arrived(end, partition); /* which also makes progress */
 }
 
+static void open_persistent(mb_link_end_t *end) {
+    if (end->sends) {
+        MPI_Send_init(end->buffer, count_bytes(end), MPI_BYTE, MB_RECEIVER, TAG, end->comm,
+                      end->requests);
+    } else {
+        MPI_Recv_init(end->buffer, count_bytes(end), MPI_BYTE, MB_SENDER, TAG, end->comm,
+                      end->requests);
+    }
+}
+
+static void start_receive(mb_link_end_t *end) {
+    if (!end->sends) {
+        start(end);
+    }
+}
+
+static void start_send_and_wait(mb_link_end_t *end) {
+    if (end->sends) {
+        start(end);
+    }
+    wait_for_whole(end);
+}
+
 const mb_mode_t mb_modes[] = {
     [MB_MODE_SINGLE] = {NULL, post_whole, NULL, has_whole_arrived, send_or_wait, false},
     [MB_MODE_MULTI] = {NULL, post_each, send_one, has_one_arrived, wait_for_each, false},
@@ -137,4 +160,6 @@ const mb_mode_t mb_modes[] = {
     [MB_MODE_IPSEND] = {NULL, begin_ipsend, mark_by_offset, has_whole_arrived, wait_for_whole,
                         false},
     [MB_MODE_NATIVE] = {open_native, start, mark_native, ask_native, wait_for_whole, true},
+    [MB_MODE_PERSISTENT] = {open_persistent, start_receive, NULL, has_whole_arrived,
+                            start_send_and_wait, true},
 };

@@ -5,13 +5,22 @@
 #include "partitioned/calls.h"
 
 enum { MB_RECEIVER, MB_SENDER };
-enum { MB_MODE_SINGLE, MB_MODE_MULTI, MB_MODE_FINEPOINTS, MB_MODE_IPSEND, MB_MODE_NATIVE };
+enum {
+    MB_MODE_SINGLE,
+    MB_MODE_MULTI,
+    MB_MODE_FINEPOINTS,
+    MB_MODE_IPSEND,
+    MB_MODE_NATIVE,
+    MB_MODE_PERSISTENT,
+};
+enum { MB_ARRIVALS_LATE, MB_ARRIVALS_UNIFORM, MB_ARRIVALS_NORMAL };
+enum { MB_CONSUME_WHOLE, MB_CONSUME_PARTITIONS };
 enum { MB_COMPUTE_SPIN, MB_COMPUTE_SLEEP };
 
 typedef struct {
     uint64_t size, threads, partitions, aggregate, aggregate_timeout_us;
-    double compute_ms, noise;
-    int mode, compute, transport;
+    double compute_ms, noise, consume_ms;
+    int mode, compute, transport, arrivals, consume;
     bool conformance;
 } mb_partitioned_config_t;
 
@@ -35,6 +44,14 @@ typedef struct {
     void (*end_round)(mb_link_end_t *end);
     bool is_persistent;
 } mb_mode_t;
+
+/* pipeline.c. Fills `delays` with each thread's seconds past the compute time. */
+void mb_draw_delays(const mb_partitioned_config_t *config, uint64_t seed, uint64_t round,
+                    double *delays);
+/* The completion time of an ideal pipeline, given that of one send after all threads. It
+ * reorders `delays`. */
+double mb_predict_completion(const mb_partitioned_config_t *config, double *delays,
+                             double single_seconds);
 
 extern const mb_mode_t mb_modes[];
 extern const mb_benchmark_t mb_partitioned_timing, mb_partitioned_conformance;

@@ -12,8 +12,8 @@ mb_add_library(mb_match ${match_sources})
 
 add_subdirectory(harness)
 
-mb_add_library(mb_halo halo/cases.c halo/exchange.c halo/team.c halo/verify.c
-  LIBRARIES mb_harness mb_stencil)
+mb_add_library(mb_halo halo/cases.c halo/exchange.c halo/faces.c halo/team.c halo/verify.c
+  LIBRARIES mb_harness mb_partitioned_calls mb_stencil)
 
 if(TARGET OpenSHMEM::OpenSHMEM)
   mb_add_library(mb_openshmem openshmem/runtime.c LIBRARIES OpenSHMEM::OpenSHMEM mb_harness)

@@ -29,7 +29,15 @@ extern "C" {
  */
 int FP_Setup(MPI_Comm comm, MPI_Info info);
 
-/* For tools: the library's own duplicate of `comm`, on which every round's messages are matched. */
+/*
+ * The cheap way, which finepoints_mpi4.h takes. On MPI_COMM_WORLD it is FP_Setup. Any communicator
+ * that it is called on afterwards shares what the world has, for one small reduction. MPI_COMM_SELF
+ * and duplicates then need no call. It passes over MPI_COMM_NULL and intercommunicators.
+ */
+int FP_Setup_shared(MPI_Comm comm);
+
+/* For tools: the library's own communicator for `comm`, on which every round's messages are
+ * matched. */
 int FP_Get_round_comm(MPI_Comm comm, MPI_Comm *round_comm);
 
 /*

@@ -37,6 +37,8 @@ SECTIONS = {
     "harness-cost": tagmatch.measure_harness_cost,
     "twins": twins.compare_with_osu,
     "finepoints": partitioned.measure_finepoints,
+    "finepoints-native": partitioned.measure_against_native,
+    "finepoints-halo": partitioned.measure_halo,
     "one-sided": onesided.compare_models,
     "contexts": onesided.compare_contexts,
     "one-sided-cost": onesided.measure_harness_cost,

@@ -1,8 +1,17 @@
 include(CMakePackageConfigHelpers)
 
+# In layers: each line's files call only those of the lines above.
 add_library(finepoints
-  channel.c context.c init.c layout.c progress.c ranges.c ready.c receiver.c registry.c
-  request_arrays.c requests.c sender.c transport.c)
+  onward.c
+  support.c layout.c
+  window.c ranges.c registry.c
+  wire.c
+  sender.c receiver.c
+  rounds.c
+  meeting.c
+  progress.c
+  setup.c ready.c requests.c
+  init.c request_arrays.c)
 add_library(finepoints::finepoints ALIAS finepoints)
 set_target_properties(finepoints PROPERTIES
   POSITION_INDEPENDENT_CODE ON VERSION ${PROJECT_VERSION} SOVERSION 0)
@@ -10,7 +19,7 @@ target_include_directories(finepoints
   PUBLIC $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>
          $<INSTALL_INTERFACE:${CMAKE_INSTALL_INCLUDEDIR}>
   PRIVATE ${PROJECT_SOURCE_DIR}/src)
-target_link_libraries(finepoints PUBLIC MPI::MPI_C PRIVATE Threads::Threads)
+target_link_libraries(finepoints PUBLIC MPI::MPI_C PRIVATE Threads::Threads ${CMAKE_DL_LIBS})
 
 set(package_dir ${CMAKE_INSTALL_LIBDIR}/cmake/finepoints)
 install(TARGETS finepoints EXPORT finepoints DESTINATION ${CMAKE_INSTALL_LIBDIR})

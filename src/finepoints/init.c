@@ -1,7 +1,13 @@
 /* The calls that make a request. */
 #include <stdlib.h>
 
-#include "finepoints/internal.h"
+#include "finepoints/meeting.h"
+#include "finepoints/progress.h"
+#include "finepoints/receiver.h"
+#include "finepoints/registry.h"
+#include "finepoints/rounds.h"
+#include "finepoints/sender.h"
+#include "finepoints/setup.h"
 
 typedef struct {
     bool sends, is_papers, is_one_send;
@@ -34,48 +40,70 @@ static int check_envelope(const wish_t *wish) {
     return wish->partitions < 1 || wish->partitions > FP_MAX_PARTITIONS ? MPI_ERR_ARG : MPI_SUCCESS;
 }
 
-static fp_channel_t *allocate(const wish_t *wish, fp_context_t *context) {
+/* It counts as met until it has really entered the meeting, so that a failure can just free it. */
+static fp_channel_t *allocate(const wish_t *wish, fp_comm_t *comm) {
     fp_channel_t *channel = malloc(sizeof *channel);
     if (channel == NULL) {
         return NULL;
     }
     *channel = (fp_channel_t){
-        .context = context,
-        .comm = wish->comm,
+        .comm = comm,
+        .user_comm = wish->comm,
+        .handle = MPI_REQUEST_NULL,
         .sends = wish->sends,
         .rearms = wish->is_papers,
         .peer = wish->peer,
         .tag = wish->tag,
         .partitions = (uint32_t)wish->partitions,
         .is_unused = true,
-        .meeting_in = MPI_REQUEST_NULL,
-        .meeting_out = MPI_REQUEST_NULL,
+        .has_met = true,
         .sender.go = MPI_REQUEST_NULL,
     };
     for (int i = 0; i <= FP_MAX_SEGMENTS; i++) {
         channel->transfers[i] = MPI_REQUEST_NULL;
     }
-    if (context != NULL) {
-        context->channels++;
+    if (comm != NULL) {
+        comm->user = wish->comm;
+        comm->users++;
+        comm->wire->channels++;
     }
     return channel;
 }
 
-static int create(const wish_t *wish, MPI_Request *request) {
-    uint64_t aggregate = 0, timeout_us = 0;
-    fp_context_t *context = wish->is_one_send ? NULL : fp_context_find(wish->comm);
-    if (context == NULL && !wish->is_one_send) {
-        return MPI_ERR_COMM;
-    }
-    /* Every receive has tags of its own, and must always find some that are free. */
-    if (context != NULL && context->channels >= context->tag_bound / FP_TAGS_FOR_EACH - 2) {
+static int seek_peer(fp_channel_t *channel, MPI_Comm user) {
+    fp_wire_t *wire = channel->comm->wire;
+    channel->own = (fp_greeting_t){
+        .comm_id = channel->comm->id,
+        .serial = ++wire->channels_so_far,
+        .is_offer = !channel->sends,
+        .first_tag = fp_wire_take_tags(wire),
+        .elements = (int64_t)channel->layout.elements,
+        .element_size = (int64_t)channel->layout.element_size,
+        .partitions = channel->partitions,
+    };
+    if (channel->own.first_tag == 0) {
         return MPI_ERR_OTHER;
     }
+    MPI_Comm_rank(user, &channel->own.rank);
+    if (channel->peer != MPI_ANY_SOURCE) {
+        channel->peer_on_wire = fp_wire_translate(wire, user, channel->peer);
+    }
+    channel->has_met = false;
+    if (!fp_meeting_enter(channel)) {
+        channel->has_met = true;
+        return MPI_ERR_NO_MEM;
+    }
+    fp_meeting_poll(wire);
+    return MPI_SUCCESS;
+}
+
+static int create(const wish_t *wish, fp_comm_t *comm, MPI_Request *request) {
+    uint64_t aggregate = 0, timeout_us = 0;
     if (!fp_info_get_number(wish->info, "finepoints_aggregate", &aggregate) ||
         !fp_info_get_number(wish->info, "finepoints_timeout_us", &timeout_us)) {
         return MPI_ERR_INFO_VALUE;
     }
-    fp_channel_t *channel = allocate(wish, context);
+    fp_channel_t *channel = allocate(wish, comm);
     if (channel == NULL) {
         return MPI_ERR_NO_MEM;
     }
@@ -87,8 +115,11 @@ static int create(const wish_t *wish, MPI_Request *request) {
                : fp_receiver_init(channel)))) {
         error = MPI_ERR_NO_MEM;
     }
+    if (error == MPI_SUCCESS && comm != NULL && wish->peer != MPI_PROC_NULL) {
+        error = seek_peer(channel, wish->comm);
+    }
     if (error != MPI_SUCCESS) {
-        fp_channel_destroy(channel);
+        fp_meeting_dispose(channel);
         return error;
     }
     if (channel->rearms) {
@@ -102,8 +133,9 @@ static int grant(const wish_t *wish, MPI_Request *request) {
     int error = request == NULL ? MPI_ERR_REQUEST : check_envelope(wish);
     if (error == MPI_SUCCESS) {
         fp_start_library();
+        fp_comm_t *comm = wish->is_one_send ? NULL : fp_find_comm(wish->comm);
         fp_lock();
-        error = create(wish, request);
+        error = comm == NULL && !wish->is_one_send ? MPI_ERR_COMM : create(wish, comm, request);
         fp_unlock();
     }
     return fp_raise(wish->comm, error);
@@ -161,9 +193,10 @@ int FP_Get_statistics(MPI_Request request, FP_Statistics *statistics) {
     }
     fp_lock();
     bool is_decided = channel->sends ? channel->has_met : channel->receiver.has_offered;
-    statistics->transport = channel->context == NULL                        ? FP_TRANSPORT_ONE_SEND
+    const fp_greeting_t *offer = channel->sends ? &channel->theirs : &channel->own;
+    statistics->transport = channel->comm == NULL                           ? FP_TRANSPORT_ONE_SEND
                             : !is_decided || channel->peer == MPI_PROC_NULL ? FP_TRANSPORT_UNDECIDED
-                            : channel->offer.segments == 0                  ? FP_TRANSPORT_RMA
+                            : offer->segments == 0                          ? FP_TRANSPORT_RMA
                                                                             : FP_TRANSPORT_SENDS;
     statistics->transfers = channel->transfer_count;
     fp_unlock();

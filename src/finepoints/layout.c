@@ -2,7 +2,7 @@
 #include <limits.h>
 #include <stdlib.h>
 
-#include "finepoints/internal.h"
+#include "finepoints/layout.h"
 
 /* No gaps is not enough: a type without any can still list its bytes out of order. */
 static bool is_contiguous(MPI_Datatype type) {

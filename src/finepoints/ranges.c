@@ -1,9 +1,8 @@
-/* The ranges that ready calls have marked: read from their log, checked, and joined. */
 #include <sched.h>
 #include <stdlib.h>
 #include <string.h>
 
-#include "finepoints/internal.h"
+#include "finepoints/ranges.h"
 
 /* The first covered range that ends after the position. */
 static uint32_t find_covered(const fp_sender_t *sender, uint32_t position) {

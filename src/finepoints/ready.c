@@ -1,5 +1,9 @@
 /* The ready calls, and FP_Parrived. */
-#include "finepoints/internal.h"
+#include "finepoints/progress.h"
+#include "finepoints/ranges.h"
+#include "finepoints/receiver.h"
+#include "finepoints/registry.h"
+#include "finepoints/rounds.h"
 
 static int refuse(const fp_channel_t *channel, int error) {
     if (channel != NULL) {
@@ -35,6 +39,7 @@ static inline bool log_range(fp_channel_t *channel, fp_range_t range, int *error
                   before % sender->threshold + elements >= sender->threshold;
     if (is_due) {
         atomic_store(&sender->transfer_due, true);
+        fp_join_line(channel);
     }
     /* After this store the round may end, and the channel is no longer this call's to touch. */
     atomic_store_explicit(&sender->log[slot], FP_LOGGED | (uint64_t)range.begin << 32 | range.end,
@@ -64,7 +69,7 @@ static inline int conclude(fp_channel_t *channel, bool is_due, int error) {
         return refuse(channel, error);
     }
     if (is_due) {
-        fp_trigger(channel);
+        fp_try_to_serve_line();
     }
     return MPI_SUCCESS;
 }
@@ -165,7 +170,8 @@ int FP_Parrived(MPI_Request request, int partition, int *flag) {
     }
     fp_lock();
     fp_channel_resume(channel);
-    fp_advance_all();
+    fp_make_progress();
+    fp_channel_advance(channel);
     *flag = fp_receiver_has_partition(channel, (uint32_t)partition);
     fp_unlock();
     return fp_channel_raise(channel, channel->error);

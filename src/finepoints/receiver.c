@@ -1,18 +1,9 @@
-/* The receiving end: its offer, the receives of each round, and what has arrived. */
 #include <stdlib.h>
 #include <string.h>
 
-#include "finepoints/internal.h"
+#include "finepoints/receiver.h"
 
 enum { SMALLEST_SEGMENT = 32768 };
-
-static bool has_wildcard(const fp_channel_t *channel) {
-    return channel->peer == MPI_ANY_SOURCE || channel->tag == MPI_ANY_TAG;
-}
-
-static bool is_unmet_receiver(const fp_channel_t *channel, const fp_context_t *context) {
-    return !channel->sends && channel->context == context && !channel->receiver.has_offered;
-}
 
 static int count_regions(const fp_channel_t *channel) {
     return channel->partitions > 1 ? 2 : 1;
@@ -20,11 +11,11 @@ static int count_regions(const fp_channel_t *channel) {
 
 /* A window holds only so many regions, and none twice. Without room, this channel uses sends. */
 static bool attach(fp_channel_t *channel) {
-    MPI_Win window = channel->context->window;
+    MPI_Win window = channel->comm->wire->window;
     const fp_layout_t *layout = &channel->layout;
     char *flags = (char *)channel->receiver.flags;
-    if (window == MPI_WIN_NULL || layout->size == 0 ||
-        channel->context->spare_regions < count_regions(channel) ||
+    if (!fp_wire_favours_rma(channel->comm->wire, channel->peer_on_wire, layout->size) ||
+        channel->comm->wire->spare_regions < count_regions(channel) ||
         MPI_Win_attach(window, layout->bytes, (MPI_Aint)layout->size) != MPI_SUCCESS) {
         return false;
     }
@@ -33,7 +24,7 @@ static bool attach(fp_channel_t *channel) {
         MPI_Win_detach(window, layout->bytes);
         return false;
     }
-    channel->context->spare_regions -= count_regions(channel);
+    channel->comm->wire->spare_regions -= count_regions(channel);
     return true;
 }
 
@@ -45,89 +36,44 @@ static int64_t choose_segments(const fp_channel_t *channel) {
     return wanted == 0 ? 1 : (int64_t)wanted;
 }
 
-static bool is_tag_in_use(const fp_context_t *context, int first_tag) {
-    for (const fp_channel_t *other = fp_registry_first(); other != NULL; other = other->next) {
-        if (!other->sends && other->context == context && other->receiver.has_offered &&
-            other->offer.first_tag == first_tag) {
-            return true;
-        }
-    }
-    return false;
-}
-
-static int take_tags(fp_context_t *context) {
-    int first_tag;
-    do {
-        first_tag = context->next_tag;
-        bool wraps = first_tag > context->tag_bound - 2 * FP_TAGS_FOR_EACH;
-        context->next_tag = wraps ? 0 : first_tag + FP_TAGS_FOR_EACH;
-    } while (is_tag_in_use(context, first_tag));
-    return first_tag;
-}
-
-static void make_offer(fp_channel_t *channel) {
+void fp_receiver_prepare_offer(fp_channel_t *channel) {
     fp_receiver_t *receiver = &channel->receiver;
     MPI_Aint data, flags;
     MPI_Get_address(channel->layout.bytes, &data);
     MPI_Get_address((char *)receiver->flags, &flags);
     receiver->is_attached = attach(channel);
-    channel->offer = (fp_offer_t){
-        .elements = (int64_t)channel->layout.elements,
-        .element_size = (int64_t)channel->layout.element_size,
-        .first_tag = take_tags(channel->context),
-        .segments = receiver->is_attached ? 0 : choose_segments(channel),
-        .partitions = channel->partitions,
-        .data_address = data,
-        .flags_address = flags,
-    };
-    receiver->has_offered = true;
-    MPI_Isend(&channel->offer, sizeof channel->offer, MPI_CHAR, channel->peer, channel->tag,
-              channel->context->offers, &channel->meeting_out);
+    channel->own.segments = receiver->is_attached ? 0 : choose_segments(channel);
+    channel->own.data_address = data;
+    channel->own.flags_address = flags;
 }
 
 bool fp_receiver_init(fp_channel_t *channel) {
     fp_receiver_t *receiver = &channel->receiver;
     receiver->flags = calloc(channel->partitions, 1);
     receiver->unpacked = calloc(channel->partitions, sizeof(bool));
-    if (receiver->flags == NULL || receiver->unpacked == NULL) {
-        return false;
-    }
-    if (channel->peer == MPI_PROC_NULL) {
-        channel->has_met = true;
-        return true;
-    }
-    /* Senders take offers in order, so this one must wait if an earlier wildcard might come first.
-     */
-    bool must_wait = has_wildcard(channel);
-    for (const fp_channel_t *other = fp_registry_first(); other != channel; other = other->next) {
-        must_wait |= is_unmet_receiver(other, channel->context) && !other->has_met;
-    }
-    MPI_Irecv(&channel->hello, sizeof channel->hello, MPI_CHAR, channel->peer, channel->tag,
-              channel->context->hellos, &channel->meeting_in);
-    if (must_wait) {
-        fp_call_helper();
-    } else {
-        make_offer(channel);
-    }
-    return true;
+    return receiver->flags != NULL && receiver->unpacked != NULL;
 }
 
-static void withdraw_round(fp_channel_t *channel) {
+static void withdraw_receives(fp_channel_t *channel) {
     for (int i = 0; i < FP_MAX_SEGMENTS; i++) {
         fp_withdraw_receive(&channel->transfers[i]);
     }
-    PMPI_Wait(&channel->transfers[FP_GO_TAG], MPI_STATUS_IGNORE);
+}
+
+static void withdraw_round(fp_channel_t *channel) {
+    withdraw_receives(channel);
+    fp_onward.Wait(&channel->transfers[FP_MAX_SEGMENTS], MPI_STATUS_IGNORE);
 }
 
 void fp_receiver_release(fp_channel_t *channel) {
     fp_receiver_t *receiver = &channel->receiver;
     withdraw_round(channel);
     if (receiver->is_attached) {
-        MPI_Win_detach(channel->context->window, channel->layout.bytes);
-        channel->context->spare_regions += count_regions(channel);
+        MPI_Win_detach(channel->comm->wire->window, channel->layout.bytes);
+        channel->comm->wire->spare_regions += count_regions(channel);
     }
     if (receiver->is_attached && channel->partitions > 1) {
-        MPI_Win_detach(channel->context->window, (char *)receiver->flags);
+        MPI_Win_detach(channel->comm->wire->window, (char *)receiver->flags);
     }
     free((char *)receiver->flags);
     free(receiver->unpacked);
@@ -136,51 +82,45 @@ void fp_receiver_release(fp_channel_t *channel) {
 void fp_receiver_start(fp_channel_t *channel) {
     memset((char *)channel->receiver.flags, 0, channel->partitions);
     memset(channel->receiver.unpacked, 0, channel->partitions * sizeof(bool));
-    channel->receiver.is_open = false;
+    channel->receiver.is_open = channel->receiver.is_copy = false;
+}
+
+static size_t count_messages(const fp_channel_t *channel) {
+    bool is_one = channel->receiver.is_copy || channel->own.segments == 0;
+    return is_one ? 1 : (size_t)channel->own.segments;
 }
 
 static void open_round(fp_channel_t *channel) {
     const fp_layout_t *layout = &channel->layout;
-    const fp_offer_t *offer = &channel->offer;
-    MPI_Comm comm = channel->context->rounds;
-    size_t segments = offer->segments == 0 ? 1 : (size_t)offer->segments;
-    for (size_t i = 0; i < segments; i++) {
-        size_t begin = fp_cut(layout->size, segments, i);
-        MPI_Irecv(layout->bytes + begin, (int)(fp_cut(layout->size, segments, i + 1) - begin),
-                  MPI_BYTE, channel->peer, (int)offer->first_tag + (int)i, comm,
+    const fp_wire_t *wire = channel->comm->wire;
+    size_t messages = count_messages(channel);
+    for (size_t i = 0; i < messages && !channel->receiver.is_copy; i++) {
+        size_t begin = fp_cut(layout->size, messages, i);
+        MPI_Irecv(layout->bytes + begin, (int)(fp_cut(layout->size, messages, i + 1) - begin),
+                  MPI_BYTE, channel->peer_on_wire,
+                  fp_find_round_tag(channel, &channel->own) + (int)i, wire->rounds,
                   &channel->transfers[i]);
     }
     if (channel->receiver.is_attached) {
-        MPI_Win_sync(channel->context->window);
-        MPI_Isend(NULL, 0, MPI_CHAR, channel->peer, (int)offer->first_tag + FP_GO_TAG, comm,
-                  &channel->transfers[FP_GO_TAG]);
+        MPI_Win_sync(wire->window);
+        MPI_Isend(&channel->own.serial, sizeof channel->own.serial, MPI_CHAR, channel->peer_on_wire,
+                  channel->own.first_tag + FP_GO_TAG, wire->rounds,
+                  &channel->transfers[FP_MAX_SEGMENTS]);
     }
     channel->receiver.is_open = true;
 }
 
-static bool hear_hello(fp_channel_t *channel) {
-    int arrived;
-    MPI_Status status;
-    PMPI_Test(&channel->meeting_in, &arrived, &status);
-    if (arrived) {
-        channel->has_met = true;
-        channel->peer = status.MPI_SOURCE;
-        channel->tag = status.MPI_TAG;
-        bool fits = channel->hello.bytes == (int64_t)channel->layout.size;
-        channel->error = fits ? MPI_SUCCESS : MPI_ERR_TRUNCATE;
+/* A copy takes the place of the whole round, so the receives that it replaces have had nothing. */
+static void look_for_copy(fp_channel_t *channel) {
+    int found, tag = fp_find_copy_tag(channel, &channel->theirs);
+    MPI_Comm control = channel->comm->wire->control;
+    MPI_Iprobe(channel->peer_on_wire, tag, control, &found, MPI_STATUS_IGNORE);
+    if (found) {
+        withdraw_receives(channel);
+        MPI_Irecv(channel->layout.bytes, (int)channel->layout.size, MPI_BYTE, channel->peer_on_wire,
+                  tag, control, &channel->transfers[0]);
+        channel->receiver.is_copy = true;
     }
-    return arrived;
-}
-
-/* An earlier receive that took the same sender's earlier hello must make its offer first. */
-static void answer_hello(fp_channel_t *channel) {
-    for (fp_channel_t *other = fp_registry_first(); other != channel; other = other->next) {
-        if (is_unmet_receiver(other, channel->context) && !other->has_met && hear_hello(other)) {
-            make_offer(other);
-            fp_call_helper();
-        }
-    }
-    make_offer(channel);
 }
 
 static fp_range_t find_elements(const fp_channel_t *channel, uint32_t partition) {
@@ -199,7 +139,7 @@ static void deliver(fp_channel_t *channel, uint32_t partition) {
 
 static void finish_round(fp_channel_t *channel) {
     if (channel->receiver.is_attached) {
-        MPI_Win_sync(channel->context->window);
+        MPI_Win_sync(channel->comm->wire->window);
     }
     bool is_packed = channel->layout.bytes != channel->layout.buffer;
     for (uint32_t partition = 0; is_packed && partition < channel->partitions; partition++) {
@@ -210,9 +150,6 @@ static void finish_round(fp_channel_t *channel) {
 
 void fp_receiver_advance(fp_channel_t *channel) {
     fp_receiver_t *receiver = &channel->receiver;
-    if (!channel->has_met && hear_hello(channel) && !receiver->has_offered) {
-        answer_hello(channel);
-    }
     if (channel->state != FP_ACTIVE) {
         return;
     }
@@ -220,6 +157,9 @@ void fp_receiver_advance(fp_channel_t *channel) {
         withdraw_round(channel);
         channel->state = FP_COMPLETE;
         return;
+    }
+    if (channel->has_met && channel->round <= FP_ROUNDS_THAT_MAY_BE_COPIED && !receiver->is_copy) {
+        look_for_copy(channel);
     }
     if (receiver->has_offered && !receiver->is_open) {
         open_round(channel);
@@ -231,12 +171,12 @@ void fp_receiver_advance(fp_channel_t *channel) {
 
 static bool have_segments_arrived(fp_channel_t *channel, fp_range_t elements) {
     const fp_layout_t *layout = &channel->layout;
-    size_t segments = (size_t)channel->offer.segments;
+    size_t segments = count_messages(channel);
     size_t last = fp_find_part(layout->size, segments, elements.end * layout->element_size - 1);
     int arrived = 1;
     for (size_t i = fp_find_part(layout->size, segments, elements.begin * layout->element_size);
          arrived && i <= last; i++) {
-        PMPI_Test(&channel->transfers[i], &arrived, MPI_STATUS_IGNORE);
+        fp_onward.Test(&channel->transfers[i], &arrived, MPI_STATUS_IGNORE);
     }
     return arrived;
 }
@@ -253,7 +193,7 @@ bool fp_receiver_has_partition(fp_channel_t *channel, uint32_t partition) {
     bool arrived = channel->receiver.is_attached ? channel->receiver.flags[partition] != 0
                                                  : have_segments_arrived(channel, elements);
     if (arrived && channel->receiver.is_attached) {
-        MPI_Win_sync(channel->context->window); /* the data is read only after its flag */
+        MPI_Win_sync(channel->comm->wire->window); /* the data is read only after its flag */
     }
     if (arrived) {
         deliver(channel, partition);

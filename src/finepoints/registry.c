@@ -4,9 +4,9 @@
  */
 #include <stdlib.h>
 
-#include "finepoints/internal.h"
+#include "finepoints/registry.h"
 
-enum { BUCKET_BITS = 10 };
+enum { BUCKET_BITS = 15 };
 
 typedef struct node {
     _Atomic uint64_t key; /* 0 in a node that is free */
@@ -15,7 +15,7 @@ typedef struct node {
 } node_t;
 
 static _Atomic(node_t *) buckets[1 << BUCKET_BITS];
-static fp_channel_t *first_channel;
+static TAILQ_HEAD(, fp_channel) channels = TAILQ_HEAD_INITIALIZER(channels);
 
 /* A pointer in Open MPI, and an integer in MPICH. */
 static uint64_t make_key(MPI_Request handle) {
@@ -40,7 +40,7 @@ fp_channel_t *fp_registry_find(MPI_Request handle) {
 }
 
 fp_channel_t *fp_registry_first(void) {
-    return first_channel;
+    return TAILQ_FIRST(&channels);
 }
 
 static int query_nothing(void *state, MPI_Status *status) {
@@ -62,7 +62,7 @@ static int cancel_nothing(void *state, int is_complete) {
 
 static void release_handle(MPI_Request *handle) {
     MPI_Grequest_complete(*handle);
-    PMPI_Request_free(handle);
+    fp_onward.Request_free(handle);
 }
 
 bool fp_registry_add(fp_channel_t *channel) {
@@ -80,22 +80,13 @@ bool fp_registry_add(fp_channel_t *channel) {
     }
     atomic_store(&node->channel, channel);
     atomic_store(&node->key, key);
-
-    fp_channel_t **place = &first_channel;
-    while (*place != NULL) {
-        place = &(*place)->next;
-    }
-    *place = channel;
+    TAILQ_INSERT_TAIL(&channels, channel, among_all);
     return true;
 }
 
 void fp_registry_remove(fp_channel_t *channel) {
-    fp_channel_t **place = &first_channel;
-    while (*place != NULL && *place != channel) {
-        place = &(*place)->next;
-    }
-    if (*place != NULL) {
-        *place = channel->next;
+    if (channel->handle != MPI_REQUEST_NULL) {
+        TAILQ_REMOVE(&channels, channel, among_all);
         atomic_store(&find_node(make_key(channel->handle), make_key(channel->handle))->key, 0);
         release_handle(&channel->handle);
     }

@@ -1,7 +1,11 @@
 /* MPI's calls on arrays of requests, which may mix ours with its own. */
-#include "finepoints/internal.h"
+#include "finepoints/progress.h"
+#include "finepoints/registry.h"
+#include "finepoints/requests.h"
+#include "finepoints/rounds.h"
 
 static bool has_ours(int count, const MPI_Request requests[]) {
+    fp_try_to_serve_line();
     for (int i = 0; requests != NULL && i < count; i++) {
         if (fp_registry_find(requests[i]) != NULL) {
             return true;
@@ -24,7 +28,7 @@ static int note_error(int overall, int error, MPI_Status *status) {
 
 int MPI_Startall(int count, MPI_Request array_of_requests[]) {
     if (!has_ours(count, array_of_requests)) {
-        return PMPI_Startall(count, array_of_requests);
+        return fp_onward.Startall(count, array_of_requests);
     }
     int error = MPI_SUCCESS;
     for (int i = 0; error == MPI_SUCCESS && i < count; i++) {
@@ -33,22 +37,52 @@ int MPI_Startall(int count, MPI_Request array_of_requests[]) {
     return error;
 }
 
-/* Asks after every one, because asking is what opens a receive of the paper's. */
-static bool are_all_done(int count, MPI_Request requests[]) {
-    bool all = true;
+/* Asking after a receive of the paper's is what opens it, so all are asked before any is awaited.
+ */
+static void resume_all(int count, const MPI_Request requests[]) {
+    fp_lock();
     for (int i = 0; i < count; i++) {
-        int done = 1;
-        MPI_Request_get_status(requests[i], &done, MPI_STATUS_IGNORE);
-        all = all && done;
+        fp_channel_t *channel = fp_registry_find(requests[i]);
+        if (channel != NULL) {
+            fp_channel_resume(channel);
+        }
     }
-    return all;
+    fp_unlock();
+}
+
+static bool is_done(MPI_Request request) {
+    fp_channel_t *channel = fp_registry_find(request);
+    int done;
+    if (channel == NULL) {
+        fp_onward.Request_get_status(request, &done, MPI_STATUS_IGNORE);
+        return done;
+    }
+    fp_lock();
+    fp_channel_advance(channel);
+    done = channel->state != FP_ACTIVE;
+    fp_unlock();
+    return done;
+}
+
+/* Gives the position of the first that is not done, from `first` on. */
+static int skip_done(int first, int count, const MPI_Request requests[]) {
+    fp_lock();
+    fp_make_progress();
+    fp_unlock();
+    while (first < count && is_done(requests[first])) {
+        first++;
+    }
+    return first;
 }
 
 static int collect_all(int count, MPI_Request requests[], MPI_Status statuses[]) {
     int overall = MPI_SUCCESS;
     for (int i = 0; i < count; i++) {
         MPI_Status *status = status_at(statuses, i);
-        overall = note_error(overall, MPI_Wait(&requests[i], status), status);
+        fp_channel_t *channel = fp_registry_find(requests[i]);
+        int error = channel == NULL ? fp_onward.Wait(&requests[i], status)
+                                    : fp_request_collect(channel, &requests[i], status);
+        overall = note_error(overall, error, status);
     }
     return overall;
 }
@@ -56,17 +90,20 @@ static int collect_all(int count, MPI_Request requests[], MPI_Status statuses[])
 int MPI_Testall(int count, MPI_Request array_of_requests[], int *flag,
                 MPI_Status array_of_statuses[]) {
     if (!has_ours(count, array_of_requests)) {
-        return PMPI_Testall(count, array_of_requests, flag, array_of_statuses);
+        return fp_onward.Testall(count, array_of_requests, flag, array_of_statuses);
     }
-    *flag = are_all_done(count, array_of_requests);
+    resume_all(count, array_of_requests);
+    *flag = skip_done(0, count, array_of_requests) == count;
     return *flag ? collect_all(count, array_of_requests, array_of_statuses) : MPI_SUCCESS;
 }
 
 int MPI_Waitall(int count, MPI_Request array_of_requests[], MPI_Status array_of_statuses[]) {
     if (!has_ours(count, array_of_requests)) {
-        return PMPI_Waitall(count, array_of_requests, array_of_statuses);
+        return fp_onward.Waitall(count, array_of_requests, array_of_statuses);
     }
-    for (unsigned polls = 0; !are_all_done(count, array_of_requests);) {
+    resume_all(count, array_of_requests);
+    unsigned polls = 0;
+    for (int done = 0; (done = skip_done(done, count, array_of_requests)) < count;) {
         fp_pause(&polls);
     }
     return collect_all(count, array_of_requests, array_of_statuses);
@@ -100,7 +137,7 @@ static outcome_t test_one(MPI_Request *request, MPI_Status *status, int *error) 
     *error = MPI_SUCCESS;
     if (channel == NULL) {
         int index, done;
-        *error = PMPI_Testany(1, request, &index, &done, status);
+        *error = fp_onward.Testany(1, request, &index, &done, status);
         return !done ? PENDING : index == MPI_UNDEFINED ? INACTIVE : COLLECTED;
     }
     bool was_active = channel->state != FP_INACTIVE;
@@ -114,7 +151,7 @@ static outcome_t test_one(MPI_Request *request, MPI_Status *status, int *error) 
 int MPI_Testany(int count, MPI_Request array_of_requests[], int *index, int *flag,
                 MPI_Status *status) {
     if (!has_ours(count, array_of_requests)) {
-        return PMPI_Testany(count, array_of_requests, index, flag, status);
+        return fp_onward.Testany(count, array_of_requests, index, flag, status);
     }
     reopen_once_all_are_shut(count, array_of_requests);
     *flag = 1;
@@ -134,7 +171,7 @@ int MPI_Testany(int count, MPI_Request array_of_requests[], int *index, int *fla
 
 int MPI_Waitany(int count, MPI_Request array_of_requests[], int *index, MPI_Status *status) {
     if (!has_ours(count, array_of_requests)) {
-        return PMPI_Waitany(count, array_of_requests, index, status);
+        return fp_onward.Waitany(count, array_of_requests, index, status);
     }
     int done = 0, error = MPI_SUCCESS;
     for (unsigned polls = 0; !done; fp_pause(&polls)) {
@@ -146,8 +183,8 @@ int MPI_Waitany(int count, MPI_Request array_of_requests[], int *index, MPI_Stat
 int MPI_Testsome(int incount, MPI_Request array_of_requests[], int *outcount,
                  int array_of_indices[], MPI_Status array_of_statuses[]) {
     if (!has_ours(incount, array_of_requests)) {
-        return PMPI_Testsome(incount, array_of_requests, outcount, array_of_indices,
-                             array_of_statuses);
+        return fp_onward.Testsome(incount, array_of_requests, outcount, array_of_indices,
+                                  array_of_statuses);
     }
     reopen_once_all_are_shut(incount, array_of_requests);
     int overall = MPI_SUCCESS;
@@ -170,8 +207,8 @@ int MPI_Testsome(int incount, MPI_Request array_of_requests[], int *outcount,
 int MPI_Waitsome(int incount, MPI_Request array_of_requests[], int *outcount,
                  int array_of_indices[], MPI_Status array_of_statuses[]) {
     if (!has_ours(incount, array_of_requests)) {
-        return PMPI_Waitsome(incount, array_of_requests, outcount, array_of_indices,
-                             array_of_statuses);
+        return fp_onward.Waitsome(incount, array_of_requests, outcount, array_of_indices,
+                                  array_of_statuses);
     }
     int error = MPI_SUCCESS;
     *outcount = 0;

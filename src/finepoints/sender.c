@@ -1,10 +1,10 @@
-/* The sending end: from marked ranges to puts or sends. */
 #include <stdlib.h>
 #include <string.h>
 
-#include "finepoints/internal.h"
+#include "finepoints/ranges.h"
+#include "finepoints/sender.h"
 
-enum { FLAGS_AT_ONCE = 4096 };
+enum { FLAGS_AT_ONCE = 4096, MOST_BYTES_IN_OTHER_COPIES = 64 << 20 };
 
 bool fp_sender_init(fp_channel_t *channel, uint64_t aggregate_bytes, uint64_t timeout_us) {
     const fp_layout_t *layout = &channel->layout;
@@ -25,14 +25,6 @@ bool fp_sender_init(fp_channel_t *channel, uint64_t aggregate_bytes, uint64_t ti
         return false;
     }
     atomic_init(sender->tally, 0);
-    channel->has_met = channel->context == NULL || channel->peer == MPI_PROC_NULL;
-    if (!channel->has_met) {
-        channel->hello.bytes = (int64_t)layout->size;
-        MPI_Irecv(&channel->offer, sizeof channel->offer, MPI_CHAR, channel->peer, channel->tag,
-                  channel->context->offers, &channel->meeting_in);
-        MPI_Isend(&channel->hello, sizeof channel->hello, MPI_CHAR, channel->peer, channel->tag,
-                  channel->context->hellos, &channel->meeting_out);
-    }
     return true;
 }
 
@@ -48,19 +40,19 @@ void fp_sender_release(fp_channel_t *channel) {
 }
 
 static bool uses_rma(const fp_channel_t *channel) {
-    return channel->offer.segments == 0;
+    return channel->theirs.segments == 0;
 }
 
 /* Cells are what the receiver can see arrive: segments, or under RMA its own partitions. */
 static size_t find_cell_start(const fp_channel_t *channel, size_t cell) {
-    const fp_offer_t *offer = &channel->offer;
+    const fp_greeting_t *offer = &channel->theirs;
     return uses_rma(channel) ? fp_cut((size_t)offer->elements, channel->sender.cells, cell) *
                                    (size_t)offer->element_size
                              : fp_cut(channel->layout.size, channel->sender.cells, cell);
 }
 
 static size_t find_cell(const fp_channel_t *channel, size_t byte) {
-    const fp_offer_t *offer = &channel->offer;
+    const fp_greeting_t *offer = &channel->theirs;
     return uses_rma(channel) ? fp_find_part((size_t)offer->elements, channel->sender.cells,
                                             byte / (size_t)offer->element_size)
                              : fp_find_part(channel->layout.size, channel->sender.cells, byte);
@@ -73,10 +65,6 @@ static void open_round(fp_channel_t *channel) {
             (uint32_t)(find_cell_start(channel, cell + 1) - find_cell_start(channel, cell));
     }
     sender->is_open = true;
-    if (uses_rma(channel)) {
-        MPI_Irecv(NULL, 0, MPI_CHAR, channel->peer, (int)channel->offer.first_tag + FP_GO_TAG,
-                  channel->context->rounds, &sender->go);
-    }
 }
 
 void fp_sender_start(fp_channel_t *channel) {
@@ -89,35 +77,28 @@ void fp_sender_start(fp_channel_t *channel) {
     atomic_store(sender->tally, 0);
 }
 
-static void meet(fp_channel_t *channel) {
+void fp_sender_meet(fp_channel_t *channel) {
     fp_sender_t *sender = &channel->sender;
-    const fp_offer_t *offer = &channel->offer;
-    int arrived;
-    PMPI_Test(&channel->meeting_in, &arrived, MPI_STATUS_IGNORE);
-    if (!arrived) {
-        return;
-    }
-    channel->has_met = true;
+    const fp_greeting_t *offer = &channel->theirs;
     sender->cells = (uint32_t)(uses_rma(channel) ? offer->partitions : offer->segments);
     sender->missing_bytes = calloc(sender->cells, sizeof *sender->missing_bytes);
-    if (offer->elements * offer->element_size != channel->hello.bytes) {
-        channel->error = MPI_ERR_TRUNCATE;
-    } else if (sender->missing_bytes == NULL) {
+    if (sender->missing_bytes == NULL) {
         channel->error = MPI_ERR_NO_MEM;
     }
 }
 
 static void require_success(const fp_channel_t *channel, int code) {
-    fp_raise(channel->context->rounds, code);
+    fp_raise(channel->comm->wire->rounds, code);
 }
 
 static void put(fp_channel_t *channel, const char *from, size_t size, int64_t address) {
-    require_success(channel, MPI_Put(from, (int)size, MPI_BYTE, channel->peer, (MPI_Aint)address,
-                                     (int)size, MPI_BYTE, channel->context->window));
+    require_success(channel,
+                    MPI_Put(from, (int)size, MPI_BYTE, channel->peer_on_wire, (MPI_Aint)address,
+                            (int)size, MPI_BYTE, channel->comm->wire->window));
 }
 
 static void flush(fp_channel_t *channel) {
-    require_success(channel, MPI_Win_flush(channel->peer, channel->context->window));
+    require_success(channel, MPI_Win_flush(channel->peer_on_wire, channel->comm->wire->window));
 }
 
 /* Counts the range as delivered. The cells that this fills are consecutive. */
@@ -149,7 +130,7 @@ static void put_flags(fp_channel_t *channel) {
         fp_range_t cells = fill_cells(channel, sender->waiting[i]);
         for (uint32_t cell = cells.begin; cell < cells.end; cell += FLAGS_AT_ONCE) {
             uint32_t count = cells.end - cell < FLAGS_AT_ONCE ? cells.end - cell : FLAGS_AT_ONCE;
-            put(channel, ones, count, channel->offer.flags_address + cell);
+            put(channel, ones, count, channel->theirs.flags_address + cell);
             has_put = true;
         }
     }
@@ -159,9 +140,9 @@ static void put_flags(fp_channel_t *channel) {
 }
 
 static void send_part(fp_channel_t *channel, size_t index, size_t begin, size_t size) {
-    MPI_Isend(channel->layout.bytes + begin, (int)size, MPI_BYTE, channel->peer,
-              (int)channel->offer.first_tag + (int)index, channel->context->rounds,
-              &channel->transfers[index]);
+    MPI_Isend(channel->layout.bytes + begin, (int)size, MPI_BYTE, channel->peer_on_wire,
+              fp_find_round_tag(channel, &channel->theirs) + (int)index,
+              channel->comm->wire->rounds, &channel->transfers[index]);
     channel->transfer_count += size > 0;
 }
 
@@ -172,7 +153,7 @@ static void transfer_by_rma(fp_channel_t *channel, bool is_last) {
          range++) {
         put(channel, channel->layout.bytes + range->begin * unit,
             (range->end - range->begin) * unit,
-            channel->offer.data_address + (int64_t)(range->begin * unit));
+            channel->theirs.data_address + (int64_t)(range->begin * unit));
         channel->transfer_count++;
     }
     flush(channel); /* before anything that tells the receiver */
@@ -215,16 +196,26 @@ static void add_gaps(fp_channel_t *channel) {
     }
 }
 
-static void transfer(fp_channel_t *channel, bool is_last) {
+/*
+ * A round that did not wait for its go-ahead leaves it to be taken here, in a later round, or by a
+ * later request that has the same tags.
+ */
+static bool has_go_ahead(fp_channel_t *channel) {
     fp_sender_t *sender = &channel->sender;
-    int may_put = 1;
-    if (sender->go != MPI_REQUEST_NULL) {
-        PMPI_Test(&sender->go, &may_put, MPI_STATUS_IGNORE);
+    for (int arrived = 1; arrived && sender->go_aheads < channel->round;) {
+        if (sender->go == MPI_REQUEST_NULL) {
+            MPI_Irecv(&sender->go_serial, sizeof sender->go_serial, MPI_CHAR, channel->peer_on_wire,
+                      channel->theirs.first_tag + FP_GO_TAG, channel->comm->wire->rounds,
+                      &sender->go);
+        }
+        fp_onward.Test(&sender->go, &arrived, MPI_STATUS_IGNORE);
+        sender->go_aheads += arrived && sender->go_serial == channel->theirs.serial;
     }
-    if (!is_last && (!may_put || channel->layout.size == 0)) {
-        sender->transfer_due = channel->layout.size > 0;
-        return;
-    }
+    return sender->go_aheads >= channel->round;
+}
+
+static void pack_waiting(fp_channel_t *channel, bool is_last) {
+    fp_sender_t *sender = &channel->sender;
     if (is_last) {
         add_gaps(channel);
     }
@@ -232,6 +223,35 @@ static void transfer(fp_channel_t *channel, bool is_last) {
     for (uint32_t i = 0; i < sender->waiting_count; i++) {
         fp_layout_pack(&channel->layout, sender->waiting[i]);
     }
+}
+
+/* Without memory for a copy, the round is sent once the ends have met. */
+static void send_copy(fp_channel_t *channel) {
+    pack_waiting(channel, false);
+    channel->sender.has_sent_all = fp_wire_post(channel->comm->wire, channel->peer_on_wire,
+                                                fp_find_copy_tag(channel, &channel->own),
+                                                channel->layout.bytes, channel->layout.size);
+    if (channel->sender.has_sent_all) {
+        add_gaps(channel);
+        channel->transfer_count += channel->layout.size > 0;
+    }
+}
+
+static void transfer(fp_channel_t *channel, bool is_last) {
+    fp_sender_t *sender = &channel->sender;
+    bool may_put = channel->has_met && (!uses_rma(channel) || has_go_ahead(channel));
+    if (!is_last && (!may_put || channel->layout.size == 0)) {
+        sender->transfer_due = channel->layout.size > 0;
+        return;
+    }
+    if (!channel->has_met) {
+        send_copy(channel);
+        return;
+    }
+    if (!sender->is_open) {
+        open_round(channel);
+    }
+    pack_waiting(channel, is_last);
     if (!uses_rma(channel)) {
         transfer_by_sends(channel);
     } else if (may_put) {
@@ -251,29 +271,27 @@ static void send_what_is_due(fp_channel_t *channel) {
     bool is_last = sender->logged == channel->partitions;
     is_due |= sender->timeout_ns > 0 && sender->waiting_count > 0 &&
               fp_read_clock_ns() - sender->waiting_since_ns >= sender->timeout_ns;
-    if (channel->context == NULL || channel->peer == MPI_PROC_NULL) {
+    if (channel->comm == NULL || channel->peer == MPI_PROC_NULL) {
         if (is_last && channel->peer != MPI_PROC_NULL) {
             add_gaps(channel);
             MPI_Isend(channel->layout.buffer, (int)channel->layout.elements, channel->layout.type,
-                      channel->peer, channel->tag, channel->comm, &channel->transfers[0]);
+                      channel->peer, channel->tag, channel->user_comm, &channel->transfers[0]);
             channel->transfer_count++;
         }
         sender->has_sent_all = is_last;
-        return;
-    }
-    if (!sender->is_open) {
-        open_round(channel);
-    }
-    if (is_last || (is_due && sender->waiting_count > 0)) {
+    } else if (is_last || (is_due && sender->waiting_count > 0)) {
         transfer(channel, is_last);
     }
 }
 
+/* A program that makes a request for each round would otherwise pile up copies without end. */
+static bool may_run_ahead(const fp_channel_t *channel) {
+    return channel->round < FP_ROUNDS_THAT_MAY_BE_COPIED &&
+           channel->comm->wire->parcel_bytes <= channel->layout.size + MOST_BYTES_IN_OTHER_COPIES;
+}
+
 void fp_sender_advance(fp_channel_t *channel) {
     fp_sender_t *sender = &channel->sender;
-    if (!channel->has_met) {
-        meet(channel);
-    }
     if (channel->state != FP_ACTIVE) {
         return;
     }
@@ -281,31 +299,18 @@ void fp_sender_advance(fp_channel_t *channel) {
         channel->state = FP_COMPLETE;
         return;
     }
-    if (channel->has_met && !sender->has_sent_all) {
+    if (!sender->has_sent_all) {
         send_what_is_due(channel);
     }
-    if (!sender->has_sent_all) {
-        /* Some libraries move a large send only while its sender calls them. */
-        if (channel->has_met && channel->offer.segments > 0) {
-            fp_test_transfers(channel);
-        }
-        if (fp_sender_needs_helper(channel)) {
-            fp_call_helper();
-        }
-        return;
-    }
-    /* Even a round that did not wait for its go-ahead must use it up. */
-    int has_go = 1;
-    if (sender->go != MPI_REQUEST_NULL) {
-        PMPI_Test(&sender->go, &has_go, MPI_STATUS_IGNORE);
-    }
-    if (has_go && fp_test_transfers(channel)) {
+    /* Even before the round's end: some libraries move a large send only while they are called. */
+    bool are_done = fp_test_transfers(channel);
+    if (sender->has_sent_all && are_done && (channel->has_met || may_run_ahead(channel))) {
         channel->state = FP_COMPLETE;
     }
 }
 
-bool fp_sender_needs_helper(const fp_channel_t *channel) {
+bool fp_sender_needs_watching(const fp_channel_t *channel) {
     const fp_sender_t *sender = &channel->sender;
-    return channel->context != NULL && channel->state == FP_ACTIVE && !sender->has_sent_all &&
-           channel->error == MPI_SUCCESS && (sender->timeout_ns > 0 || sender->transfer_due);
+    return channel->comm != NULL && channel->state == FP_ACTIVE && !sender->has_sent_all &&
+           (sender->timeout_ns > 0 || sender->transfer_due);
 }

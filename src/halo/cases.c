@@ -8,6 +8,8 @@ enum { BYTES_FOR_EACH_MESSAGE = 2048, MOST_PLAN_ROWS = 100000 };
 
 const char *const mb_halo_stencil_names[] = {"5", "7", "9", "27", NULL};
 const char *const mb_halo_comm_names[] = {"shared", "per-thread", NULL};
+const char *const mb_halo_exchange_names[] = {"messages", "persistent", "finepoints", "native",
+                                              NULL};
 
 const mb_metric_t mb_halo_metrics[] = {
     [MB_HALO_ITEMS] = {"items_searched", "items", "posted-queue entries examined in one exchange",
@@ -59,6 +61,28 @@ static json_t *list_faces(const mb_stencil_t *stencil) {
     return faces;
 }
 
+static mb_status_t validate_exchange(mb_case_t *c) {
+    const mb_halo_config_t *config = c->config;
+    const char *name = mb_halo_exchange_names[config->exchange];
+    if (config->exchange == MB_EXCHANGE_MESSAGES) {
+        return MB_OK;
+    }
+    if (config->comm != MB_HALO_SHARED) {
+        return MB_FAIL(&c->error, MB_BAD_INPUT,
+                       "--exchange %s needs --comm shared, because threads share a request", name);
+    }
+    if (mb_saturating_multiply(config->counts.messages, config->size) > INT_MAX) {
+        return MB_FAIL(&c->error, MB_BAD_INPUT, "--exchange %s moves less than 2 GiB", name);
+    }
+    if (config->exchange == MB_EXCHANGE_NATIVE && !MB_HAS_NATIVE) {
+        return MB_FAIL(&c->error, MB_UNSUPPORTED, "--exchange native: " MB_WHY_NO_NATIVE);
+    }
+    if (config->exchange != MB_EXCHANGE_PERSISTENT) {
+        json_object_set_new(c->facts, "partitioned", json_true());
+    }
+    return MB_OK;
+}
+
 mb_status_t mb_halo_validate(mb_case_t *c) {
     mb_halo_config_t *config = c->config;
     int points = (int)strtol(mb_halo_stencil_names[config->points], NULL, 10);
@@ -70,7 +94,7 @@ mb_status_t mb_halo_validate(mb_case_t *c) {
     config->counts = mb_stencil_count(&config->stencil);
     add_counts(c->facts, config->counts);
     json_object_set_new(c->facts, "faces", list_faces(&config->stencil));
-    return MB_OK;
+    return validate_exchange(c);
 }
 
 json_t *mb_halo_plan(const mb_case_t *c) {

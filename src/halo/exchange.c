@@ -2,6 +2,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "halo/faces.h"
 #include "halo/halo.h"
 #include "matchbench/payload.h"
 #include "matchbench/statistics.h"
@@ -16,6 +17,9 @@ static bool init_team(const mb_halo_config_t *config, mb_team_t *team, bool send
 
 mb_status_t mb_halo_setup(mb_case_t *c, uint64_t receiving_threads, uint64_t sending_threads) {
     const mb_halo_config_t *config = c->config;
+    if (config->exchange == MB_EXCHANGE_FINEPOINTS) {
+        MB_TRY(mb_set_up_finepoints(c, MB_TRANSPORT_FROM_ENVIRONMENT));
+    }
     mb_halo_t *halo = calloc(1, sizeof *halo);
     c->state = halo;
     if (halo != NULL) {
@@ -36,9 +40,12 @@ void mb_halo_add_transfer(const mb_case_t *c, mb_team_t *team, int tag, int peer
     const mb_halo_config_t *config = c->config;
     const mb_halo_t *halo = c->state;
     uint32_t comm = config->comm == MB_HALO_PER_THREAD ? halo->plan.messages[tag].receiver : 0;
-    team->order[team->count] = team->count;
-    team->transfers[team->count++] =
-        (mb_transfer_t){peer, tag, (int)thread, mb_case_comms(c)[comm]};
+    const int8_t *at = halo->plan.messages[tag].neighbour;
+    int face = (at[0] + 1) + 3 * (at[1] + 1) + 9 * (at[2] + 1);
+    uint32_t index = team->count++;
+    team->order[index] = index;
+    team->transfers[index] =
+        (mb_transfer_t){peer, tag, (int)thread, mb_case_comms(c)[comm], face, .slot = index};
 }
 
 /* Every rank draws the same order, so the receiver knows what to expect. */
@@ -75,9 +82,14 @@ static void prime_neighbours(const mb_case_t *c, const mb_halo_t *halo) {
 }
 
 void mb_halo_prepare(mb_case_t *c) {
+    const mb_halo_config_t *config = c->config;
     mb_halo_t *halo = c->state;
     if (c->round == 0) {
         prime_neighbours(c, halo); /* not in setup, which may have failed on a neighbour */
+    }
+    if (c->round == 0 && config->exchange != MB_EXCHANGE_MESSAGES) {
+        mb_faces_open(&halo->receives, (mb_exchange_t)config->exchange);
+        mb_faces_open(&halo->sends, (mb_exchange_t)config->exchange);
     }
     choose_send_order(c, halo);
     mb_team_assign(&halo->receives);
@@ -113,6 +125,12 @@ static void sample_counts(mb_case_t *c, const mb_match_counts_t *counts) {
     if (strcmp(c->pml, "ob1") != 0) {
         mb_case_set_unavailable(c, MB_HALO_OUT_OF_SEQUENCE, "only pml ob1 reorders arrivals");
     }
+    for (int metric = 0; config->exchange == MB_EXCHANGE_NATIVE && mb_halo_metrics[metric].name;
+         metric++) {
+        if (metric != MB_HALO_EXCHANGE_TIME) {
+            mb_case_set_unavailable(c, metric, MB_WHY_NATIVE_IS_UNSEEN);
+        }
+    }
 }
 
 void mb_halo_trial(mb_case_t *c) {
@@ -137,11 +155,17 @@ void mb_halo_trial(mb_case_t *c) {
     mb_case_end_count(c, &halo->counts);
     mb_case_sample(c, MB_HALO_EXCHANGE_TIME, 1e6 * seconds);
     sample_counts(c, &halo->counts);
+    if (config->exchange == MB_EXCHANGE_FINEPOINTS) {
+        const char *transport = mb_faces_name_transport(&halo->receives);
+        json_object_set_new(c->observed, "transport", json_string(transport));
+    }
 }
 
 void mb_halo_teardown(mb_case_t *c) {
     mb_halo_t *halo = c->state;
     if (halo != NULL) {
+        mb_faces_close(&halo->receives);
+        mb_faces_close(&halo->sends);
         mb_team_release(&halo->receives);
         mb_team_release(&halo->sends);
         mb_stencil_release_plan(&halo->plan);

@@ -17,6 +17,7 @@ typedef struct {
     uint64_t size;
     int order;
     int comm;
+    int exchange;
     bool overtaking;
     /* from mb_halo_validate */
     mb_stencil_t stencil;
@@ -34,6 +35,7 @@ typedef struct {
 
 extern const char *const mb_halo_stencil_names[];
 extern const char *const mb_halo_comm_names[];
+extern const char *const mb_halo_exchange_names[];
 extern const mb_metric_t mb_halo_metrics[];
 
 enum {
@@ -64,6 +66,9 @@ enum {
     {"comm", MB_OPT_CHOICE, MB_HALO_FIELD(comm), "shared", .param = "comm",                        \
      .traits = {.plain = "shared"},                                                                \
      .choices = mb_halo_comm_names, .help = "one communicator, or one for each receiving thread"}, \
+    {"exchange", MB_OPT_CHOICE, MB_HALO_FIELD(exchange), "messages", .param = "exchange",          \
+     .traits = {.plain = "messages", .alongside = true}, .choices = mb_halo_exchange_names,        \
+     .help = "a message for each pair of threads, or one request for each neighbour"},             \
     {"overtaking", MB_OPT_FLAG, MB_HALO_FIELD(overtaking), .param = "overtaking",                  \
      .help = "assert mpi_assert_allow_overtaking"}
 /* clang-format on */

@@ -58,7 +58,11 @@ void mb_team_assign(mb_team_t *team) {
 
 static void start_transfer(mb_team_t *team, uint32_t index) {
     const mb_transfer_t *transfer = &team->transfers[index];
-    if (team->sends) {
+    if (team->partitioned != NULL) {
+        team->partitioned->pready(transfer->partition, team->requests[transfer->request]);
+    } else if (team->face_count > 0) {
+        return; /* a persistent send has to wait for all threads */
+    } else if (team->sends) {
         MPI_Isend(mb_team_payload(team, index), (int)team->size, MPI_BYTE, transfer->peer,
                   transfer->tag, transfer->comm, &team->requests[index]);
     } else {
@@ -78,10 +82,7 @@ static void start_in_turn(mb_team_t *team, uint32_t position) {
     }
 }
 
-void mb_team_start(mb_team_t *team, bool in_turn) {
-    if (team->count == 0) {
-        return;
-    }
+static void run_threads(mb_team_t *team, bool in_turn) {
 #pragma omp parallel num_threads(team->threads)
     for (uint32_t position = team->first_of[omp_get_thread_num()]; position < team->count;
          position = team->next_position[position]) {
@@ -93,6 +94,20 @@ void mb_team_start(mb_team_t *team, bool in_turn) {
     }
 }
 
+void mb_team_start(mb_team_t *team, bool in_turn) {
+    bool has_faces = team->face_count > 0;
+    bool starts_last = team->sends && team->partitioned == NULL;
+    if (has_faces && !starts_last) {
+        MPI_Startall(team->face_count, team->requests);
+    }
+    if (team->count > 0 && (team->sends || !has_faces)) {
+        run_threads(team, in_turn);
+    }
+    if (has_faces && starts_last) {
+        MPI_Startall(team->face_count, team->requests);
+    }
+}
+
 void mb_team_wait(mb_team_t *team) {
-    MPI_Waitall((int)team->count, team->requests, team->statuses);
+    MPI_Waitall(mb_team_count_requests(team), team->requests, team->statuses);
 }

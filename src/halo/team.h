@@ -7,11 +7,25 @@
 #include <stdbool.h>
 #include <stdint.h>
 
+#include "partitioned/calls.h"
+
+typedef enum {
+    MB_EXCHANGE_MESSAGES,
+    MB_EXCHANGE_PERSISTENT,
+    MB_EXCHANGE_FINEPOINTS,
+    MB_EXCHANGE_NATIVE,
+} mb_exchange_t;
+
+enum { MB_FACES = 27 }; /* the directions of a 3D stencil, with the unused middle */
+
 typedef struct {
     int peer;
     int tag;
     int thread;
     MPI_Comm comm;
+    int face;
+    uint32_t slot;          /* of its payload */
+    int request, partition; /* where a request carries the whole face */
 } mb_transfer_t;
 
 typedef struct {
@@ -27,6 +41,8 @@ typedef struct {
     uint32_t *first_of;      /* for each thread: its first position in `order` */
     uint32_t *next_position; /* for each position: the same thread's next one, or count */
     sem_t *turns;
+    int face_count; /* 0 where each message has a request of its own */
+    const mb_partitioned_calls_t *partitioned;
 } mb_team_t;
 
 /* Room for `capacity` transfers, with none yet. Release the team whatever this returns. */
@@ -40,8 +56,12 @@ void mb_team_assign(mb_team_t *team);
 void mb_team_start(mb_team_t *team, bool in_turn);
 void mb_team_wait(mb_team_t *team);
 
+static inline int mb_team_count_requests(const mb_team_t *team) {
+    return team->face_count > 0 ? team->face_count : (int)team->count;
+}
+
 static inline char *mb_team_payload(const mb_team_t *team, uint32_t transfer) {
-    return team->payloads + transfer * team->size;
+    return team->payloads + team->transfers[transfer].slot * team->size;
 }
 
 #endif

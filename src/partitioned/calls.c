@@ -16,6 +16,9 @@ mb_status_t mb_set_up_finepoints(mb_case_t *c, int transport) {
     MPI_Comm_set_errhandler(comm, usual);
     MPI_Errhandler_free(&usual);
     MPI_Info_free(&info);
+    if (code == MPI_ERR_INFO_VALUE) {
+        return MB_FAIL(&c->error, MB_BAD_INPUT, "FINEPOINTS_TRANSPORT must be auto, rma or sends");
+    }
     if (code != MPI_SUCCESS) {
         return MB_FAIL(&c->error, MB_UNSUPPORTED,
                        "this MPI gave no dynamic window with the unified memory model");

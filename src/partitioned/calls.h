@@ -11,6 +11,7 @@
 #define MB_HAS_NATIVE false
 #endif
 #define MB_WHY_NO_NATIVE "this MPI has no MPI_Psend_init; it came with Open MPI 5 and MPICH 4"
+#define MB_WHY_NATIVE_IS_UNSEEN "the library matches partitions on its own communicators"
 
 enum { MB_TRANSPORT_FROM_ENVIRONMENT = -1 }; /* or a position in the names */
 extern const char *const mb_transport_names[];

@@ -66,9 +66,9 @@ def test_a_planted_trespass_is_found(tmp_path, file, line):
     assert file.startswith(culprit)
 
 
-def read_harness_calls():
-    """For each object file of the harness, the others whose symbols it uses."""
-    listing = run(["nm", "-APg", STOCK.build / "src/harness/libmatchbench_harness.a"]).out
+def read_calls(library):
+    """For each object file of the library, the others whose symbols it uses."""
+    listing = run(["nm", "-APg", STOCK.build / library]).out
     symbols = re.findall(r"\[(.+)\]: (\S+) (\w)", listing)
     owners = {symbol: file for file, symbol, kind in symbols if kind != "U"}
     calls = {file: set() for file in owners.values()}
@@ -78,9 +78,16 @@ def read_harness_calls():
     return calls
 
 
-def test_the_harness_has_no_cycle():
-    calls = read_harness_calls()
+@pytest.mark.parametrize(
+    ("library", "lower", "upper"),
+    [
+        ("src/harness/libmatchbench_harness.a", "output.c.o", "job.c.o"),
+        ("src/finepoints/libfinepoints.a", "sender.c.o", "meeting.c.o"),
+    ],
+)
+def test_a_library_has_no_cycle(library, lower, upper):
+    calls = read_calls(library)
     graphlib.TopologicalSorter(calls).prepare()
-    calls["output.c.o"].add("job.c.o")
+    calls[lower].add(upper)
     with pytest.raises(graphlib.CycleError):
         graphlib.TopologicalSorter(calls).prepare()

@@ -238,7 +238,6 @@ static void errors(void) {
     /* Sizes that differ fail on both ends, and nothing is written. */
     if (rank == SENDER) {
         open_end(buffer, SENDER, TAG, WORLD, &request);
-        send_all(buffer, 2, &request);
     } else {
         MPIX_Partitioned_recv_init(buffer, COUNT / 2, MPI_INT, SENDER, TAG, MPI_INFO_NULL, WORLD,
                                    &request);

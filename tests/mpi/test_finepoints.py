@@ -8,6 +8,8 @@ SCENARIOS = {
     "transfer": "early aggregation timeout slow-reader serialized funneled blocked-peer ipsend "
     "stress",
     "interface": "wildcards datatypes arrays lifetimes errors",
+    "programs": "communicators progress progress-threaded",
+    "model": "single multiple",
 }
 STACKS = {
     "openmpi-rma": SANITIZED.using(FINEPOINTS_TRANSPORT="rma"),
@@ -18,7 +20,8 @@ STACKS = {
 
 
 def play(stack, program, scenario):
-    result = stack.launch(2, stack.build / f"tests/finepoints_{program}", scenario, limit=60)
+    ranks = 4 if scenario == "communicators" else 2
+    result = stack.launch(ranks, stack.build / f"tests/finepoints_{program}", scenario, limit=60)
     assert result.code == 0 and f"{scenario} passed" in result.out, result.err
     return result
 
@@ -36,6 +39,19 @@ def test_scenario(name, program, scenario):
     result = play(STACKS[name], program, scenario)
     if scenario == "early":
         assert result.out.split()[0] == name.split("-")[1]
+
+
+def test_the_ready_calls_have_no_data_race(tmp_path):
+    sources = [*(ROOT / "src/finepoints").glob("*.c"), ROOT / "tests/mpi/finepoints_races.c"]
+    flags = ["-fsanitize=thread", "-D_GNU_SOURCE", f"-I{ROOT}/include", f"-I{ROOT}/src"]
+    built = run(["mpicc.mpich", *flags, *sources, "-ldl"], cwd=tmp_path)
+    assert built.code == 0, built.err
+    # The sanitizer needs fixed addresses, and UCX's hooks on memory calls would displace its own.
+    env = {"UCX_MEM_EVENTS": "n"}
+    for scenario in ("multiple", "funneled", "planted"):
+        result = run(["setarch", "-R", tmp_path / "a.out", scenario], env)
+        assert f"{scenario} passed" in result.out, result.err
+        assert ("data race" in result.err) == (scenario == "planted"), result.err
 
 
 def test_sends_stand_in_where_there_is_no_window():

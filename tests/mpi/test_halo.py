@@ -19,6 +19,7 @@ int main(void) {
     mb_team_t team;
     if (!mb_team_init(&team, true, 1, 30, 160 << 20)) return 1;
     for (uint32_t message = 0; message < 30; message++) {
+        team.transfers[message].slot = message;
         char *payload = mb_team_payload(&team, message);
         payload[0] = payload[team.size - 1] = 1;
         printf("%td\n", payload - team.payloads);
@@ -104,6 +105,29 @@ def test_every_size_communicator_and_overtaking_verifies_under_the_sanitizers():
         assert case["observed"]["overtaking"] == case["params"]["overtaking"]
         if case["params"]["comm"] == "per-thread":
             assert max(samples(case, "max_depth")) <= 5  # a corner thread's messages
+
+
+def test_a_request_for_each_neighbour_leaves_26_matches_of_728():
+    arguments = "--threads 4x4x4 --exchange messages,persistent,finepoints --trials 2"
+    cases = SANITIZED.measure("halo_lowcost", arguments).cases
+    assert [samples(case, "posted_hits") for case in cases] == [[728] * 2, [26] * 2, [26] * 2]
+    assert cases[2]["observed"]["transport"] == "sends"
+
+
+def test_real_neighbours_exchange_faces():
+    arguments = "--stencil 9 --exchange persistent,finepoints --size 0,64K --trials 2 --warmup 1"
+    assert len(STOCK.measure("halo_realworld", arguments, ranks=9).cases) == 4
+
+
+def test_native_faces_have_a_time_and_no_depth():
+    (case,) = MPICH.measure("halo_lowcost", "--exchange native --stencil 9 --trials 2").cases
+    assert list(case["metrics"]) == ["exchange_time_us"]
+
+
+def test_a_corrupted_face_is_caught():
+    plane = STOCK.using(FAULT_SIZE=str(4 * 1001))
+    result = plane.bench("halo_lowcost", "--exchange finepoints --size 1001", fault="corrupt")
+    assert result.code == 1 and "wrong data" in result.err
 
 
 @pytest.mark.slow

@@ -42,13 +42,37 @@ def test_early_bytes_are_all_but_the_stragglers():
     wait_for_outcome(measure, {"single": 0, "multi": 7 / 8, "finepoints": 7 / 8, "ipsend": 0})
 
 
-def test_open_mpis_puts_arrive_early_so_rma_is_chosen():
-    def measure(patience):
-        """The library's own trial has a fixed wait, so this can only try again."""
-        (case,) = STOCK.measure(NAME, f"--mode finepoints --size 4K {BRIEF}").cases
-        return case["observed"]["transport"]
+def test_one_host_uses_sends_and_every_early_mode_has_its_gains():
+    modes = "--mode finepoints,multi,persistent --arrivals uniform,normal"
+    for case in STOCK.measure(NAME, f"{modes} --size 1M --compute sleep {BRIEF}").cases:
+        mode, metrics = case["params"]["mode"], case["metrics"]
+        assert case["observed"].get("transport") == ("sends" if mode == "finepoints" else None)
+        assert ("gain_over_single" in metrics) == (mode != "persistent")
+        if mode != "persistent":
+            assert metrics["predicted_gain"]["source"] == "simulated"
+            assert all(1 < gain < 8 for gain in samples(case, "predicted_gain"))
 
-    wait_for_outcome(measure, "rma")
+
+def test_the_pipeline_model_has_its_limits():
+    def predict(arguments):
+        cases = STOCK.measure(NAME, f"--mode multi --size 64K {arguments} --trials 1").cases
+        return [samples(case, "predicted_gain")[0] for case in cases]
+
+    def measure(patience):
+        return [round(gain, 3) for gain in predict(f"--compute-ms {patience} --noise 0,1000")]
+
+    wait_for_outcome(measure, [1, 8])
+
+
+def test_a_receiver_gains_by_working_on_partitions_as_they_arrive():
+    def measure(patience):
+        """Whole, it works 16 units after the last thread. Piecemeal, only 2 are left by then."""
+        arguments = f"--mode finepoints --size 64K --compute-ms {2 * patience} --noise 1000"
+        arguments += f" --consume-ms {16 * patience} --consume whole,partitions --compute sleep"
+        cases = STOCK.measure(NAME, f"{arguments} --trials 1 --warmup 1").cases
+        return [samples(case, "completion_time_us")[0] > 16_000 * patience for case in cases]
+
+    wait_for_outcome(measure, [True, False])
 
 
 def test_matches_grow_with_the_partitions_only_for_multi():
@@ -82,15 +106,14 @@ def test_crowded_threads_sleep_and_say_so():
     assert crowded["params"]["compute"] == "sleep" and "sleep" in crowded["warnings"][0]
 
 
-def test_mpich_runs_native_and_records_the_fallback():
+def test_mpich_runs_native_and_records_the_transport():
     cases = by_mode(MPICH.measure(NAME, f"--mode finepoints,native --size 1M {BRIEF}"))
     assert cases["finepoints"]["observed"]["transport"] == "sends"
-    assert any("aggregated sends" in text for text in cases["finepoints"]["warnings"])
     assert samples(cases["native"], "completion_time_us")[0] > 0
 
 
 @pytest.mark.parametrize(
-    "mode", ["single", "multi", "ipsend", "finepoints --transport sends", "finepoints"]
+    "mode", ["single", "multi", "ipsend", "finepoints --transport rma", "finepoints"]
 )
 @pytest.mark.sampled
 def test_a_planted_corruption_is_caught(mode):

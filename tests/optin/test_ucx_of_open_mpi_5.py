@@ -14,6 +14,7 @@ import pytest
 
 from driver import test_profile_ucx, test_slurm, test_two_hosts
 from driving import DRIVER, QUICK_PROBES, read_launches, write_study
+from mpi import test_engine_in_ucx
 from support import OPEN_MPI_FLAGS, ROOT, Stack, run, samples
 
 OTHER = os.environ.get("MATCHBENCH_TEST_OTHER_OMPI")
@@ -152,3 +153,20 @@ def test_srun_loads_it(stack, slurm):
     result = run(["sh", "-c", '. "$0" && exec "$@"', stack.env_script, *words], env)
     assert result.code == 0, result.err
     assert find_depths(result.records) == DEPTHS
+
+
+@pytest.mark.parametrize("transport", test_engine_in_ucx.TRANSPORTS.values())
+def test_the_engine_agrees_with_a_naive_model(stack, transport, tmp_path):
+    sources = [ROOT / "tests/mpi/ordering.c", ROOT / "src/core/statistics.c"]
+    flags = ["-fopenmp", "-D_GNU_SOURCE", f"-I{ROOT}/include", "-lm", "-o", tmp_path / "ordering"]
+    assert run([f"{OTHER}/bin/mpicc", *sources, *flags]).code == 0
+    for chosen in ("MATCHBENCH_UCX_INDEX_ALWAYS", "MATCHBENCH_UCX_ONE_BUCKET"):
+        engine = stack.using(MATCHBENCH_ENGINE="auto", **transport, **{chosen: "1"})
+        for script in ("1 1 wild", "4 3 plain"):
+            result = engine.launch(3, tmp_path / "ordering", *script.split())
+            assert result.code == 0 and "agreed" in result.out, result.err
+
+
+def test_the_engine_makes_deep_queues_shallow(stack):
+    cases = stack.measure(LATENCY, f"{QUEUE} --engine auto --trials 1").cases
+    assert all(samples(case, "items_searched")[0] < 10 for case in cases)

@@ -105,7 +105,9 @@ def _simulate(filler: Filler, slot: Slot, declared: list[DeclaredMetric], case: 
 def _list_lacking(filler: Filler, slot: Slot) -> list[DeclaredMetric]:
     declared = list_replayable(filler.job.find_arm(slot), filler.job.find_point(slot))
     found = read_success(filler.folder.result(slot)) if declared else None
-    return [metric for metric in declared if found and metric.name in found[1]["unavailable"]]
+    if not found or found[1]["facts"].get("partitioned"):  # a trace does not see those calls
+        return []
+    return [metric for metric in declared if metric.name in found[1]["unavailable"]]
 
 
 def add_simulated_depth(filler: Filler) -> None:

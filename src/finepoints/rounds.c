@@ -1,20 +1,18 @@
-/* A channel's rounds: start, advance, collect. */
-#include <stdlib.h>
+#include "finepoints/rounds.h"
 
-#include "finepoints/internal.h"
+#include "finepoints/ranges.h"
+#include "finepoints/receiver.h"
+#include "finepoints/sender.h"
 
-int fp_channel_raise(const fp_channel_t *channel, int error) {
-    if (!fp_may_call_mpi()) {
-        return error;
+static TAILQ_HEAD(, fp_channel) watched = TAILQ_HEAD_INITIALIZER(watched);
+
+static void set_watched(fp_channel_t *channel, bool is_watched) {
+    if (is_watched && !channel->is_watched) {
+        TAILQ_INSERT_TAIL(&watched, channel, among_watched);
+    } else if (!is_watched && channel->is_watched) {
+        TAILQ_REMOVE(&watched, channel, among_watched);
     }
-    return fp_raise(channel->context != NULL ? channel->context->user : channel->comm, error);
-}
-
-bool fp_test_transfers(fp_channel_t *channel) {
-    int done;
-    MPI_Status statuses[FP_MAX_SEGMENTS + 1];
-    PMPI_Testall(FP_MAX_SEGMENTS + 1, channel->transfers, &done, statuses);
-    return done;
+    channel->is_watched = is_watched;
 }
 
 void fp_channel_start(fp_channel_t *channel) {
@@ -23,11 +21,9 @@ void fp_channel_start(fp_channel_t *channel) {
     } else {
         fp_receiver_start(channel);
     }
+    channel->round++;
     channel->state = FP_ACTIVE;
     fp_channel_advance(channel);
-    if (fp_channel_needs_helper(channel)) {
-        fp_call_helper();
-    }
 }
 
 void fp_channel_resume(fp_channel_t *channel) {
@@ -40,17 +36,32 @@ void fp_channel_resume(fp_channel_t *channel) {
 void fp_channel_advance(fp_channel_t *channel) {
     if (channel->sends) {
         fp_sender_advance(channel);
+        set_watched(channel, fp_sender_needs_watching(channel));
     } else {
         fp_receiver_advance(channel);
     }
 }
 
-bool fp_channel_needs_helper(const fp_channel_t *channel) {
-    if (channel->sends) {
-        return fp_sender_needs_helper(channel);
+void fp_advance_watched(void) {
+    for (fp_channel_t *next = TAILQ_FIRST(&watched); next != NULL;) {
+        fp_channel_t *channel = next;
+        next = TAILQ_NEXT(channel, among_watched);
+        fp_channel_advance(channel);
     }
-    bool awaits_hello = !channel->has_met && !channel->receiver.has_offered;
-    return awaits_hello || (channel->state == FP_ACTIVE && !channel->receiver.is_open);
+}
+
+bool fp_is_any_watched(void) {
+    return !TAILQ_EMPTY(&watched);
+}
+
+uint64_t fp_find_shortest_timeout_ns(void) {
+    uint64_t shortest = UINT64_MAX;
+    const fp_channel_t *channel;
+    TAILQ_FOREACH(channel, &watched, among_watched) {
+        uint64_t timeout = channel->sender.timeout_ns;
+        shortest = timeout > 0 && timeout < shortest ? timeout : shortest;
+    }
+    return shortest;
 }
 
 void fp_channel_describe(const fp_channel_t *channel, MPI_Status *status) {
@@ -74,7 +85,7 @@ int fp_channel_collect(fp_channel_t *channel, MPI_Status *status) {
     int error = channel->sends && channel->sender.is_miscounted ? MPI_ERR_ARG : channel->error;
     channel->state = FP_INACTIVE;
     /* A receive stays shut, because the program is about to read its buffer. */
-    if (channel->rearms && channel->sends && channel->context != NULL) {
+    if (channel->rearms && channel->sends && channel->comm != NULL) {
         fp_channel_start(channel);
     }
     return error;
@@ -91,25 +102,16 @@ bool fp_channel_is_busy(const fp_channel_t *channel) {
     return true;
 }
 
-void fp_withdraw_receive(MPI_Request *request) {
-    if (*request != MPI_REQUEST_NULL) {
-        PMPI_Cancel(request);
-        PMPI_Wait(request, MPI_STATUS_IGNORE);
-    }
-}
-
-void fp_channel_destroy(fp_channel_t *channel) {
-    fp_registry_remove(channel);
-    fp_withdraw_receive(&channel->meeting_in);
-    PMPI_Wait(&channel->meeting_out, MPI_STATUS_IGNORE);
+void fp_channel_release(fp_channel_t *channel) {
+    set_watched(channel, false);
     if (channel->sends) {
         fp_sender_release(channel);
     } else {
         fp_receiver_release(channel);
     }
-    if (channel->context != NULL) {
-        channel->context->channels--;
+    if (channel->comm != NULL) {
+        fp_wire_return_tags(channel->comm->wire, channel->own.first_tag);
+        channel->comm->wire->channels--;
     }
     fp_layout_release(&channel->layout);
-    free(channel);
 }

@@ -1,9 +1,12 @@
 /* Opens the window, and finds out by trial whether puts arrive while their target computes. */
+#include <fcntl.h>
+#include <sys/file.h>
 #include <time.h>
+#include <unistd.h>
 
-#include "finepoints/internal.h"
+#include "finepoints/window.h"
 
-enum { PATIENCE_NS = 200000000, NAP_NS = 100000 };
+enum { PATIENCE_NS = 200000000, NAP_NS = 100000, MOST_TRIES_FOR_A_TURN = 5000 };
 
 void fp_close_window(MPI_Win *window) {
     if (*window != MPI_WIN_NULL) {
@@ -56,14 +59,41 @@ static bool do_puts_arrive_early(MPI_Comm comm, MPI_Win window) {
     return is_early;
 }
 
-MPI_Win fp_open_window(MPI_Comm comm, bool even_if_late) {
+/*
+ * Open MPI 4.1 names a window's shared memory after its host, job and context id. Disjoint
+ * communicators can have one id, so on each host they take turns. Gives what holds this host's
+ * turn, or -1. A turn that never comes is done without.
+ */
+static int take_turn(MPI_Comm comm, bool leads_host) {
+    int ranks, in_world;
+    MPI_Comm_size(comm, &ranks);
+    MPI_Comm_size(MPI_COMM_WORLD, &in_world);
+    int folder = leads_host && ranks < in_world ? open("/dev/shm", O_RDONLY | O_CLOEXEC) : -1;
+    for (int tries = 0; tries < MOST_TRIES_FOR_A_TURN; tries++) {
+        if (all_agree(folder < 0 || flock(folder, LOCK_EX | LOCK_NB) == 0, comm)) {
+            break;
+        }
+        if (folder >= 0) { /* holding some hosts while waiting for others could deadlock */
+            flock(folder, LOCK_UN);
+            nanosleep(&(struct timespec){0, (long)(fp_read_clock_ns() % 19 + 1) * NAP_NS}, NULL);
+        }
+    }
+    return folder;
+}
+
+MPI_Win fp_open_window(MPI_Comm comm, bool even_if_late, bool leads_host) {
     MPI_Win window = MPI_WIN_NULL;
     int ranks, *model = NULL, found = 0;
     MPI_Comm_size(comm, &ranks);
+    int turn = take_turn(comm, leads_host);
     MPI_Comm_set_errhandler(comm, MPI_ERRORS_RETURN);
     bool created = ranks > 1 && MPI_Win_create_dynamic(MPI_INFO_NULL, comm, &window) == MPI_SUCCESS;
     MPI_Comm_set_errhandler(comm, MPI_ERRORS_ARE_FATAL);
-    if (!all_agree(created, comm)) {
+    created = all_agree(created, comm);
+    if (turn >= 0) {
+        close(turn);
+    }
+    if (!created) {
         return MPI_WIN_NULL;
     }
     MPI_Win_set_errhandler(window, MPI_ERRORS_RETURN);
