@@ -165,7 +165,7 @@ def _add_profile_arguments(parser: argparse.ArgumentParser) -> None:
     )
     add("--trace", action="store_true", help="also record the events, for a replay")
     add("--trace-cap", type=_size, metavar="SIZE", help="of each rank's trace (default 64M)")
-    add("--engine", type=str.lower, metavar="NAME", help="to match with, under pml ob1")
+    add("--engine", type=str.lower, metavar="NAME", help="to match with; pml ucx has only auto")
     add("--pmpi", action="store_true", help="preload the PMPI library, and leave the MPI as it is")
     add("--mpicc", metavar="PATH", help="default: the one beside the command's launcher")
     _add_ucx_source(parser)

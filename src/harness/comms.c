@@ -85,6 +85,23 @@ mb_status_t mb_comms_open(mb_case_t *c, const mb_needs_t *needs) {
     return MB_OK;
 }
 
+mb_status_t mb_comms_check_engine(mb_case_t *c) {
+    const mb_measurement_t *measurement = c->measurement;
+    const mb_probe_t *probe = measurement->run->probe;
+    if (probe == NULL || probe->is_engine_in_use == NULL || measurement->comm_count == 0) {
+        return MB_OK;
+    }
+    /* Rank 0's engine at the start is the one in the record. */
+    bool is_named = mb_job_min(c->rank != 0 || strcmp(c->engine, probe->only_engine) == 0);
+    if (mb_job_min(probe->is_engine_in_use() == is_named)) {
+        return MB_OK;
+    }
+    return MB_FAIL(&c->error, MB_UNSUPPORTED,
+                   "the %s engine gave way on only some ranks, or during the case, so the figures "
+                   "are of no one engine",
+                   probe->only_engine);
+}
+
 void mb_comms_close(mb_case_t *c) {
     mb_measurement_t *measurement = c->measurement;
     for (size_t i = 0; i < measurement->comm_count; i++) {

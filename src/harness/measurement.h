@@ -25,6 +25,8 @@ typedef struct mb_measurement {
 
 /* comms.c: collective. Close them whatever this returns. */
 mb_status_t mb_comms_open(mb_case_t *c, const mb_needs_t *needs);
+/* Collective, after the trials: fails unless the engine in the record matched on every rank. */
+mb_status_t mb_comms_check_engine(mb_case_t *c);
 void mb_comms_close(mb_case_t *c);
 
 /* card.c: starts or stops the tally of who matches, and records the whole job's (collective). */

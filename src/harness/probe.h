@@ -27,6 +27,8 @@ typedef struct {
     void (*select)(const char *engine, mb_probe_level_t level, uint32_t bins);
     /* Collective on `comm`. Sets c->engine and c->search. */
     mb_meter_t *(*open)(MPI_Comm comm, mb_case_t *c);
+    /* Whether the engine was matching on this rank just now. NULL where it cannot give way. */
+    bool (*is_engine_in_use)(void);
     void (*close)(mb_meter_t *meter);
     void (*begin)(mb_meter_t *meter);
     void (*end)(mb_meter_t *meter, mb_match_counts_t *since_begin);

@@ -47,6 +47,7 @@ static mb_status_t run_rounds(const mb_benchmark_t *benchmark, const mb_settings
         mb_note_progress();
         MB_TRY(mb_job_agree(benchmark->verify(c), &c->error));
     }
+    MB_TRY(mb_comms_check_engine(c));
     return benchmark->finish == NULL ? MB_OK : mb_job_agree(benchmark->finish(c), &c->error);
 }
 

@@ -35,6 +35,12 @@ def test_the_engine_gives_way_to_a_card_and_the_record_says_so():
     assert result.err.count("takes over from auto") == 1
 
 
+def test_a_program_that_requires_the_engine_ends_where_it_gives_way():
+    stack = ON.using(MATCHBENCH_UCX_REQUIRE_ENGINE="1", MATCHBENCH_ENGINE="auto")
+    result = run_on_card(stack, "tagmatch_latency", f"-m 4K:4K {BRIEFLY}")
+    assert result.code == 77 and "takes over from auto" in result.err
+
+
 def read_evidence(result):
     first = result.records[0]
     warnings = [text for text in first["warnings"] if "hardware matching" in text]

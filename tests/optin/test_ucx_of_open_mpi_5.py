@@ -11,10 +11,10 @@ import re
 from dataclasses import replace
 
 import pytest
+from mpi import test_engine_in_ucx
 
 from driver import test_profile_ucx, test_slurm, test_two_hosts
 from driving import DRIVER, QUICK_PROBES, read_launches, write_study
-from mpi import test_engine_in_ucx
 from support import OPEN_MPI_FLAGS, ROOT, Stack, run, samples
 
 OTHER = os.environ.get("MATCHBENCH_TEST_OTHER_OMPI")

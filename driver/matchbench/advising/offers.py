@@ -5,6 +5,7 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from matchbench.advising.estimates import USUAL_ENGINE
+from matchbench.analysis.card import REQUESTS
 from matchbench.errors import UnsupportedError
 from matchbench.profiling.fingerprints import recreate_stack
 from matchbench.profiling.instrument import ENGINE_VARIABLE, OB1, UCX, UCX_MPI_VARIABLE
@@ -41,6 +42,15 @@ def _starts(stack: Stack, variables: dict[str, str]) -> bool:
     return chosen == variables[pml.VARIABLE]
 
 
+def _would_give_way(profile: Profile, stack: Stack) -> bool:
+    """Inside UCX the engine leaves matching to a card."""
+    asks_for_card = any(
+        stack.env.get(n, "")[:1].lower() in ("y", "1") for ns in REQUESTS for n in ns
+    )
+    has_given_way = profile.engine == USUAL_ENGINE != profile.engine_in_effect
+    return profile.pml == UCX and (asks_for_card or has_given_way)
+
+
 def find_offers(profile: Profile, folder: Path) -> Offers:
     if not profile.pml:
         return Offers()
@@ -50,7 +60,7 @@ def find_offers(profile: Profile, folder: Path) -> Offers:
     except UnsupportedError:
         return Offers(has_engines=was_probed)
     script = _find_probe_script(stack, profile.pml) if profile.pml in (OB1, UCX) else None
-    has_engines = was_probed or script is not None
+    has_engines = (was_probed or script is not None) and not _would_give_way(profile, stack)
     if profile.pml == OB1:
         candidates = [{pml.VARIABLE: UCX}, {pml.VARIABLE: UCX} | UCX_ANYWHERE]
     else:

@@ -4,9 +4,10 @@ import os
 import shlex
 import shutil
 from argparse import Namespace
+from dataclasses import replace
 from pathlib import Path
 
-from matchbench.errors import DriverError, InputError, say
+from matchbench.errors import DriverError, InputError, UnsupportedError, say
 from matchbench.profiling import fingerprints, recording, summary
 from matchbench.profiling.folder import explain_emptiness
 from matchbench.profiling.instrument import (
@@ -53,7 +54,15 @@ def _choose_instrument(words: list[str], arguments: Namespace) -> Instrument:
     if not arguments.engine:
         return use_probe_or_pmpi(words, stack, arguments.ucx_source)
     if arguments.engine in UCX_ENGINES and predict_pml(words, stack) == UCX:
-        return use_ucx_probe(stack, arguments.ucx_source)
+        try:
+            instrument = use_ucx_probe(stack, arguments.ucx_source)
+        except UnsupportedError as error:
+            say(f"changing to pml {OB1} for this engine, because UCX has no probe here: {error}")
+        else:
+            say(
+                f"keeping pml {UCX}; engines other than {' and '.join(UCX_ENGINES)} run under {OB1}"
+            )
+            return instrument
     instrument = use_probe(words, stack)
     check_engine(instrument, arguments.engine)
     _warn_of_infiniband()
@@ -89,6 +98,7 @@ def profile(arguments: Namespace) -> int:
     if trace_bytes:
         instrument = trace_calls_too(instrument, words)
     engine = _name_engine(instrument, arguments.engine)
+    instrument = replace(instrument, imposes_engine=bool(arguments.engine) or engine != "stock")
     found = recording.record(words, instrument, arguments.out, engine, trace_bytes)
     if found.source == "pmpi" and found.status == 0 and any(p.calls for p in found.processes):
         _take_fingerprint(found, arguments.out)

@@ -19,6 +19,8 @@ UCX_ENGINES = ["stock", "auto"]
 PARAMETER = "OMPI_MCA_pml_ob1_match_"
 ENGINE_VARIABLE = f"{PARAMETER}engine"
 OWN_ENGINE_VARIABLE = "MATCHBENCH_ENGINE"  # the other wins, under either probe
+REQUIRE_ENGINE_VARIABLE = "MATCHBENCH_UCX_REQUIRE_ENGINE"
+ONE_BUCKET_VARIABLE = "MATCHBENCH_UCX_ONE_BUCKET"
 PMPI_FOLDER_VARIABLE = "MATCHBENCH_PROFILE"
 UCX_FOLDER_VARIABLE = "MATCHBENCH_UCX_PROFILE"
 UCX_MPI_VARIABLE = "MATCHBENCH_PROBE_UCX_FOR"  # from the env.sh of a UCX probe that can profile
@@ -36,6 +38,7 @@ class Instrument:
     why_no_probe: str  # empty with a probe
     probe_kind: str = ""  # empty without one
     pmpi_library: Path | None = None  # beside a probe, it is preloaded only for a trace
+    imposes_engine: bool = True  # otherwise the command may choose its own
 
     def find_pmpi_folder(self, folder: Path, trace_bytes: int) -> Path | None:
         if not self.probe_kind:
@@ -54,13 +57,18 @@ class Instrument:
         env = dict(self.env)
         ours: dict[str, str] = {}  # those that a launcher may have to be told of
         if self.probe_kind == OB1:
-            settings = {"profile": folder, "engine": engine, "trace_bytes": trace_bytes}
+            settings = {"profile": folder, "trace_bytes": trace_bytes}
             settings["profile_counts"] = int(counts)
             env |= {PARAMETER + name: str(value) for name, value in settings.items()}
         elif self.probe_kind == UCX:
             ours |= _list_settings(UCX_FOLDER_VARIABLE, folder, trace_bytes)
             ours[f"{UCX_FOLDER_VARIABLE}_COUNTS"] = str(int(counts))
-            env[ENGINE_VARIABLE] = engine if engine in UCX_ENGINES else "stock"
+            if not counts:  # no row would show that the engine gave way
+                ours[REQUIRE_ENGINE_VARIABLE] = "1"
+                ours[ONE_BUCKET_VARIABLE] = str(int(engine == "one-bucket"))
+            engine = engine if engine in UCX_ENGINES else "stock"
+        if self.probe_kind and self.imposes_engine:
+            env[ENGINE_VARIABLE] = engine
         pmpi_folder = self.find_pmpi_folder(folder, trace_bytes)
         if self.pmpi_library and pmpi_folder:
             ours |= _list_settings(PMPI_FOLDER_VARIABLE, pmpi_folder, trace_bytes)

@@ -1,9 +1,11 @@
 """Gives each variant the probe that it asks for, or says why it will have no depth."""
 
+from collections import defaultdict
 from dataclasses import replace
 from pathlib import Path
 
 from matchbench.errors import InputError, UnsupportedError, say, suggest
+from matchbench.profiling.instrument import ENGINE_VARIABLE, OWN_ENGINE_VARIABLE, UCX, UCX_ENGINES
 from matchbench.running.arms import Arm
 from matchbench.running.points import PlannedPoint
 from matchbench.running.programs import DeclaredMetric
@@ -18,14 +20,15 @@ NONE, AUTO = "none", "auto"
 Sources = dict[str, Path]  # that the user has named, by the kind of probe
 
 
-def _list_needs(variant: Variant) -> dict[str, str]:
-    """The kinds without which an outside command's times would carry the wrong label."""
-    return {
-        kind.name: name
-        for kind in probes.list_kinds().values()
-        for name in kind.variables
-        if name in variant.env
-    }
+def _list_needs(variant: Variant) -> dict[str, list[str]]:
+    """For each variable, the kinds without which an outside command would ignore it in silence."""
+    needs = defaultdict(list)
+    for kind in probes.list_kinds().values():
+        for name in set(kind.variables) & variant.env.keys():
+            is_engine = name in (ENGINE_VARIABLE, OWN_ENGINE_VARIABLE)
+            if not (is_engine and kind.name == UCX and variant.env[name] not in UCX_ENGINES):
+                needs[name].append(kind.name)
+    return needs
 
 
 def check_probe_choices(study: Study) -> None:
@@ -35,9 +38,10 @@ def check_probe_choices(study: Study) -> None:
         if variant.probe not in choices:
             advice = suggest(variant.probe, choices)
             raise InputError(f"{where}: 'probe' must be one of {', '.join(choices)}{advice}")
-        for kind, name in _list_needs(variant).items():
-            if kind != variant.probe and not variant.setup:  # which may load one
-                raise InputError(f'{where} sets {name}, which needs probe = "{kind}"')
+        for name, kinds in _list_needs(variant).items():
+            if variant.probe not in kinds and not variant.setup:  # which may load one
+                wanted = " or ".join(f'"{kind}"' for kind in kinds)
+                raise InputError(f"{where} sets {name}, which needs probe = {wanted}")
 
 
 def _load(arm: Arm, kind: ProbeKind, sources: Sources) -> Arm:

@@ -6,7 +6,7 @@
 probe_preference["ob1"]=1
 probe_pml["ob1"]=ob1
 probe_folder["ob1"]=plugin
-probe_variables["ob1"]=OMPI_MCA_pml_ob1_match_engine
+probe_variables["ob1"]="OMPI_MCA_pml_ob1_match_engine MATCHBENCH_ENGINE"
 
 # The running library expands these two names itself, so after an upgrade it is never pointed at
 # the components of the old installation.

@@ -6,7 +6,7 @@
 probe_preference["ucx"]=2
 probe_pml["ucx"]=ucx
 probe_folder["ucx"]=ucx
-probe_variables["ucx"]=MATCHBENCH_UCX_ONE_BUCKET
+probe_variables["ucx"]="MATCHBENCH_UCX_ONE_BUCKET OMPI_MCA_pml_ob1_match_engine MATCHBENCH_ENGINE"
 
 # The build needs only UCX, but the benchmarks read the probe only under an Open MPI with pml ucx.
 ucx_fits() {

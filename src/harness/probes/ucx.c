@@ -90,6 +90,10 @@ static mb_meter_t *open_meter(MPI_Comm comm, mb_case_t *c) {
     return meter;
 }
 
+static bool is_engine_in_use(void) {
+    return mb_ucx_uses_engine(ucx);
+}
+
 static void close_meter(mb_meter_t *meter) {
     ucx->by_context[meter->context] = NULL;
     ucx->tally_by_context[meter->context] = NULL;
@@ -119,6 +123,7 @@ const mb_probe_t mb_ucx_probe = {
     .describe_rank = describe_rank,
     .select = select_engine,
     .open = open_meter,
+    .is_engine_in_use = is_engine_in_use,
     .close = close_meter,
     .begin = begin,
     .end = end,

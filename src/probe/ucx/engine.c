@@ -4,7 +4,7 @@
 #include "probe/engine_choice.h"
 #include "probe/ucx/hooks.h"
 
-enum { EXIT_BAD_INPUT = 2 };
+enum { EXIT_BAD_INPUT = 2, EXIT_UNSUPPORTED = 77 };
 
 /* For tests: most programs never walk far enough to reach the index. */
 static bool indexes_always;
@@ -59,9 +59,13 @@ void mb_ucx_engine_stand_down(const char *reason) {
     if (was_in_use) {
         int rank, ranks;
         mb_ucx_find_rank(&rank, &ranks);
-        if (rank == 0) {
+        bool is_fatal = mb_read_engine_variable("MATCHBENCH_UCX_REQUIRE_ENGINE") != NULL;
+        if (rank == 0 || is_fatal) {
             fprintf(stderr, "matchbench probe: UCX's own matching takes over from %s, because %s\n",
                     MB_UCX_ENGINE, reason);
+        }
+        if (is_fatal) {
+            _exit(EXIT_UNSUPPORTED);
         }
         mb_ucx_profile_note_engine();
     }

@@ -49,10 +49,18 @@ static void mb_index_list(ucp_tag_match_t *tm, ucs_queue_head_t *list) {
     }
 }
 
+static bool mb_create_index(mb_ucx_queue_t *queue) {
+    queue->index = mb_masked_create();
+    if (queue->index == NULL) {
+        mb_ucx_engine_stand_down("memory ran out");
+    }
+    return queue->index != NULL;
+}
+
 bool mb_ucx_prepare_receives(ucp_tag_match_t *tm) {
     mb_ucx_queue_t *posted = &tm->mb_engine.queues[MB_QUEUE_POSTED];
     bool is_wanted = mb_ucx_uses_engine(&mb_ucx_state);
-    if (is_wanted && posted->index == NULL && (posted->index = mb_masked_create()) != NULL) {
+    if (is_wanted && posted->index == NULL && mb_create_index(posted)) {
         mb_index_list(tm, &tm->expected.wildcard.queue);
         for (size_t i = 0; i < ucs_roundup_pow2(UCP_TAG_MATCH_HASH_SIZE); i++) {
             if (!ucs_queue_is_empty(&tm->expected.hash[i].queue)) {
@@ -108,8 +116,7 @@ void mb_ucx_add_message(ucp_tag_match_t *tm, ucp_recv_desc_t *message, ucp_tag_t
 bool mb_ucx_prepare_messages(ucp_tag_match_t *tm) {
     mb_ucx_queue_t *unexpected = &tm->mb_engine.queues[MB_QUEUE_UNEXPECTED];
     bool is_wanted = mb_ucx_uses_engine(&mb_ucx_state) && !ucs_list_is_empty(&tm->unexpected.all);
-    if (is_wanted && unexpected->index == NULL &&
-        (unexpected->index = mb_masked_create()) != NULL) {
+    if (is_wanted && unexpected->index == NULL && mb_create_index(unexpected)) {
         ucp_recv_desc_t *message;
         ucs_list_for_each(message, &tm->unexpected.all, tag_list[UCP_RDESC_ALL_LIST]) {
             mb_ucx_add_message(tm, message, ucp_rdesc_get_tag(message));
