@@ -105,6 +105,7 @@ def test_verify_warns_against_a_remedy_under_which_the_program_fails(tmp_path):
     result = drive("advise", tmp_path, "--verify", "--pairs", 6)
     assert result.code == 1
     assert "do not follow this advice" in result.err and "auto.log" in result.err
+    assert "do not follow this advice" in drive("report", tmp_path).out
 
 
 def test_verify_notices_a_process_that_died_behind_a_status_of_0(tmp_path):

@@ -172,3 +172,11 @@ def test_the_verdict_is_told_in_plain_words_with_the_libraries_names(tmp_path):
         "Figures of Some MPI v5, against those of Some MPI v4: 1 more than 5% worse, 1 more than "
         "5% better, 1 at most 5% worse.\nWorse: "
     ) in matchbench("compare", a, b).out
+
+
+def test_a_broken_link_is_a_lost_launch(tmp_path):
+    a, b = (write_synthetic(tmp_path / side, BASE) for side in "ab")
+    assert compare(a, b)[0] == 0
+    (b / "20.jsonl").symlink_to("purged")
+    code, _, said = compare(a, b)
+    assert code == 3 and "20.jsonl: the link is broken" in said

@@ -42,7 +42,7 @@ def test_a_declared_treatment_is_compared_and_an_ungated_metric_is_not(tmp_path)
 def test_figures_follow_the_declared_axes_and_titles(tmp_path):
     launches = load_results(write_declared(tmp_path / "a", "x", 1, title="one way")).launches
     ((chart,),) = list_charts({"": group_points(launches)}, [])
-    assert (chart.title, chart.y_label) == ("latency_us against breadth", "one way, us (synthetic)")
+    assert (chart.title, chart.y_label) == ("one way against breadth", "one way, us (synthetic)")
 
 
 def test_every_program_declares_what_was_assumed_of_its_old_records():

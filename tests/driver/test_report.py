@@ -1,10 +1,21 @@
 """The page and the CSV."""
 
 import csv
+import json
 import re
 from html.parser import HTMLParser
+from xml.etree import ElementTree
 
 from driving import HOSTILE, matchbench, write_synthetic
+from matchbench.analysis.comparison import compare_variants
+from matchbench.reading.folders import load_results
+from matchbench.reading.launches import group_points
+from matchbench.reporting.answer import state_answer
+from matchbench.reporting.charts import list_charts
+from matchbench.reporting.ratio_plot import chart_ratios
+from support import ROOT
+
+SIZES = {1: 1.0, 2: 2.0, 4: 4.0}
 
 
 class Page(HTMLParser):
@@ -41,7 +52,8 @@ def test_the_page_is_self_contained_and_keeps_names_as_text(tmp_path):
     assert not {tag for tag, _ in page.tags} & {"script", "link", "a", "iframe"}
     images = [attributes["src"] for tag, attributes in page.tags if tag == "img"]
     assert all(source.startswith("data:image/png;base64,") for source in images)
-    assert len(images) == len(list((tmp_path / "plots").glob("*.png"))) == 2
+    assert len(images) == len(list((tmp_path / "plots").glob("*.png"))) == 3
+    assert len([ElementTree.parse(path) for path in (tmp_path / "plots").glob("*.svg")]) == 3
     # A second report does not take the first one's files for results.
     assert matchbench("report", tmp_path).err == ""
 
@@ -60,3 +72,60 @@ def test_the_csv_has_one_row_for_each_sample_and_no_formula(tmp_path):
     )
     assert not any(re.match(r"[=+@-]", cell) for row in rows for cell in row.values())
     assert 0.9 < float(rows[0]["value"]) < 1.1
+
+
+def test_the_worst_variant_leads_the_page_and_the_terminal(tmp_path):
+    write_synthetic(tmp_path / "a", SIZES)
+    write_synthetic(tmp_path / "b", SIZES | {1: 1.2})
+    write_synthetic(tmp_path / "c", SIZES | {2: 6.0})
+    for command in ("report", "compare"):
+        lead = matchbench(command, tmp_path).out.splitlines()[0]
+        assert re.match(r"'c' is worse than 'a': .* \+(200|199)\.\d% at synthetic size=2", lead)
+    assert Page(tmp_path / "report.html").text.count(lead) == 1
+
+
+def test_a_failure_comes_before_a_pass_in_the_answer(tmp_path):
+    write_synthetic(tmp_path / "a", SIZES)
+    write_synthetic(tmp_path / "b", SIZES | {4: None})
+    answer = matchbench("compare", tmp_path).out.partition("\n\n")[0]
+    assert answer.startswith("Launches failed at synthetic size=4") and "No figure" not in answer
+    assert "an unrecorded MPI" in answer
+
+
+def test_the_ratio_plot_has_every_figure_with_the_worse_to_the_right(tmp_path):
+    write_synthetic(tmp_path / "a", SIZES, better="higher")
+    write_synthetic(tmp_path / "b", {1: 0.5, 2: 2.0, 4: 16.0}, better="higher")
+    (comparison,) = compare_variants(load_results(tmp_path).variants, 0.05)
+    bars = chart_ratios(comparison).bars
+    assert [round(bar.ratio, 1) for bar in bars][1:] == [1, 2] and bars[0].ratio < 0.26
+    assert all(bar.low < bar.ratio < bar.high for bar in bars)
+
+
+def test_like_plots_share_a_scale_and_differ_in_their_titles(tmp_path):
+    for number in range(9):
+        values = {size: value * (number + 1) for size, value in SIZES.items()}
+        write_synthetic(tmp_path / str(number), values, 1, benchmark="tagmatch_latency")
+    points = {name: group_points(runs) for name, runs in load_results(tmp_path).variants.items()}
+    (charts,) = list_charts(points, [])
+    assert len({chart.title for chart in charts}) == len(charts) == 9
+    assert {(chart.y_range, chart.x_label) for chart in charts} == {
+        (charts[0].y_range, "size, bytes")
+    }
+
+
+def test_a_study_declares_its_figures_and_says_that_it_was_quick(tmp_path):
+    write_synthetic(tmp_path / "a", SIZES, 2)
+    figure = {"title": "Ours", "metric": "latency_us", "x": "size", "where": {"size": [1, 2]}}
+    figures = [figure, figure | {"title": "Too few", "where": {"size": 1}}]
+    manifest = {"format": 1, "id": "s", "variants": ["a"], "quick": True, "figures": figures}
+    (tmp_path / "study.json").write_text(json.dumps(manifest))
+    assert matchbench("report", tmp_path).out.startswith("This was a quick run")
+    assert (tmp_path / "plots/001-Ours.svg").exists()
+    assert "too few points for: Too few." in Page(tmp_path / "report.html").text
+
+
+def test_the_halo_papers_error_is_the_first_finding():
+    """The stored medians are 117 against 128, and 485 against 529."""
+    answer = state_answer(load_results(ROOT / "tests/data/halo-pair.jsonl"), [])
+    assert "entries examined with a mean absolute error of 8.5%, over 2 points" in answer[0]
+    assert any("not the stock library's" in line for line in answer)

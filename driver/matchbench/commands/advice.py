@@ -3,6 +3,7 @@
 import json
 from argparse import Namespace
 from dataclasses import asdict
+from pathlib import Path
 from typing import Any
 
 from matchbench.advising import advice as advising
@@ -12,13 +13,17 @@ from matchbench.advising.remedies import ENGINE, Remedy, offer_engine
 from matchbench.advising.votes import ABSTAIN, NO_GAIN, SWITCH
 from matchbench.analysis.intervals import count_least_pairs
 from matchbench.errors import DriverError, InputError, UnsupportedError
-from matchbench.files import locked, naming
+from matchbench.files import locked, naming, read_text, write_atomically
 from matchbench.profiling import summary
 from matchbench.profiling.folder import load_profile
 from matchbench.profiling.instrument import OB1, UCX
 from matchbench.profiling.profile import Profile
 from matchbench.reporting.verdicts import printable
 from matchbench.stacks import pml
+from matchbench.stacks.stopping import StoppedError
+
+VERIFY_FOLDER = "verify"
+OUTCOME = "outcome.md"  # of the latest verification, for the report
 
 
 def _choose_what_to_verify(found: Profile, advice: advising.Advice) -> Remedy:
@@ -36,7 +41,7 @@ def _choose_what_to_verify(found: Profile, advice: advising.Advice) -> Remedy:
 
 
 def _verify(found: Profile, verdict: str, remedy: Remedy, arguments: Namespace) -> dict[str, Any]:
-    folder = arguments.results / "verify"
+    folder = arguments.results / VERIFY_FOLDER
     try:
         with locked(folder, 0):
             pairs = arguments.pairs
@@ -44,9 +49,9 @@ def _verify(found: Profile, verdict: str, remedy: Remedy, arguments: Namespace) 
     except DriverError as error:
         if type(error) is not DriverError:  # bad input, or a signal
             raise
-        raise DriverError(
-            f"do not follow this advice, because checking it failed: {error}"
-        ) from None
+        warning = f"do not follow this advice, because checking it failed: {error}"
+        write_atomically(folder / OUTCOME, f"\nNot verified: {warning}")
+        raise DriverError(warning) from None
     agreement = verifying.judge(NO_GAIN if verdict == NO_GAIN else SWITCH, ratios)
     gain = asdict(verifying.find_gain(ratios))
     return {"source": "measured", "remedy": remedy.name, **gain, "agreement": agreement}
@@ -68,6 +73,19 @@ def _state_verification(found: Profile, engine: str, remedy: Remedy, result: dic
     )
 
 
+def recall_advice(found: Profile, folder: Path) -> str:
+    """For the report: the advice, and what its latest verification measured."""
+    try:
+        advice = advising.advise(found, folder, load_model(SHIPPED))
+    except StoppedError:
+        raise
+    except DriverError as error:
+        return f"There is no advice: {error}"
+    kept = folder / VERIFY_FOLDER / OUTCOME
+    proof = read_text(kept) if kept.is_file() else "\nNot verified; advise --verify measures it."
+    return "\n".join([*explaining.explain(found, advice), proof])
+
+
 def advise(arguments: Namespace) -> int:
     if arguments.verify and arguments.pairs < count_least_pairs(1):
         raise InputError(f"--pairs: a 95% interval needs at least {count_least_pairs(1)}")
@@ -85,8 +103,10 @@ def advise(arguments: Namespace) -> int:
         remedy = _choose_what_to_verify(found, advice)
         document["verification"] = result = _verify(found, advice.verdict, remedy, arguments)
         status = verifying.AGREEMENT_STATUS[result["agreement"]]
+        outcome = _state_verification(found, advice.engine, remedy, result)
+        write_atomically(arguments.results / VERIFY_FOLDER / OUTCOME, outcome)
         if to_terminal:
-            print(_state_verification(found, advice.engine, remedy, result))
+            print(outcome)
     if not to_terminal:
         print(json.dumps(document))
     elif arguments.json:

@@ -9,12 +9,13 @@ from matchbench.analysis.offload import judge_offload
 from matchbench.errors import InputError, say
 from matchbench.files import naming
 from matchbench.profiling.folder import holds_profile, load_profile
-from matchbench.profiling.profile import Profile
 from matchbench.reading.folders import Results, list_left_out, load_results
 from matchbench.reading.launches import Launch
 from matchbench.reading.stops import mark_unreached
 from matchbench.reporting import verdicts
+from matchbench.reporting.answer import state_answer, state_conditions, state_worst
 from matchbench.reporting.export import write_csv
+from matchbench.reporting.profile_section import ProfileSection, make_section
 from matchbench.reporting.verdict_files import format_json, format_junit
 
 ROWS_AFTER_RUN = 12
@@ -25,7 +26,7 @@ def conclude(
     folder: Path,
     tolerance: float,
     most_plots: int | None = None,
-    profile: Profile | None = None,
+    profile: ProfileSection | None = None,
 ) -> None:
     # Importing matplotlib takes a while, and only a report needs it.
     from matchbench.reporting import page
@@ -33,10 +34,12 @@ def conclude(
     variants = results.variants  # a profile's folder may have none
     comparisons = comparing.compare_variants(variants, tolerance / 100) if variants else []
     offload = judge_offload(variants, comparisons) if variants else []
+    answer = state_answer(results, comparisons)
     path = page.write_report(
-        results, comparisons, offload, folder, most_plots or page.MOST_PLOTS, profile
+        results, comparisons, answer, offload, folder, most_plots or page.MOST_PLOTS, profile
     )
-    lines = [f"warning: {warning}" for warning in page.list_warnings(results)]
+    lines = [*([profile.advice] if profile else []), *answer, ""]
+    lines += [f"warning: {warning}" for warning in page.list_warnings(results)]
     lines += page.describe_shutdowns(results)
     tables = (verdicts.format_table(each, ROWS_AFTER_RUN, results.left_out) for each in comparisons)
     lines += offload or [f"{table}\n" for table in tables]
@@ -71,6 +74,8 @@ def compare(arguments: Namespace) -> int:
                 path.write_text(format_file(comparisons), encoding="utf-8")
     status = comparing.find_worst_status([comparison.status for comparison in comparisons])
     if all(str(path) != "-" for path, _ in files):
+        conditions = state_conditions([launch for _, side in sides for launch in side])
+        print(verdicts.printable("\n".join([*state_worst(comparisons), conditions, ""])))
         print("\n\n".join(verdicts.format_table(each, None, left_out) for each in comparisons))
         if len(comparisons) > 1:
             print(f"\nAll {len(comparisons)} comparisons together: {comparing.OUTCOMES[status]}")
@@ -87,7 +92,12 @@ def report(arguments: Namespace) -> int:
     beside = arguments.results if arguments.results.is_dir() else arguments.results.parent
     folder = arguments.out or beside
     folder.mkdir(parents=True, exist_ok=True)
-    conclude(results, folder, arguments.tolerance, arguments.plots, profile)
+    section = None
+    if profile is not None:
+        from matchbench.commands.advice import recall_advice  # slow to import, and rarely needed
+
+        section = make_section(profile, recall_advice(profile, arguments.results))
+    conclude(results, folder, arguments.tolerance, arguments.plots, section)
     return 0
 
 

@@ -8,6 +8,7 @@ from typing import Any
 
 from matchbench.errors import InputError, say
 from matchbench.files import read_text
+from matchbench.reading.descriptor import DeclaredFigure
 from matchbench.reading.documents import pause_garbage_collection
 from matchbench.reading.launches import Launch, group_variants
 from matchbench.reading.logs import read_log
@@ -30,6 +31,9 @@ class Results:
     variants: dict[str, list[Launch]]  # the baseline first; "" for launches outside a study
     notes: list[str]
     left_out: list[str] = field(default_factory=list)  # the parts of the study that did not run
+    is_quick: bool = False
+    departures: str = ""  # from the paper that the study follows
+    figures: list[DeclaredFigure] = field(default_factory=list)
 
     @property
     def launches(self) -> list[Launch]:
@@ -45,6 +49,7 @@ def read_manifest(folder: Path) -> dict[str, Any] | None:
         if manifest["format"] > FORMAT:
             raise InputError(f"{path}: format {manifest['format']} is newer than this matchbench")
         lists = {"variants": manifest["variants"], "left_out": manifest.get("left_out", [])}
+        lists["figures"] = map(DeclaredFigure.model_validate, manifest.get("figures", []))
         return {"id": str(manifest["id"])} | dict(manifest) | {k: list(v) for k, v in lists.items()}
     except (ValueError, KeyError, TypeError):
         raise InputError(
@@ -62,7 +67,7 @@ def _list_files(path: Path, is_study: bool) -> list[Path]:
     return [
         file
         for file in sorted(found, key=lambda file: file.parts)
-        if file.is_file()
+        if (file.is_file() or file.is_symlink())
         and file.name not in (MANIFEST, "profile.json")
         and file.suffix.lower() not in NOT_RESULTS
         and not any(part.startswith(".") for part in file.parts[depth:])
@@ -83,6 +88,9 @@ class _File:
 
 
 def _read_file(path: Path) -> _File:
+    if not path.is_file():
+        problem = "a link to a folder is not followed" if path.is_dir() else "the link is broken"
+        return _File(path, [], [Note(f"{path}: {problem}", not path.is_dir())], is_empty=False)
     if path.stat().st_size > MAX_FILE_BYTES:
         raise InputError(f"{path}: a result file holds at most 1 GiB")
     text = read_text(path)
@@ -156,4 +164,7 @@ def load_results(path: Path, needs_cases: bool = True) -> Results:
         variants=variants,
         notes=notes,
         left_out=list(map(str, manifest.get("left_out", []))),
+        is_quick=manifest.get("quick") is True,
+        departures=str(manifest.get("departures", "")),
+        figures=manifest.get("figures", []),
     )

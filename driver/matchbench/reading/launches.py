@@ -102,6 +102,7 @@ class Launch:
     descriptor: Descriptor
     environment: dict[str, Any] = field(default_factory=dict)
     warnings: list[str] = field(default_factory=list)
+    started: str = ""  # in UTC, as ISO 8601
     variant: str | None = None
     pair: tuple[str, int] | None = None  # the study and the round, where the driver ran it
     turns: int = 0  # that it took with the other variants of that round; 0 where it ran apart

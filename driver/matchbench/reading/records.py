@@ -35,6 +35,7 @@ class Place(Record):
 class Run(Record):
     benchmark: str
     descriptor: Descriptor | None = None
+    started: Any = ""
     settings: dict[str, Any] = Field(default_factory=dict)
     environment: dict[str, Any] = Field(default_factory=dict)
     warnings: list[Any] = Field(default_factory=list)
@@ -57,6 +58,7 @@ def _read_run(run: Run, origin: str) -> Launch:
         environment=run.environment,
         # The trouble has a section of its own, so the warning that repeats it is dropped.
         warnings=[text for text in warnings if not (trouble and text.endswith(trouble))],
+        started=str(run.started),
         variant=run.launch.variant if run.launch else None,
         pair=(run.launch.study, run.launch.round) if run.launch else None,
         turns=run.launch.turns if run.launch else 0,

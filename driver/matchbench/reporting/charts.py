@@ -1,5 +1,6 @@
 """Decides which figures a set of results deserves. Drawing is in plots.py."""
 
+import itertools
 import math
 import re
 from collections import Counter, defaultdict
@@ -11,7 +12,7 @@ import numpy as np
 
 from matchbench.analysis.card import CardShare, find_card_share
 from matchbench.analysis.comparison import Comparison
-from matchbench.reading.descriptor import Descriptor, Params
+from matchbench.reading.descriptor import DeclaredFigure, Descriptor, Params
 from matchbench.reading.launches import Point
 
 MOST_LINES = 8
@@ -40,6 +41,10 @@ class Chart:
     reference: tuple[str, list[Mark]] | None = None
     steps: bool = False
     dashed: frozenset[str] = frozenset()  # of the lines
+    file_stem: str = ""  # where it is not the title
+    context: str = ""  # what all its lines share
+    counts_bytes: bool = False  # along x
+    y_range: tuple[float, float] | None = None  # that it shares with charts like it
 
 
 @dataclass
@@ -119,20 +124,28 @@ def _split(curves: list[Curve], always_apart: list[str]) -> Iterator[list[Curve]
 
 
 def _make_charts(
-    curves: Iterable[Curve], axis: str, make: Callable[[str, dict[str, list[Mark]], Curve], Chart]
+    curves: Iterable[Curve],
+    axis: str,
+    make: Callable[[str, dict[str, list[Mark]], Curve], Chart],
+    splits: bool = True,
 ) -> Iterator[Chart]:
     drawable = [curve for curve in curves if len(curve.marks) > 1]
     if not drawable:
         return
     apart = _list_apart(drawable, axis)
-    for group in _split(drawable, [*apart, "shapes"]):
+    for group in _split(drawable, [*apart, "shapes"]) if splits else [drawable]:
         varying = _list_varying(group)
         shared = {k: v for k, v in group[0].identity.items() if k not in varying}
         names = _label(shared, ["variant", "benchmark", "interface"])
         context = group[0].descriptor.describe({k: v for k, v in shared.items() if k not in NAMES})
         labelled = {_label(curve.identity, varying) or names: curve for curve in group}
         lines = {label: curve.marks for label, curve in labelled.items()}
-        chart = make(f"{names} {context}".strip(), lines, max(group, key=lambda c: len(c.marks)))
+        context = f"{names} {context}".strip()
+        chart = make(context, lines, max(group, key=lambda c: len(c.marks)))
+        words = group[0].descriptor.traits(axis).title or axis
+        is_size = axis == "size"
+        x_label = f"{words}, bytes" if is_size else words
+        chart = replace(chart, x_label=x_label, counts_bytes=is_size, context=context)
         if "interface" in group[0].identity:
             # A plot's file has no caption, and these figures would look alike without it.
             subject = _label(shared, [*apart, "interface"])
@@ -141,17 +154,21 @@ def _make_charts(
         yield replace(chart, dashed=frozenset(dashed))
 
 
-def _chart_metric(points: list[tuple[str, Point]], name: str, axis: str) -> Iterator[Chart]:
+def _chart_metric(
+    points: list[tuple[str, Point]], name: str, axis: str, splits: bool = True
+) -> Iterator[Chart]:
     """An axis names one source, so measured and simulated values never share a figure."""
     by_source: dict[str, list[tuple[str, Point]]] = defaultdict(list)
     for variant, point in points:
         if metric := point.list_metrics().get(name):
             by_source[metric.source].append((variant, point))
     for group in by_source.values():
-        yield from _chart_one_source(group, name, axis)
+        yield from _chart_one_source(group, name, axis, splits)
 
 
-def _chart_one_source(points: list[tuple[str, Point]], name: str, axis: str) -> Iterator[Chart]:
+def _chart_one_source(
+    points: list[tuple[str, Point]], name: str, axis: str, splits: bool
+) -> Iterator[Chart]:
     curves: dict[str, Curve] = {}
     metric = points[0][1].list_metrics()[name]
     for variant, point in points:
@@ -167,8 +184,10 @@ def _chart_one_source(points: list[tuple[str, Point]], name: str, axis: str) -> 
 
     def make(context: str, lines: dict[str, list[Mark]], longest: Curve) -> Chart:
         ideal = (f"ideal: the number of {metric.ideal_fact}", longest.ideal)
+        against = f"against {longest.descriptor.traits(axis).title or axis}"
         return Chart(
-            title=f"{name} against {longest.descriptor.traits(axis).title or axis}",
+            title=f"{metric.title or name} {against}",
+            file_stem=f"{name} {against}",
             x_label=axis,
             y_label=f"{metric.title or name}, {metric.unit} ({metric.source})",
             caption=f"{context}. Median and quartiles of the launches.",
@@ -176,7 +195,7 @@ def _chart_one_source(points: list[tuple[str, Point]], name: str, axis: str) -> 
             reference=ideal if metric.ideal_fact else None,
         )
 
-    return _make_charts(curves.values(), axis, make)
+    return _make_charts(curves.values(), axis, make, splits)
 
 
 def _chart_speedup(comparisons: list[Comparison], axis: str) -> Iterator[Chart]:
@@ -240,7 +259,9 @@ def _chart_histogram(points: list[tuple[str, Point]], name: str, unit: str) -> I
         lines[label] = [Mark(edge, share, share, share, edge) for edge, share in shares]
     context = deepest.descriptor.describe(workload(deepest))
     yield Chart(
-        title=f"{name} histogram",
+        title=f"{unit} in each search of the {name.partition('_')[0]} queue",
+        file_stem=f"{name} histogram",
+        context=f"{deepest.benchmark} {context}",
         x_label=f"{unit}, from this to the next bin",
         y_label="searches, % (measured)",
         caption=f"{context}. The point with the longest searches.",
@@ -252,6 +273,42 @@ def _chart_histogram(points: list[tuple[str, Point]], name: str, unit: str) -> I
 def _list_axes(points: Iterable[Point]) -> list[str]:
     declared = (item for point in points for item in point.descriptor.params.items())
     return list(dict.fromkeys(name for name, traits in declared if traits.axis))
+
+
+def _share_scale(charts: list[Chart]) -> list[Chart]:
+    def list_ends(chart: Chart) -> list[float]:
+        lines = [*chart.lines.values(), chart.reference[1] if chart.reference else []]
+        return [end for line in lines for mark in line for end in (mark.y, mark.high)]
+
+    ends: dict[str, list[float]] = defaultdict(list)
+    for chart in charts:
+        ends[chart.y_label] += list_ends(chart)
+    return [replace(c, y_range=(min(ends[c.y_label]), max(ends[c.y_label]))) for c in charts]
+
+
+def _tell_apart(kinds: list[list[Chart]]) -> list[list[Chart]]:
+    """A plot's file has no caption, so namesakes say in their titles how they differ."""
+    namesakes = defaultdict(list)
+    for chart in itertools.chain(*kinds):
+        namesakes[chart.title].append(set(chart.context.split()))
+    shared = {title: set.intersection(*words) for title, words in namesakes.items()}
+
+    def complete(chart: Chart) -> Chart:
+        own = " ".join(word for word in chart.context.split() if word not in shared[chart.title])
+        title = (" " if "\n" in chart.title else "\n").join([chart.title, own]).strip()
+        return replace(chart, title=title, file_stem=chart.file_stem or chart.title)
+
+    return [list(map(complete, kind)) for kind in kinds]
+
+
+def list_declared_charts(
+    points: dict[str, list[Point]], figures: Iterable[DeclaredFigure]
+) -> Iterator[Chart]:
+    for figure in figures:
+        everything = ((variant, point) for variant, group in points.items() for point in group)
+        chosen = [each for each in everything if figure.selects(each[1].benchmark, each[1].params)]
+        for chart in _chart_metric(chosen, figure.metric, figure.x.replace("-", "_"), splits=False):
+            yield replace(chart, title=figure.title, file_stem="")
 
 
 def list_charts(points: dict[str, list[Point]], comparisons: list[Comparison]) -> list[list[Chart]]:
@@ -270,4 +327,4 @@ def list_charts(points: dict[str, list[Point]], comparisons: list[Comparison]) -
         for name in ("posted_hit", "unexpected_hit"):
             kinds.append(list(_chart_histogram(members, f"{name}_depth", "entries examined")))
             kinds.append(list(_chart_histogram(members, f"{name}_time", "nanoseconds")))
-    return [kind for kind in kinds if kind]
+    return _tell_apart([_share_scale(kind) for kind in kinds if kind])

@@ -3,7 +3,7 @@
 import base64
 import itertools
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 
 import jinja2
@@ -15,13 +15,13 @@ from matchbench.analysis.comparison import Comparison
 from matchbench.analysis.environments import list_loads, summarise_environment
 from matchbench.analysis.intervals import has_two_humps
 from matchbench.files import PACKAGE, naming, write_atomically
-from matchbench.profiling.profile import Profile
 from matchbench.reading.folders import Results
 from matchbench.reading.launches import Point, group_points
 from matchbench.reporting import verdicts
-from matchbench.reporting.charts import Chart, list_charts
-from matchbench.reporting.plots import draw_all
-from matchbench.reporting.profile_section import make_section
+from matchbench.reporting.charts import Chart, list_charts, list_declared_charts
+from matchbench.reporting.plots import FORMATS, AnyChart, draw_all
+from matchbench.reporting.profile_section import ProfileSection
+from matchbench.reporting.ratio_plot import chart_ratios
 
 MOST_PLOTS = 24
 MOST_CAUSES = 3
@@ -35,15 +35,18 @@ def _choose_charts(kinds: list[list[Chart]], most: int) -> list[Chart]:
     return [chart for kind in kinds for chart in kind if id(chart) in chosen]
 
 
-def _write_plots(charts: list[Chart], folder: Path) -> Iterator[dict[str, str]]:
+def _write_plots(charts: Sequence[AnyChart], folder: Path) -> Iterator[dict[str, str]]:
     folder.mkdir(exist_ok=True)
-    for stale in folder.glob("[0-9][0-9][0-9]-*.png"):
-        stale.unlink()
-    for number, (chart, image) in enumerate(zip(charts, draw_all(charts), strict=True), 1):
-        name = f"{number:03d}-{re.sub(r'[^A-Za-z0-9]+', '-', chart.title)[:80]}.png"
-        with naming(folder / name):
-            (folder / name).write_bytes(image)
-        data = base64.b64encode(image).decode()
+    for suffix in FORMATS:
+        for stale in folder.glob(f"[0-9][0-9][0-9]-*.{suffix}"):
+            stale.unlink()
+    for number, (chart, images) in enumerate(zip(charts, draw_all(charts), strict=True), 1):
+        words = re.sub(r"[^A-Za-z0-9]+", "-", chart.file_stem or chart.title)
+        name = f"{number:03d}-{words[:80]}"
+        for suffix, image in images.items():
+            with naming(folder / f"{name}.{suffix}"):
+                (folder / f"{name}.{suffix}").write_bytes(image)
+        data = base64.b64encode(images["png"]).decode()
         yield {"title": chart.title, "caption": chart.caption, "file": name, "data": data}
 
 
@@ -91,17 +94,25 @@ def describe_shutdowns(results: Results) -> list[str]:
 def write_report(
     results: Results,
     comparisons: list[Comparison],
+    answer: list[str],
     offload: list[str],
     folder: Path,
     most_plots: int = MOST_PLOTS,
-    profile: Profile | None = None,
+    section: ProfileSection | None = None,
 ) -> Path:
     points = {name: group_points(launches) for name, launches in results.variants.items()}
     kinds = list_charts(points, comparisons)
     charts = _choose_charts(kinds, most_plots)
-    section = make_section(profile) if profile else None
-    profile_charts = section.charts if section else []
-    plots = list(_write_plots(profile_charts + charts, folder / "plots"))
+    declared = list(list_declared_charts(points, results.figures))
+    ratios = list(filter(None, map(chart_ratios, comparisons)))
+    groups: dict[str, Sequence[AnyChart]] = {
+        "profile_plots": section.charts if section else [],
+        "ratio_plots": ratios,
+        "declared_plots": declared,
+        "plots": charts,
+    }
+    written = _write_plots(list(itertools.chain(*groups.values())), folder / "plots")
+    plots = {name: list(itertools.islice(written, len(group))) for name, group in groups.items()}
     environments = {name: summarise_environment(group) for name, group in results.variants.items()}
     templates = jinja2.Environment(
         loader=jinja2.FileSystemLoader(PACKAGE / "templates"),
@@ -119,8 +130,9 @@ def write_report(
         warnings=list_warnings(results) + results.notes,
         shutdowns=describe_shutdowns(results),
         profile=section,
-        profile_plots=plots[: len(profile_charts)],
-        plots=plots[len(profile_charts) :],
+        answer=answer,
+        undrawn=[f.title for f in results.figures if all(c.title != f.title for c in declared)],
+        **plots,
         plots_left_out=sum(map(len, kinds)) - len(charts),
         figures=[row for v, group in points.items() for p in group for row in _list_figures(v, p)],
         unavailable=_list_unavailable(points),

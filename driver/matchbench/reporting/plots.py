@@ -1,10 +1,11 @@
-"""Draws charts as PNGs."""
+"""Draws charts as PNG and SVG."""
 
 import io
 import multiprocessing
 import os
 import textwrap
 import warnings
+from collections.abc import Sequence
 from concurrent.futures import ProcessPoolExecutor
 
 import matplotlib
@@ -13,12 +14,15 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import FuncFormatter, LogLocator, NullLocator
 
 from matchbench.reporting.charts import Chart, Mark
+from matchbench.reporting.ratio_plot import RatioChart, draw_ratios
 from matchbench.units import format_size
 
 MOST_TICKS = 12
-LABEL_WIDTH = 60
+LABEL_WIDTH, TITLE_WIDTH, MOST_TITLE_LINES = 60, 66, 4
+FORMATS = ["png", "svg"]
 CHARTS_FOR_A_WORKER, MOST_WORKERS = 4, 4
 MARKERS = "osD^vPX*"
+AnyChart = Chart | RatioChart
 
 
 def _list_ticks(chart: Chart) -> list[str]:
@@ -42,10 +46,9 @@ def _draw_lines(axes: Axes, chart: Chart, places: dict[str, int]) -> None:
         # A leading underscore would hide it.
         label = " " + textwrap.fill(label, LABEL_WIDTH, max_lines=3, subsequent_indent="   ")
         if chart.steps:
-            shares = {str(mark.x): mark.y for mark in line}
-            edges = [place - 0.5 for place in range(len(places) + 1)]
-            heights = [shares.get(tick, 0) for tick in places]
-            axes.stairs(heights, edges, label=label, fill=True, alpha=0.45)
+            width = 0.8 / len(chart.lines)
+            lefts = [places[str(mark.x)] - 0.4 + number * width for mark in line]
+            axes.bar(lefts, [mark.y for mark in line], width, align="edge", label=label)
             continue
         xs, marks = _arrange(line, places)
         bars = [[max(m.y - m.low, 0) for m in marks], [max(m.high - m.y, 0) for m in marks]]
@@ -72,44 +75,52 @@ def _ring_doubtful_marks(axes: Axes, chart: Chart, places: dict[str, int]) -> No
 
 def _scale_y(axes: Axes, chart: Chart) -> None:
     lines = [*chart.lines.values(), chart.reference[1] if chart.reference else []]
-    heights = [mark.y for line in lines for mark in line]
+    heights = chart.y_range or [mark.y for line in lines for mark in line]
     if not chart.steps and min(heights) > 0 and max(heights) > 20 * min(heights):
         axes.set_yscale("log")
+        axes.set_ylim(min(heights) / 1.5, max(heights) * 1.5)
         axes.yaxis.set_major_locator(LogLocator())
         axes.yaxis.set_minor_locator(NullLocator())
     elif min(heights) >= 0:
-        axes.set_ylim(0, 1.05 * axes.get_ylim()[1])
+        axes.set_ylim(0, 1.08 * max(heights) or 1)
     axes.yaxis.set_major_formatter(FuncFormatter(lambda value, _: f"{value:,.10g}"))
 
 
-def draw(chart: Chart) -> bytes:
+def _draw_curves(chart: Chart) -> Figure:
+    title = [line for part in chart.title.splitlines() for line in textwrap.wrap(part, TITLE_WIDTH)]
+    title = title[:MOST_TITLE_LINES]
+    figure = Figure(figsize=(6.4, 4.2))
+    axes = figure.add_axes((0.17, 0.2, 0.8, 0.76 - 0.04 * len(title)))
+    ticks = _list_ticks(chart)
+    places = {tick: place for place, tick in enumerate(ticks)}
+    _draw_lines(axes, chart, places)
+    _ring_doubtful_marks(axes, chart, places)
+    _scale_y(axes, chart)
+    shown = range(0, len(ticks), -(-len(ticks) // MOST_TICKS))
+    is_size = chart.counts_bytes and all(tick.isdecimal() for tick in ticks)
+    labels = [format_size(int(ticks[place])) if is_size else ticks[place] for place in shown]
+    axes.set_xticks(shown, labels, rotation=35, ha="right")
+    axes.set_title("\n".join(title), y=1)  # a fixed place saves measuring the axes
+    axes.set(xlabel=chart.x_label, ylabel=chart.y_label)
+    axes.grid(alpha=0.25)
+    axes.legend(fontsize=8, framealpha=0.6)
+    return figure
+
+
+def draw(chart: AnyChart) -> dict[str, bytes]:
+    """The image in each format."""
     # A name with dollar signs is text, and a glyph that the font lacks is no reason to warn.
-    with (
-        matplotlib.rc_context({"text.parse_math": False, "font.size": 9}),
-        warnings.catch_warnings(),
-    ):
+    settings = {"text.parse_math": False, "font.size": 9, "svg.fonttype": "none"}
+    with matplotlib.rc_context(settings), warnings.catch_warnings():
         warnings.simplefilter("ignore", UserWarning)
-        figure = Figure(figsize=(6.4, 4.2))
-        axes = figure.add_axes((0.17, 0.2, 0.8, 0.68 if "\n" in chart.title else 0.72))
-        ticks = _list_ticks(chart)
-        places = {tick: place for place, tick in enumerate(ticks)}
-        _draw_lines(axes, chart, places)
-        _ring_doubtful_marks(axes, chart, places)
-        _scale_y(axes, chart)
-        shown = range(0, len(ticks), -(-len(ticks) // MOST_TICKS))
-        is_size = chart.x_label == "size" and all(tick.isdecimal() for tick in ticks)
-        labels = [format_size(int(ticks[place])) if is_size else ticks[place] for place in shown]
-        axes.set_xticks(shown, labels, rotation=35, ha="right")
-        axes.set_title(chart.title, wrap=True)
-        axes.set(xlabel=chart.x_label, ylabel=chart.y_label)
-        axes.grid(alpha=0.25)
-        axes.legend(fontsize=8, framealpha=0.6)
-        image = io.BytesIO()
-        figure.savefig(image, format="png", dpi=110)
-    return image.getvalue()
+        figure = _draw_curves(chart) if isinstance(chart, Chart) else draw_ratios(chart)
+        images = {suffix: io.BytesIO() for suffix in FORMATS}
+        for suffix, image in images.items():
+            figure.savefig(image, format=suffix, dpi=110)
+    return {suffix: image.getvalue() for suffix, image in images.items()}
 
 
-def draw_all(charts: list[Chart]) -> list[bytes]:
+def draw_all(charts: Sequence[AnyChart]) -> list[dict[str, bytes]]:
     """Side by side, because drawing is half of a large report's time."""
     workers = min(len(charts) // CHARTS_FOR_A_WORKER, len(os.sched_getaffinity(0)), MOST_WORKERS)
     if workers < 2:

@@ -13,6 +13,7 @@ MOST_ROWS = 20
 @dataclass(frozen=True)
 class ProfileSection:
     command: str
+    advice: str
     sentences: list[str]
     tables: list[Table]
     charts: list[Chart]
@@ -33,11 +34,11 @@ def _chart(title: str, unit: str, counted: str, histograms: dict[str, list[int]]
     return [Chart(title, *axes, "All ranks and communicators.", lines, steps=True)] if lines else []
 
 
-def make_section(profile: Profile) -> ProfileSection:
+def make_section(profile: Profile, advice: str) -> ProfileSection:
     depths = {name: add_searches(profile.rows, [name]).depths for name in OUTCOMES}
     label = "arrivals" if profile.source == "probe" else "sends, through PMPI"
     sizes = {label: add_histograms(row.sizes for row in profile.rows)}
     charts = _chart("depth histogram", "entries examined", "searches", depths)
     charts += _chart("message size histogram", "bytes", "messages", sizes)
     tables = list_tables(profile, MOST_ROWS)
-    return ProfileSection(shlex.join(profile.command), list(describe(profile)), tables, charts)
+    return ProfileSection(shlex.join(profile.command), advice, [*describe(profile)], tables, charts)

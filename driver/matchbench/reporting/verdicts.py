@@ -100,7 +100,7 @@ def summarise(comparison: Comparison) -> str:
     return f"{b} (B) against {a} (A): {comparison.verdict} ({tally}; tolerance {tolerance})"
 
 
-def _describe_shift(row: Row) -> str:
+def describe_shift(row: Row) -> str:
     assert row.effect is not None and row.metric is not None
     change = _format_change(row.effect, row.effect.interval.estimate)
     return f"{row.metric.title or row.metric_name} {change} at {row.point.label}"
@@ -114,7 +114,7 @@ def _name_some(texts: list[str], most: int = MOST_NAMED) -> str:
 def _list_suspicions(comparison: Comparison) -> list[str]:
     """A sentence on the large losses that only lack launches, or nothing."""
     rows = [row for row in comparison.rows if row.effect and row.effect.likely == "regression"]
-    named = _name_some([_describe_shift(row) for row in rows])
+    named = _name_some([describe_shift(row) for row in rows])
     what = "worse too" if comparison.verdict == "regression" else "a regression"
     return [f"Probably {what}, but not yet proven: {named}."] if rows else []
 
@@ -188,12 +188,12 @@ def explain(comparison: Comparison, left_out: Sequence[str] = ()) -> list[str]:
         }
     )
     lines.append(_tell_plainly(comparison))
-    lines += _list_some("Worse", [_describe_shift(row) for row in select("regression")])
+    lines += _list_some("Worse", [describe_shift(row) for row in select("regression")])
     lines += _list_suspicions(comparison) if _has_proven_harm(comparison) else []
     lines += spell(
         {
             "Missing on one side": name_points("missing"),
-            "Better": [_describe_shift(row) for row in reversed(select("improvement"))],
+            "Better": [describe_shift(row) for row in reversed(select("improvement"))],
         }
     )
     if count := sum(row.effect.too_coarse for row in select("inconclusive") if row.effect):

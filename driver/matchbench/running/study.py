@@ -9,6 +9,7 @@ from typing import Any
 
 from matchbench.errors import InputError
 from matchbench.files import list_bundled, read_text
+from matchbench.reading.descriptor import DeclaredFigure
 from matchbench.running.study_file import (
     APART,
     BenchmarkTable,
@@ -50,6 +51,9 @@ class Study:
     benchmarks: list[Benchmark]
     commands: list[Command]
     left_out: list[str]  # parts of the file, each with the reason
+    is_quick: bool = False
+    departures: str = ""
+    figures: tuple[DeclaredFigure, ...] = ()
 
     @property
     def stops_early(self) -> bool:
@@ -168,6 +172,9 @@ def load_study(
             if not command.command[0]
         ]
         + [f"{variant.name}, whose MPI has not been named with --set" for variant in unnamed],
+        is_quick=quick,
+        departures=file.departures,
+        figures=tuple(file.figure),
     )
     _check_whole(study)
     return study

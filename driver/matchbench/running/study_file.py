@@ -18,6 +18,7 @@ from pydantic import (
 )
 
 from matchbench.errors import InputError, suggest
+from matchbench.reading.descriptor import DeclaredFigure
 from matchbench.stacks.launchers import check_launcher
 from matchbench.units import parse_duration
 
@@ -203,6 +204,7 @@ class StudyFile(Table, frozen=True):
     parameters: Variables = {}
     name: Text | None = None
     description: Text = ""
+    departures: Text = ""
     launches: Count = 20
     quick_launches: Count = 3
     budget: Budget = None
@@ -213,6 +215,7 @@ class StudyFile(Table, frozen=True):
     variant: Annotated[list[Variant], BeforeValidator(_make_table_list)] = []
     benchmark: Annotated[list[BenchmarkTable], BeforeValidator(_make_table_list)] = []
     command: Annotated[list[Command], BeforeValidator(_make_table_list)] = []
+    figure: Annotated[list[DeclaredFigure], BeforeValidator(_make_table_list)] = []
 
 
 def _explain(error: ValidationError) -> str:

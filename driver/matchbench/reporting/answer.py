@@ -1,0 +1,98 @@
+"""What leads a page and the terminal's output: what was found, under which conditions."""
+
+from collections.abc import Iterator, Sequence
+
+from matchbench.analysis.comparison import FAILURES, Comparison, Row
+from matchbench.analysis.environments import is_on_one_host
+from matchbench.reading.folders import Results
+from matchbench.reading.launches import Launch, group_points
+from matchbench.reporting import findings, verdicts
+
+QUICK = "This was a quick run, with small points and few launches: do not publish it."
+STOCK_ENGINE = "stock"
+
+
+def _join(names: Sequence[str]) -> str:
+    return " and ".join(filter(None, [", ".join(names[:-1]), names[-1]]))
+
+
+def _name_library(launch: Launch) -> str:
+    library = " ".join(str(launch.environment.get("mpi_library", "")).split(", ")[0].split())
+    pml = launch.environment.get("pml")
+    return f"{library} (pml {pml})" if library and pml else library
+
+
+def _list_hosts(launches: Sequence[Launch]) -> list[str]:
+    lists = (launch.environment.get("hosts") for launch in launches)
+    return sorted({str(host) for hosts in lists if isinstance(hosts, list) for host in hosts})
+
+
+def state_conditions(launches: Sequence[Launch]) -> str:
+    libraries = list(dict.fromkeys(filter(None, map(_name_library, launches))))
+    hosts = _list_hosts(launches)
+    days = sorted({launch.started.partition("T")[0] for launch in launches} - {""})
+    what = _join(libraries) if libraries else "an unrecorded MPI"
+    where = "unrecorded hosts" if not hosts else hosts[0]
+    where += f" and {len(hosts) - 1} more" if len(hosts) > 1 else ""
+    when = f"from {days[0]} to {days[-1]}" if len(days) > 1 else f"on {days[0]}" if days else ""
+    count = f"{len(launches):,} launch{'es' * (len(launches) != 1)}"
+    return f"{count} of {what}, on {', '.join(filter(None, [where, when]))}."
+
+
+def _find_worst(comparisons: Sequence[Comparison], chosen: Sequence[Row]) -> tuple[Comparison, Row]:
+    row = max(chosen, key=lambda row: row.effect.harm if row.effect and row.effect.relative else 0)
+    return next(each for each in comparisons if any(row is other for other in each.rows)), row
+
+
+def state_worst(comparisons: Sequence[Comparison]) -> Iterator[str]:
+    """Of all comparisons together. A failure is said whatever else was found."""
+    rows = [row for comparison in comparisons for row in comparison.rows]
+    failed = [row for row in rows if row.verdict in FAILURES]
+    worse = [row for row in rows if row.verdict == "regression"]
+    suspect = [row for row in rows if row.effect and row.effect.likely == "regression"]
+    baseline, tolerance = comparisons[0].names[0], f"{100 * comparisons[0].tolerance:g}%"
+    if failed:
+        names = _find_worst(comparisons, failed[:1])[0].names
+        yield (
+            f"Launches failed at {failed[0].point.label}, where '{names[1]}' met '{baseline}'. "
+            "Find the cause before you rely on either."
+        )
+    if any(comparison.losses for comparison in comparisons):
+        yield "Some results could not be read, so nothing here is a pass."
+    if worse or suspect:
+        comparison, row = _find_worst(comparisons, worse or suspect)
+        certainty = "is" if worse else "is probably"
+        rest = len(worse or suspect) - 1
+        yield (
+            f"'{comparison.names[1]}' {certainty} worse than '{baseline}': "
+            f"{verdicts.describe_shift(row)}{f', the worst of {rest + 1}' if rest else ''}. "
+            + ("Weigh that before you adopt it." if worse else "More launches would prove it.")
+        )
+    elif all(comparison.status == 0 for comparison in comparisons):
+        others = _join([f"'{comparison.names[1]}'" for comparison in comparisons])
+        yield f"No figure of {others} is more than {tolerance} worse than that of '{baseline}'."
+    elif not failed:
+        yield f"Nothing is proven worse than '{baseline}', but not everything is decided."
+
+
+def _state_engines(launches: Sequence[Launch]) -> Iterator[str]:
+    engines = {case.params.get("engine") for launch in launches for case in launch.cases}
+    ours = sorted(f"'{name}'" for name in engines - {None, STOCK_ENGINE})
+    if ours and any(launch.environment.get("mpi_library") for launch in launches):
+        yield f"Figures under {_join(ours)} are of the probe's matching, not the stock library's."
+
+
+def state_answer(results: Results, comparisons: Sequence[Comparison]) -> list[str]:
+    launches = results.launches
+    if not launches:
+        return []
+    lines = [QUICK] if results.is_quick else []
+    if comparisons:
+        lines += state_worst(comparisons)
+    else:
+        lines += findings.list_findings(group_points(launches))
+    lines += [state_conditions(launches), *_state_engines(launches)]
+    gaps = ["the network, because all ranks shared a host"] * is_on_one_host(launches)
+    if not comparisons and gaps + results.left_out:  # a comparison names its own
+        lines.append(f"Not covered: {'; '.join(gaps + results.left_out)}.")
+    return lines + [f"Unlike its paper: {results.departures}"] * bool(results.departures)

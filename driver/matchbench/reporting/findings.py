@@ -1,0 +1,116 @@
+"""What a single variant's points show, in sentences. They describe medians, and test nothing."""
+
+import statistics
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+
+from matchbench.reading.launches import Metric, Point
+from matchbench.reporting.verdicts import format_number
+
+MOST_CONTRASTS = 3
+# The halo paper's main result is how well the first predicts the second.
+EMULATION, REAL_EXCHANGE = "halo_lowcost", "halo_realworld"
+PREDICTED_METRICS = ["items_searched", "search_time_us"]
+
+
+def _find_median(point: Point, name: str) -> float:
+    """0 where the point lacks that metric."""
+    values = [value for _, value in point.list_values(name)]
+    return statistics.median(values) if values else 0
+
+
+def _spell_range(values: Sequence[float]) -> str:
+    return " to ".join(dict.fromkeys(f"{float(f'{v:.3g}'):,g}" for v in (min(values), max(values))))
+
+
+def _state_failures(points: Sequence[Point]) -> Iterator[str]:
+    failed = [p for p in points if any(c.status not in ("ok", "unsupported") for _, c in p.runs)]
+    if failed:
+        first = f"{failed[0].label}: {failed[0].describe_trouble()}"
+        yield f"Launches failed at {len(failed)} of {len(points)} points, first at {first}."
+
+
+def _state_emulation_error(points: Sequence[Point]) -> Iterator[str]:
+    """As in the paper, each error is a share of the real exchange's median."""
+
+    def identify(point: Point) -> str:
+        return point.descriptor.make_key("", point.params)
+
+    real = {identify(point): point for point in points if point.benchmark == REAL_EXCHANGE}
+    pairs = [
+        (p, real[identify(p)]) for p in points if p.benchmark == EMULATION and identify(p) in real
+    ]
+    for name in PREDICTED_METRICS:
+        medians = [(_find_median(low, name), _find_median(true, name)) for low, true in pairs]
+        errors = [abs(low - true) / true for low, true in medians if low and true]
+        if errors:
+            metric = next(m for low, _ in pairs if (m := low.list_metrics().get(name)))
+            yield (
+                f"{EMULATION} predicts {REAL_EXCHANGE}'s {metric.title or name} with a mean "
+                f"absolute error of {statistics.mean(errors):.1%}, over {len(errors)} points "
+                f"({metric.source})."
+            )
+
+
+def _state_deepest(points: Sequence[Point]) -> Iterator[str]:
+    depths = [
+        (_find_median(point, name) / ideal, point, metric)
+        for point in points
+        for name, metric in point.list_metrics().items()
+        if isinstance(ideal := point.good_runs[0][1].facts.get(metric.ideal_fact), int) and ideal
+    ]
+    if depths:
+        factor, point, metric = max(depths, key=lambda each: each[0])
+        yield (
+            f"At worst, the {metric.title or 'entries'} are {_spell_range([factor])} times the "
+            f"ideal ({metric.source}), at {point.label}."
+        )
+
+
+def _choose_metric(point: Point) -> tuple[str, Metric] | None:
+    """The first that is a speed, or else the first that is shown at all."""
+    shown = [item for item in point.list_metrics().items() if item[1].main]
+    return min(
+        shown, key=lambda item: (item[1].needs_probe != "off", not item[1].gated), default=None
+    )
+
+
+def _state_contrasts(points: Sequence[Point]) -> Iterator[str]:
+    """Between points that differ only in a param that the benchmark exists to compare."""
+    firsts: dict[tuple[str, str], Point] = {}
+    ratios: dict[tuple[str, str], list[float]] = defaultdict(list)
+    for point in points:
+        chosen = _choose_metric(point)
+        for name, value in point.params.items():
+            traits = point.descriptor.traits(name)
+            if chosen is None or not traits.alongside or traits.axis:
+                continue
+            rest = {key: each for key, each in point.params.items() if key != name}
+            first = firsts.setdefault(
+                (name, point.descriptor.make_key(point.benchmark, rest)), point
+            )
+            if first is not point and (base := _find_median(first, chosen[0])):
+                subject = f"In {point.benchmark}, {name}={value} has"
+                what = f"{chosen[1].title or chosen[0]} of {name}={first.params[name]}"
+                ratio = _find_median(point, chosen[0]) / base
+                ratios[subject, f"{what} ({chosen[1].source})"].append(ratio)
+    for (subject, what), values in list(ratios.items())[:MOST_CONTRASTS]:
+        yield f"{subject} {_spell_range(values)} times the {what}."
+
+
+def _state_range(points: Sequence[Point]) -> Iterator[str]:
+    point = next((point for point in points if _choose_metric(point)), None)
+    if point and (chosen := _choose_metric(point)):
+        name, metric = chosen
+        alike = [p for p in points if p.benchmark == point.benchmark and p.list_values(name)]
+        medians = [_find_median(each, name) for each in alike]
+        ends = " to ".join(dict.fromkeys(map(format_number, (min(medians), max(medians)))))
+        yield (
+            f"In {point.benchmark}, the {metric.title or name} is {ends} {metric.unit} "
+            f"({metric.source}), over {len(alike)} point{'s' * (len(alike) > 1)}."
+        )
+
+
+def list_findings(points: Sequence[Point]) -> list[str]:
+    found = [*_state_emulation_error(points), *_state_deepest(points), *_state_contrasts(points)]
+    return [*_state_failures(points), *(found or _state_range(points))]

@@ -1,0 +1,100 @@
+"""The plot that opens a comparison: every figure's ratio and its interval."""
+
+import math
+import textwrap
+from dataclasses import dataclass
+
+from matplotlib.figure import Figure
+from matplotlib.ticker import FuncFormatter, LogLocator, MaxNLocator, NullLocator
+
+from matchbench.analysis.comparison import Comparison
+
+MOST_LABELS, LABEL_WIDTH = 60, 75
+INCHES_FOR_A_ROW = 0.19
+# Ratios beyond this are drawn at it, so that a wild interval does not squeeze the rest.
+WIDEST = math.log(1e6)
+STYLES = {"regression": ("#c53030", "D"), "improvement": ("#2f855a", "s")}
+STYLES |= {"inconclusive": ("#b7791f", "X")}
+PASSING = ("#4a5568", "o")
+
+
+@dataclass(frozen=True)
+class Bar:
+    """B's cost over A's, so that more is worse whichever way the metric runs."""
+
+    label: str
+    verdict: str
+    ratio: float
+    low: float  # as the ratio, where there are too few launches for an interval
+    high: float
+
+
+@dataclass(frozen=True)
+class RatioChart:
+    title: str
+    x_label: str
+    caption: str
+    tolerance: float
+    bars: list[Bar]
+    file_stem: str = "ratios"
+
+
+def chart_ratios(comparison: Comparison) -> RatioChart | None:
+    bars, sources = [], set()
+    for row in comparison.rows:
+        if row.effect and row.effect.relative and row.metric:
+            interval, sign = row.effect.interval, -1 if row.effect.higher_is_better else 1
+            ends = [
+                sign * e if math.isfinite(e) else row.effect.harm
+                for e in (interval.low, interval.high)
+            ]
+            logs = (max(-WIDEST, min(each, WIDEST)) for each in (row.effect.harm, *sorted(ends)))
+            label = f"{row.point.label}: {row.metric.title or row.metric_name}"
+            bars.append(Bar(label, row.verdict, *map(math.exp, logs)))
+            sources.add(row.metric.source)
+    if not bars:
+        return None
+    a, b = comparison.names
+    lacking = len(comparison.rows) - len(bars)
+    caption = "Every ratio, the worst on top. Bars are intervals, where launches suffice."
+    return RatioChart(
+        title=f"{b} against {a}",
+        x_label=f"times as slow or costly; right is worse ({', '.join(sorted(sources))})",
+        caption=caption
+        + (f" Rows with no ratio, which only the table has: {lacking}." * (lacking > 0)),
+        tolerance=comparison.tolerance,
+        bars=sorted(bars, key=lambda bar: bar.ratio),
+    )
+
+
+def draw_ratios(chart: RatioChart) -> Figure:
+    rows = min(len(chart.bars), MOST_LABELS)
+    figure = Figure(figsize=(10, 1.5 + INCHES_FOR_A_ROW * rows), layout="constrained")
+    axes = figure.add_subplot()
+    band = 1 + chart.tolerance
+    axes.axvspan(1 / band, band, color="#dfe5ec", label=f"tolerance, {100 * chart.tolerance:g}%")
+    axes.axvline(1, color="black", linewidth=0.8)
+    for verdict in dict.fromkeys(bar.verdict for bar in reversed(chart.bars)):
+        places = [place for place, bar in enumerate(chart.bars) if bar.verdict == verdict]
+        bars = [chart.bars[place] for place in places]
+        colour, marker = STYLES.get(verdict, PASSING)
+        axes.hlines(places, [b.low for b in bars], [b.high for b in bars], colour)
+        axes.plot([b.ratio for b in bars], places, marker, color=colour, ms=4, label=verdict)
+    axes.set_xscale("log")
+    left, right = axes.get_xlim()
+    steps = (1, 2, 5) if right < 300 * left else (1,)
+    axes.xaxis.set_major_locator(MaxNLocator(7) if right < 5 * left else LogLocator(subs=steps))
+    axes.xaxis.set_minor_locator(NullLocator())
+    axes.xaxis.set_major_formatter(FuncFormatter(lambda value, _: f"{value:,.10g}"))
+    labelled = chart.bars if len(chart.bars) <= MOST_LABELS else []
+    # The end of a label names the metric, so a long one loses its middle.
+    labels = [
+        f"{textwrap.shorten(point, LABEL_WIDTH)}: {metric[:LABEL_WIDTH]}"
+        for point, _, metric in (bar.label.rpartition(": ") for bar in labelled)
+    ]
+    axes.set_yticks(range(len(labels)), labels, fontsize=7)
+    axes.set(ylim=(-1, len(chart.bars)), xlabel=chart.x_label)
+    axes.grid(alpha=0.25)
+    figure.suptitle(chart.title, wrap=True)
+    figure.legend(loc="outside lower center", ncols=6, fontsize=8, frameon=False)
+    return figure
