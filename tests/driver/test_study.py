@@ -111,6 +111,8 @@ def test_too_few_launches_are_said_before_the_run(tmp_path):
 
 
 def test_a_probes_variable_without_the_probe_is_refused(tmp_path):
+    result = dry_run(tmp_path, 'env.MATCHBENCH_ENGINE = "auto"\n' + HALO)
+    assert result.code == 2 and 'needs probe = "ob1" or "ucx"' in result.err
     result = dry_run(tmp_path, "env.MATCHBENCH_UCX_ONE_BUCKET = 1\n" + HALO)
     assert result.code == 2 and 'probe = "ucx"' in result.err
 

@@ -19,10 +19,10 @@ UNPROBED = replace(ON, env_script=None)
 BRIEFLY = "--prepost --filler-size 4K -i 5 -x 2"
 
 
-def run_on_card(stack, name, arguments):
+def run_on_card(stack, name, arguments, code=0):
     preload = ["sh", "-c", 'LD_PRELOAD="$LD_PRELOAD $0" exec "$@"', MOCK_CARD]
     result = stack.launch(2, *preload, stack.build / "bin" / name, *arguments.split())
-    assert result.code == 0, result.err
+    assert result.code == code, result.err
     return result
 
 
@@ -37,8 +37,8 @@ def test_the_engine_gives_way_to_a_card_and_the_record_says_so():
 
 def test_a_program_that_requires_the_engine_ends_where_it_gives_way():
     stack = ON.using(MATCHBENCH_UCX_REQUIRE_ENGINE="1", MATCHBENCH_ENGINE="auto")
-    result = run_on_card(stack, "tagmatch_latency", f"-m 4K:4K {BRIEFLY}")
-    assert result.code == 77 and "takes over from auto" in result.err
+    result = run_on_card(stack, "tagmatch_latency", f"-m 4K:4K {BRIEFLY}", code=77)
+    assert "takes over from auto" in result.err
 
 
 def read_evidence(result):
