@@ -77,6 +77,7 @@ static bool join_line(fp_wire_t *wire, address_t address, visitor_t newcomer) {
 }
 
 static visitor_t take_first(fp_wire_t *wire, door_t *door) {
+    /* NOLINTNEXTLINE(clang-analyzer-unix.Malloc): it misses that a removal changes the head */
     visitor_t *first = TAILQ_FIRST(&door->line), taken = *first;
     TAILQ_REMOVE(&door->line, first, at_door);
     if (is_hello(first)) {

@@ -270,7 +270,7 @@ def test_a_simulated_gain_near_the_bar_is_not_called_none(tmp_path):
     plant_fingerprint(tmp_path, entry_ns=0.1 * 0.03 / far["estimated_gain"])
     near = advise(tmp_path)
     assert (far["verdict"], near["verdict"]) == ("no gain", "abstain")
-    assert "from 3% to 15%" in near["reason"]
+    assert "from 3.0% to 30%" in near["reason"]
 
 
 def test_format_1_of_call_traces_and_fingerprints_still_opens():

@@ -1,6 +1,7 @@
 """From a profile to a verdict: does matching matter here, and what would help most?"""
 
 import functools
+import os
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
@@ -24,8 +25,9 @@ from matchbench.stacks.stack import Stack
 
 # Of the run. A trace that stopped sooner may have seen only the program's set-up.
 LEAST_COVERAGE = 0.5
-# On Athena++ the probe measures two to four times the simulated time. This leaves a margin.
-COLD_CACHE_FACTOR = 5
+# The probe has measured up to nine times the simulated time, on a crowded halo exchange.
+COLD_CACHE_FACTOR = 10
+MOST_UNSEEN = 0.01  # calls that the trace could not follow, for each message that it could
 
 
 @dataclass(frozen=True)
@@ -47,7 +49,7 @@ class Advice:
 
 def _find_any_stack(profile: Profile) -> Stack:
     """A profile may be read on another machine, and any MPI can build the programs that replay."""
-    return find_stack([], profile.mpicc if Path(profile.mpicc).exists() else None)
+    return find_stack([], profile.mpicc if os.access(profile.mpicc, os.X_OK) else None)
 
 
 def _replay_calls(profile: Profile, folder: Path, matching: Matching) -> Replays:
@@ -123,12 +125,15 @@ def _advise_from_calls(profile: Profile, folder: Path, advice: Advice) -> Advice
     if coverage < LEAST_COVERAGE and gain * coverage < WORTHWHILE:
         why = f"the trace covers only the first {coverage:.0%} of the run; raise --trace-cap"
         return replace(advice, why_abstain=why)
+    unseen = sum(process.calls.unseen for process in profile.processes if process.calls)
+    if gain < WORTHWHILE and unseen > MOST_UNSEEN * replays.as_it_ran.messages:
+        return replace(advice, why_abstain=f"the trace could not follow {unseen:,} calls")
     advice = replace(advice, decided_by="simulation", estimated_gain=gain)
     if COLD_CACHE_FACTOR * gain < WORTHWHILE:
         return replace(advice, verdict=NO_GAIN)
     if gain < WORTHWHILE:
         why = (
-            f"the gain could be anything from {gain:.0%} to {COLD_CACHE_FACTOR * gain:.0%}: the "
+            f"the gain could be anything from {gain:.1%} to {COLD_CACHE_FACTOR * gain:.0%}: the "
             "simulation takes the queues to be in the caches, which a program that computes "
             "between its messages empties. Under Open MPI, a probe measures it"
         )

@@ -56,13 +56,13 @@ def _list_changes(profile: Profile, matching: Matching, busiest: str) -> dict[st
     if any(row.any_source or row.any_tag for row in profile.rows):
         changes[WILDCARD] = "Name the source and the tag in place of MPI_ANY_SOURCE and MPI_ANY_TAG"
     if stride := matching.posted.stride or matching.unexpected.stride:
-        changes[TAGS] = f"Choose tags that do not lie multiples of {stride} apart"
+        changes[TAGS] = f"Choose tags that do not collide, as those {stride} apart do"
     # A receive for any tag could not know which communicator to ask.
     if not any(row.any_tag for row in profile.rows if busiest in ("", row.label)):
         parts = find_constant("MB_SPLIT_PARTS")
         changes[SPLIT] = (
-            f"Split {busiest or 'the communicator'} into {parts} duplicates, and send each message "
-            f"on number tag % {parts}"
+            f"Split each busy communicator into {parts} duplicates, and send each message on "
+            f"number tag % {parts}{f'; begin with {busiest}' if busiest else ''}"
         )
     return changes
 

@@ -16,7 +16,7 @@ from matchbench.errors import DriverError, InputError, UnsupportedError
 from matchbench.files import locked, naming, read_text, write_atomically
 from matchbench.profiling import summary
 from matchbench.profiling.folder import load_profile
-from matchbench.profiling.instrument import OB1, UCX
+from matchbench.profiling.instrument import ENGINE_VARIABLE, OB1, UCX
 from matchbench.profiling.profile import Profile
 from matchbench.reporting.verdicts import printable
 from matchbench.stacks import pml
@@ -66,6 +66,8 @@ def _state_verification(found: Profile, engine: str, remedy: Remedy, result: dic
     after, before = engine, found.engine_in_effect
     if remedy.name != ENGINE:
         after, before = f"pml {remedy.variables[pml.VARIABLE]}", f"pml {found.pml}"
+        if ENGINE_VARIABLE in remedy.variables:
+            after += f" with {remedy.variables[ENGINE_VARIABLE]}"
     return (
         f"\nVerified: {after} saves {result['estimate']:.1%} of the run time under {before} "
         f"(measured; 95% interval {result['low']:.1%} to {result['high']:.1%}, "
