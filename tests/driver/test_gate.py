@@ -99,6 +99,17 @@ def test_a_launcher_that_passes_on_no_input_gets_separate_launches(tmp_path):
     result = run_study(tmp_path, "launches = 1\n" + variants + QUICK_POINT)
     assert result.code == 0 and "runs in separate launches" in result.err
     assert count_turns(tmp_path / "out") == [0, 0]
+    assert "runs in separate launches" in matchbench("compare", tmp_path / "out").out
+
+
+@pytest.mark.slow
+def test_a_crash_at_the_start_and_the_points_that_never_ran_are_in_the_verdict(tmp_path):
+    crash = 'case "$*" in *take-turns*) [ -z "$CRASH" ] || exit 139 ;; esac; exec'
+    variants = wrap_launcher(tmp_path, "openmpi", crash) + 'env.CRASH = "1"\n'
+    result = run_study(tmp_path, "launches = 1\n" + variants + SIZES, "--only", "size=8")
+    assert result.code == 1 and "'b' no longer runs tagmatch_latency" in result.out
+    code, document, _ = compare(tmp_path / "out")
+    assert (code, document["not_run"]) == (1, ["2 of the 3 points, which had no launch"])
 
 
 @pytest.mark.slow

@@ -247,6 +247,8 @@ def judge_part(
 def _describe_shutdowns(side: str, launches: Sequence[Launch]) -> list[str]:
     troubles = [launch.shutdown_trouble for launch in launches if launch.shutdown_trouble]
     count = f"{len(troubles)} of {len(launches)}"
+    if any(launch.turns for launch in launches):  # a job serves many points, and marks its last
+        return [f"{len(troubles)} of the jobs of {side} ({troubles[0]})"] if troubles else []
     return [f"{count} launches of {side} ({troubles[0]})"] if troubles else []
 
 

@@ -13,7 +13,13 @@ from matchbench.reading.folders import Results, list_left_out, load_results
 from matchbench.reading.launches import Launch
 from matchbench.reading.stops import mark_unreached
 from matchbench.reporting import verdicts
-from matchbench.reporting.answer import state_answer, state_conditions, state_worst
+from matchbench.reporting.answer import (
+    QUICK,
+    list_warnings,
+    state_answer,
+    state_conditions,
+    state_worst,
+)
 from matchbench.reporting.export import write_csv
 from matchbench.reporting.profile_section import ProfileSection, make_section
 from matchbench.reporting.verdict_files import format_json, format_junit
@@ -39,7 +45,7 @@ def conclude(
         results, comparisons, answer, offload, folder, most_plots or page.MOST_PLOTS, profile
     )
     lines = [*([profile.advice] if profile else []), *answer, ""]
-    lines += [f"warning: {warning}" for warning in page.list_warnings(results)]
+    lines += [f"warning: {warning}" for warning in list_warnings(results.launches)]
     lines += page.describe_shutdowns(results)
     tables = (verdicts.format_table(each, ROWS_AFTER_RUN, results.left_out) for each in comparisons)
     lines += offload or [f"{table}\n" for table in tables]
@@ -58,7 +64,9 @@ def compare(arguments: Namespace) -> int:
     if arguments.b is None:
         results = load_results(arguments.a)
         sides, left_out = list(results.variants.items()), results.left_out
+        is_quick = results.is_quick
     else:
+        is_quick = False
         sides = [_load_side(arguments.a), _load_side(arguments.b)]
         mark_unreached([launch for _, side in sides for launch in side], only_proven=True)
         left_out = list(dict.fromkeys(list_left_out(arguments.a) + list_left_out(arguments.b)))
@@ -68,14 +76,16 @@ def compare(arguments: Namespace) -> int:
     files = [(arguments.json, format_json), (arguments.junit, format_junit)]
     for path, format_file in files:
         if str(path) == "-":
-            print(format_file(comparisons), end="")
+            print(format_file(comparisons, left_out), end="")
         elif path is not None:
             with naming(path):
-                path.write_text(format_file(comparisons), encoding="utf-8")
+                path.write_text(format_file(comparisons, left_out), encoding="utf-8")
     status = comparing.find_worst_status([comparison.status for comparison in comparisons])
     if all(str(path) != "-" for path, _ in files):
-        conditions = state_conditions([launch for _, side in sides for launch in side])
-        print(verdicts.printable("\n".join([*state_worst(comparisons), conditions, ""])))
+        launches = [launch for _, side in sides for launch in side]
+        lines = [*state_worst(comparisons), state_conditions(launches), *[QUICK] * is_quick]
+        lines += [f"warning: {warning}" for warning in list_warnings(launches)]
+        print(verdicts.printable("\n".join([*lines, ""])))
         print("\n\n".join(verdicts.format_table(each, None, left_out) for each in comparisons))
         if len(comparisons) > 1:
             print(f"\nAll {len(comparisons)} comparisons together: {comparing.OUTCOMES[status]}")

@@ -34,8 +34,10 @@ def _prepare(arguments: Namespace, site: Site) -> Job:
     study, arms = prepare_arms(study, arguments.launcher)
     points = select_points(arms[0].points, arguments.only)
     if not site.hosts_requested:  # only the job knows its hosts' CPUs
-        points, left_out = fit_to_site(arms[0].points, points, site)
-        study = replace(study, left_out=study.left_out + left_out)
+        points, _ = fit_to_site(arms[0].points, points, site)
+        # Of all points, because a later run may fill in what --only leaves.
+        whole, left_out = fit_to_site(arms[0].points, select_points(arms[0].points, []), site)
+        study = replace(study, left_out=study.left_out + left_out, point_count=len(whole))
     for part in study.left_out:
         say(f"leaving out {part}")
     pairing = arguments.pairing or find_pairing(arguments.out) or choose_pairing(arms)

@@ -128,13 +128,22 @@ def _say_notes(file: _File) -> None:
         say(f"{file.path}: {len(file.notes) - MOST_NOTES_SHOWN} more such problems")
 
 
+def _list_gaps(folder: Path, manifest: dict[str, Any]) -> list[str]:
+    gaps, planned = list(map(str, manifest.get("left_out", []))), manifest.get("point_count")
+    if isinstance(planned, int):
+        begun = {file.name.partition("-")[0] for file in folder.glob("[!.]*/*.jsonl")}
+        if len(begun) < planned:
+            gaps.append(f"{planned - len(begun)} of the {planned} points, which had no launch")
+    return gaps
+
+
 def list_left_out(path: Path) -> list[str]:
     """The parts of a study that did not run, from its folder or that of one of its variants."""
+    folder = path if (path / MANIFEST).is_file() else path.resolve().parent
     try:
-        manifest = read_manifest(path) or read_manifest(path.resolve().parent) or {}
+        return _list_gaps(folder, read_manifest(folder) or {})
     except InputError:  # the user did not name the parent, whose file may be anyone's
         return []
-    return list(map(str, manifest.get("left_out", [])))
 
 
 def load_results(path: Path, needs_cases: bool = True) -> Results:
@@ -163,7 +172,7 @@ def load_results(path: Path, needs_cases: bool = True) -> Results:
         description=str(manifest.get("description", "")),
         variants=variants,
         notes=notes,
-        left_out=list(map(str, manifest.get("left_out", []))),
+        left_out=_list_gaps(path, manifest),
         is_quick=manifest.get("quick") is True,
         departures=str(manifest.get("departures", "")),
         figures=manifest.get("figures", []),

@@ -1,6 +1,7 @@
 """What leads a page and the terminal's output: what was found, under which conditions."""
 
-from collections.abc import Iterator, Sequence
+import re
+from collections.abc import Iterable, Iterator, Sequence
 
 from matchbench.analysis.comparison import FAILURES, Comparison, Row
 from matchbench.analysis.environments import is_on_one_host
@@ -16,6 +17,15 @@ def _join(names: Sequence[str]) -> str:
     return " and ".join(filter(None, [", ".join(names[:-1]), names[-1]]))
 
 
+def list_kinds(texts: Iterable[str]) -> list[str]:
+    """One of each kind, where many differ only in their numbers."""
+    return list({re.sub(r"\d+", "", text): text for text in dict.fromkeys(texts)}.values())
+
+
+def list_warnings(launches: Sequence[Launch]) -> list[str]:
+    return list_kinds(text for launch in launches for text in launch.warnings)
+
+
 def _name_library(launch: Launch) -> str:
     library = " ".join(str(launch.environment.get("mpi_library", "")).split(", ")[0].split())
     pml = launch.environment.get("pml")
@@ -29,6 +39,10 @@ def _list_hosts(launches: Sequence[Launch]) -> list[str]:
 
 def state_conditions(launches: Sequence[Launch]) -> str:
     libraries = list(dict.fromkeys(filter(None, map(_name_library, launches))))
+    unrecorded = sum(bool(launch.log_of) for launch in launches)
+    if 0 < unrecorded < len(launches):
+        recorded = state_conditions([launch for launch in launches if not launch.log_of])
+        return f"{recorded} The conditions of {unrecorded:,} more, from logs, are unknown."
     hosts = _list_hosts(launches)
     days = sorted({launch.started.partition("T")[0] for launch in launches} - {""})
     what = _join(libraries) if libraries else "an unrecorded MPI"
@@ -44,6 +58,17 @@ def _find_worst(comparisons: Sequence[Comparison], chosen: Sequence[Row]) -> tup
     return next(each for each in comparisons if any(row is other for other in each.rows)), row
 
 
+def _state_failure(comparisons: Sequence[Comparison], failed: Sequence[Row]) -> str:
+    broken = [row for row in failed if row.verdict == "broken"]
+    comparison, row = _find_worst(comparisons, (broken or failed)[:1])
+    others = len({each.point.key for each in broken or failed}) - 1
+    points = row.point.label + (f" and {others} more" if others else "")
+    old, new = comparison.names
+    if broken:
+        return f"'{new}' no longer runs {points}, which '{old}' does."
+    return f"Launches of '{old}' or '{new}' failed at {points}. Find the cause first."
+
+
 def state_worst(comparisons: Sequence[Comparison]) -> Iterator[str]:
     """Of all comparisons together. A failure is said whatever else was found."""
     rows = [row for comparison in comparisons for row in comparison.rows]
@@ -52,11 +77,9 @@ def state_worst(comparisons: Sequence[Comparison]) -> Iterator[str]:
     suspect = [row for row in rows if row.effect and row.effect.likely == "regression"]
     baseline, tolerance = comparisons[0].names[0], f"{100 * comparisons[0].tolerance:g}%"
     if failed:
-        names = _find_worst(comparisons, failed[:1])[0].names
-        yield (
-            f"Launches failed at {failed[0].point.label}, where '{names[1]}' met '{baseline}'. "
-            "Find the cause before you rely on either."
-        )
+        yield _state_failure(comparisons, failed)
+    if shutdowns := [text for comparison in comparisons for text in comparison.shutdowns]:
+        yield f"The library crashed or hung after measuring, in {shutdowns[0]}."
     if any(comparison.losses for comparison in comparisons):
         yield "Some results could not be read, so nothing here is a pass."
     if worse or suspect:

@@ -3,7 +3,7 @@
 import base64
 import itertools
 import re
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 import jinja2
@@ -18,6 +18,7 @@ from matchbench.files import PACKAGE, naming, write_atomically
 from matchbench.reading.folders import Results
 from matchbench.reading.launches import Point, group_points
 from matchbench.reporting import verdicts
+from matchbench.reporting.answer import list_kinds, list_warnings
 from matchbench.reporting.charts import Chart, list_charts, list_declared_charts
 from matchbench.reporting.plots import FORMATS, AnyChart, draw_all
 from matchbench.reporting.profile_section import ProfileSection
@@ -72,15 +73,6 @@ def _list_unavailable(points: dict[str, list[Point]]) -> list[str]:
     return [f"{', '.join(sorted(metrics))}: {why}" for why, metrics in names.items()]
 
 
-def _list_kinds(texts: Iterable[str]) -> list[str]:
-    """One of each kind, where many differ only in their numbers."""
-    return list({re.sub(r"\d+", "", text): text for text in dict.fromkeys(texts)}.values())
-
-
-def list_warnings(results: Results) -> list[str]:
-    return _list_kinds(text for launch in results.launches for text in launch.warnings)
-
-
 def describe_shutdowns(results: Results) -> list[str]:
     """A sentence and then the causes, or nothing where every measurement ended cleanly."""
     troubles = [launch.shutdown_trouble for launch in results.launches if launch.shutdown_trouble]
@@ -88,7 +80,7 @@ def describe_shutdowns(results: Results) -> list[str]:
         f"{len(troubles)} of {len(results.launches)} launches finished measuring, and then crashed "
         "or hung at shut-down. They are not failed measurements, and their results are used."
     )
-    return [summary, *_list_kinds(troubles)[:MOST_CAUSES]] if troubles else []
+    return [summary, *list_kinds(troubles)[:MOST_CAUSES]] if troubles else []
 
 
 def write_report(
@@ -127,7 +119,7 @@ def write_report(
         comparisons=comparisons,
         offload=offload,
         loads=list_loads(results.launches),
-        warnings=list_warnings(results) + results.notes,
+        warnings=list_warnings(results.launches) + results.notes,
         shutdowns=describe_shutdowns(results),
         profile=section,
         answer=answer,

@@ -14,7 +14,7 @@ INCHES_FOR_A_ROW = 0.19
 # Ratios beyond this are drawn at it, so that a wild interval does not squeeze the rest.
 WIDEST = math.log(1e6)
 STYLES = {"regression": ("#c53030", "D"), "improvement": ("#2f855a", "s")}
-STYLES |= {"inconclusive": ("#b7791f", "X")}
+STYLES |= {"inconclusive": ("#b7791f", "X"), "failed": ("black", "v"), "missing": ("black", "^")}
 PASSING = ("#4a5568", "o")
 
 
@@ -27,6 +27,10 @@ class Bar:
     ratio: float
     low: float  # as the ratio, where there are too few launches for an interval
     high: float
+
+    @property
+    def has_interval(self) -> bool:
+        return self.low < self.high
 
 
 @dataclass(frozen=True)
@@ -56,7 +60,7 @@ def chart_ratios(comparison: Comparison) -> RatioChart | None:
         return None
     a, b = comparison.names
     lacking = len(comparison.rows) - len(bars)
-    caption = "Every ratio, the worst on top. Bars are intervals, where launches suffice."
+    caption = "Every ratio, the worst on top. Bars are intervals; a hollow mark has none."
     return RatioChart(
         title=f"{b} against {a}",
         x_label=f"times as slow or costly; right is worse ({', '.join(sorted(sources))})",
@@ -79,7 +83,9 @@ def draw_ratios(chart: RatioChart) -> Figure:
         bars = [chart.bars[place] for place in places]
         colour, marker = STYLES.get(verdict, PASSING)
         axes.hlines(places, [b.low for b in bars], [b.high for b in bars], colour)
-        axes.plot([b.ratio for b in bars], places, marker, color=colour, ms=4, label=verdict)
+        fills = [colour if bar.has_interval else "white" for bar in bars]
+        ratios = [bar.ratio for bar in bars]
+        axes.scatter(ratios, places, 18, fills, marker=marker, edgecolors=colour, label=verdict)
     axes.set_xscale("log")
     left, right = axes.get_xlim()
     steps = (1, 2, 5) if right < 300 * left else (1,)

@@ -1,6 +1,7 @@
 """Comparisons for programs: as JSON and as JUnit XML."""
 
 import json
+from collections.abc import Sequence
 from typing import Any
 from xml.etree import ElementTree
 
@@ -67,11 +68,12 @@ def _describe(comparison: Comparison) -> dict[str, Any]:
     }
 
 
-def format_json(comparisons: list[Comparison]) -> str:
+def format_json(comparisons: list[Comparison], left_out: Sequence[str] = ()) -> str:
     parts = [_describe(comparison) for comparison in comparisons]
     status = find_worst_status([comparison.status for comparison in comparisons])
     whole = {"verdict": OUTCOMES[status], "exit_status": status, "comparisons": parts}
-    return json.dumps({"format": 1} | (parts[0] if len(parts) == 1 else whole), indent=2) + "\n"
+    body = parts[0] if len(parts) == 1 else whole
+    return json.dumps({"format": 1} | body | {"not_run": list(left_out)}, indent=2) + "\n"
 
 
 def _count_cases(element: ElementTree.Element) -> ElementTree.Element:
@@ -80,7 +82,7 @@ def _count_cases(element: ElementTree.Element) -> ElementTree.Element:
     return element
 
 
-def _make_suite(comparison: Comparison) -> ElementTree.Element:
+def _make_suite(comparison: Comparison, left_out: Sequence[str]) -> ElementTree.Element:
     """A regression is a failure, and a row that could not be decided is skipped."""
     title = printable(" against ".join(comparison.names[::-1]))
     suite = ElementTree.Element("testsuite", name=title)
@@ -92,16 +94,17 @@ def _make_suite(comparison: Comparison) -> ElementTree.Element:
             kind = "failure" if VERDICTS[row.verdict] == 1 else "skipped"
             message = printable(" ".join(filter(None, list_cells(row))))
             ElementTree.SubElement(case, kind, message=message)
+    remarks = explain(comparison, left_out)
     if comparison.verdict == "inconclusive":  # skipped cases alone would leave the build green
         case = ElementTree.SubElement(suite, "testcase", classname="matchbench", name="verdict")
-        lines = [*list_leads(comparison), f"{summarise(comparison)}.", *explain(comparison)]
+        lines = [*list_leads(comparison), f"{summarise(comparison)}.", *remarks]
         ElementTree.SubElement(case, "error", message=printable(" ".join(lines)))
-    ElementTree.SubElement(suite, "system-out").text = printable("\n".join(explain(comparison)))
+    ElementTree.SubElement(suite, "system-out").text = printable("\n".join(remarks))
     return _count_cases(suite)
 
 
-def format_junit(comparisons: list[Comparison]) -> str:
+def format_junit(comparisons: list[Comparison], left_out: Sequence[str] = ()) -> str:
     suites = ElementTree.Element("testsuites")
-    suites.extend([_make_suite(comparison) for comparison in comparisons])
+    suites.extend([_make_suite(comparison, left_out) for comparison in comparisons])
     root = suites[0] if len(suites) == 1 else _count_cases(suites)
     return ElementTree.tostring(root, encoding="unicode", xml_declaration=True) + "\n"

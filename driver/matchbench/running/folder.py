@@ -146,6 +146,7 @@ def open_folder(path: Path, plan: Job, job: Definition | None) -> ResultFolder:
             "variants": [variant.name for variant in study.variants],
             "pairing": plan.pairing,
             "left_out": study.left_out,
+            "point_count": study.point_count,
             "quick": study.is_quick,
             "departures": study.departures,
             "figures": [figure.model_dump() for figure in study.figures],

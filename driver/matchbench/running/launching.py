@@ -17,7 +17,7 @@ from matchbench.running.inspection import Inspector
 from matchbench.running.job import Batch, Group, Job
 from matchbench.running.outcomes import Record
 from matchbench.running.pairing import Slot
-from matchbench.running.turns import LiveJob, SharingError
+from matchbench.running.turns import CrashAtStartError, LiveJob, SharingError
 from matchbench.stacks.processes import MARK, Outcome, run_launch
 
 ROOM_FOR_A_LAUNCH = 64 << 10
@@ -182,6 +182,14 @@ class Filler:
                 if is_last:
                     return []
 
+    def _keep_crash(self, group: Group, crash: CrashAtStartError) -> Group:
+        """Returns the other variants' slots."""
+        (slot,) = (slot for slot in group if slot.variant == crash.variant)
+        self.folder.make_room(slot)
+        self._discard(group)
+        self._keep_turns(slot, crash.job, crash.job.outcome)
+        return [other for other in group if other != slot]
+
     def fill(self, batch: Batch) -> None:
         waiting, first = list(batch.groups), batch.groups[0][0]
         key = self.job.find_launch_key(first.point)
@@ -193,12 +201,16 @@ class Filler:
             why_apart = ""
             try:
                 rest = self._serve(waiting)
+            except CrashAtStartError as crash:
+                rest = self._keep_crash(waiting.pop(0), crash)
             except SharingError as error:
                 self._unsharable.add(key)
-                rest, why_apart = waiting.pop(0), str(error)
+                name = self.job.find_point(first).benchmark
+                why_apart = f"{name} runs in separate launches, which are noisier: {error}"
+                self.warnings.append(why_apart)
+                rest = waiting.pop(0)
             self._discard(rest)
             for slot in rest:
                 self._fill_apart(slot)
             if why_apart:  # only now, because a stack that cannot launch at all has its own message
-                name = self.job.find_point(first).benchmark
-                _interject(f"{name} runs in separate launches, which are noisier: {why_apart}")
+                _interject(why_apart)

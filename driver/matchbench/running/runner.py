@@ -64,8 +64,11 @@ class Runner:
 
     def _run_rounds(self, filler: Filler) -> bool:
         """Whether nothing is left to do."""
+        points, judged = self._list_open(), len(self._done)
         for number in range(self._job.study.launches):
-            if not (points := self._list_open()):
+            if len(self._done) > judged:  # a resumed run passes many rounds that are already done
+                points, judged = self._list_open(), len(self._done)
+            if not points:
                 break
             groups = replace(self._job.schedule, points=points).list_groups(number)
             undone = ([slot for slot in group if slot not in self._done] for group in groups)

@@ -51,6 +51,7 @@ class Study:
     benchmarks: list[Benchmark]
     commands: list[Command]
     left_out: list[str]  # parts of the file, each with the reason
+    point_count: int = 0  # that suit the site, once that is known
     is_quick: bool = False
     departures: str = ""
     figures: tuple[DeclaredFigure, ...] = ()

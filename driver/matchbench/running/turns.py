@@ -9,6 +9,7 @@ import os
 import random
 import re
 import select
+import signal
 import subprocess
 import time
 from collections.abc import Iterator, Mapping, Sequence
@@ -27,10 +28,19 @@ MOST_BUSY_SHARE = 0.2  # of one CPU, by a rank that should be asleep
 MOST_OUTPUT_KEPT = 1 << 20
 
 Invocation = tuple[list[str], dict[str, str]]  # a command's words, and its environment
+CRASH_SIGNALS = {signal.SIGSEGV, signal.SIGBUS, signal.SIGABRT, signal.SIGILL, signal.SIGFPE}
 
 
 class SharingError(Exception):
     """These jobs cannot be alive together. It says nothing about their points."""
+
+
+class CrashAtStartError(SharingError):
+    """That is the MPI's own failure, which running apart would only hide."""
+
+    def __init__(self, variant: str, job: "LiveJob") -> None:
+        super().__init__(f"'{variant}' crashed as it started")
+        self.variant, self.job = variant, job
 
 
 class LiveJob:
@@ -116,6 +126,9 @@ def _await_start(jobs: Mapping[str, LiveJob], limit: float) -> None:
         for name, job in jobs.items():
             if not job.ask("", limit):
                 status = job.outcome.status
+                # Launchers pass a signal on as its number, or as 128 more.
+                if abs(status or 0) % 128 in CRASH_SIGNALS:
+                    raise CrashAtStartError(name, job)
                 how = f"for {limit:.0f} s" if status is None else f"and ended with status {status}"
                 raise SharingError(f"'{name}' gave no answer {how}")
     _require_sleep(jobs)
