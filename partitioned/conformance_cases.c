@@ -93,6 +93,7 @@ static void check_several_peers(mb_check_t *check) {
     for (int i = 0; i < 4; i++) {
         ends[i] = open_end(check, i < 2, i % 2 == 0 ? 1 : -1, PARTITIONS);
     }
+    MPI_Barrier(mb_control_comm()); /* early-ready is the check for ends that have not yet met */
     for (int round = 0; round < 3; round++) {
         for (int i = 0; i < 4; i++) {
             start(check, &ends[i], round);

@@ -78,7 +78,7 @@ static mb_status_t validate_exchange(mb_case_t *c) {
         return MB_FAIL(&c->error, MB_UNSUPPORTED, "--exchange native: " MB_WHY_NO_NATIVE);
     }
     if (config->exchange != MB_EXCHANGE_PERSISTENT) {
-        json_object_set_new(c->facts, "partitioned", json_true());
+        json_object_set_new(c->facts, "unseen_by_traces", json_true());
     }
     return MB_OK;
 }

@@ -62,9 +62,10 @@ def own_settings(tmp_path):
 
 
 def test_the_list_names_each_kind_and_the_preferred_comes_first():
+    engine = "OMPI_MCA_pml_ob1_match_engine MATCHBENCH_ENGINE"
     assert run([BUILD_PROBE, "--list"]).out.splitlines() == [
-        "ob1\tob1\tplugin/env.sh\tOMPI_MCA_pml_ob1_match_engine",
-        "ucx\tucx\tucx/env.sh\tMATCHBENCH_UCX_ONE_BUCKET",
+        f"ob1\tob1\tplugin/env.sh\t{engine}",
+        f"ucx\tucx\tucx/env.sh\tMATCHBENCH_UCX_ONE_BUCKET {engine}",
     ]
 
 

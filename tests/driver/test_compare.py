@@ -121,7 +121,7 @@ def test_a_plain_but_unproven_loss_leads_and_is_not_green_in_junit(tmp_path):
     write_synthetic(tmp_path / "b", BASE | {2: 60.0}, launches=3)
     result = matchbench("compare", tmp_path, "--junit", tmp_path / "junit.xml")
     first_line = result.out.splitlines()[0]
-    assert result.code == 3 and first_line.startswith("Probably a regression")
+    assert result.code == 3 and first_line.startswith("'b' is probably worse than 'a'")
     assert "size=2" in first_line and "size=4" not in first_line
     assert ElementTree.parse(tmp_path / "junit.xml").getroot().get("errors") == "1"
 

@@ -107,7 +107,7 @@ def test_a_crash_at_the_start_and_the_points_that_never_ran_are_in_the_verdict(t
     crash = 'case "$*" in *take-turns*) [ -z "$CRASH" ] || exit 139 ;; esac; exec'
     variants = wrap_launcher(tmp_path, "openmpi", crash) + 'env.CRASH = "1"\n'
     result = run_study(tmp_path, "launches = 1\n" + variants + SIZES, "--only", "size=8")
-    assert result.code == 1 and "'b' no longer runs tagmatch_latency" in result.out
+    assert result.code == 1 and "'b' (B) no longer runs tagmatch_latency" in result.out
     code, document, _ = compare(tmp_path / "out")
     assert (code, document["not_run"]) == (1, ["2 of the 3 points, which had no launch"])
 

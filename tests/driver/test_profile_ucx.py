@@ -6,7 +6,7 @@ import os
 import pytest
 
 from driver import test_two_hosts
-from driving import DRIVER, DRIVER_ENV, matchbench
+from driving import DRIVER, DRIVER_ENV, matchbench, write_script
 from profiling import (
     OUTCOMES,
     PROFILED,
@@ -166,9 +166,7 @@ def test_the_probe_follows_the_librarys_own_choice_and_forces_none(tmp_path, opt
 @pytest.mark.slow
 def test_both_instruments_reach_every_program_on_another_host(hosts, tmp_path, way):
     """The ranks only print what they got: UCX does not connect these two namespaces."""
-    agent = tmp_path / "agent"
-    agent.write_text(test_two_hosts.AGENT)
-    agent.chmod(0o755)
+    agent = write_script(tmp_path / "agent", test_two_hosts.AGENT)
     report = tmp_path / "report"
     report.write_text(REPORT)
     rank = ["--host", hosts.split(",")[1], "sh", report]

@@ -88,7 +88,9 @@ def test_a_failure_comes_before_a_pass_in_the_answer(tmp_path):
     write_synthetic(tmp_path / "a", SIZES)
     write_synthetic(tmp_path / "b", SIZES | {4: None})
     answer = matchbench("compare", tmp_path).out.partition("\n\n")[0]
-    assert answer.startswith("'b' no longer runs synthetic size=4") and "No figure" not in answer
+    assert (
+        answer.startswith("'b' (B) no longer runs synthetic size=4") and "No figure" not in answer
+    )
     assert "an unrecorded MPI" in answer
 
 

@@ -164,8 +164,8 @@ int MPI_Precv_init(void *buf, int partitions, MPI_Count count, MPI_Datatype data
 }
 
 /* Native partitions are out of a wrapper's reach on their way, so one is wiped as it lands. */
-int PMPI_Waitall(int count, MPI_Request array_of_requests[], MPI_Status array_of_statuses[]) {
-    int code = REAL(PMPI_Waitall)(count, array_of_requests, array_of_statuses);
+int MPI_Waitall(int count, MPI_Request array_of_requests[], MPI_Status array_of_statuses[]) {
+    int code = PMPI_Waitall(count, array_of_requests, array_of_statuses);
     if (first_partitioned.buffer != NULL && loses_message(MPI_DOUBLE)) {
         memset(first_partitioned.buffer, 0, first_partitioned.bytes);
     }

@@ -8,9 +8,10 @@ from matchbench.advising.estimates import USUAL_ENGINE
 from matchbench.analysis.card import REQUESTS
 from matchbench.errors import UnsupportedError
 from matchbench.profiling.fingerprints import recreate_stack
-from matchbench.profiling.instrument import ENGINE_VARIABLE, OB1, UCX, UCX_MPI_VARIABLE
+from matchbench.profiling.instrument import OB1, UCX, UCX_MPI_VARIABLE
 from matchbench.profiling.profile import Profile
 from matchbench.stacks import pml, probes
+from matchbench.stacks.engines import ENGINE_VARIABLE
 from matchbench.stacks.stack import Stack
 
 # Without them, Open MPI takes UCX only where it finds a Mellanox card.

@@ -7,12 +7,13 @@ from dataclasses import dataclass, field, replace
 from matchbench.advising.assessment import SIMULATED, Assessment
 from matchbench.advising.estimates import USUAL_ENGINE
 from matchbench.advising.offers import Offers
-from matchbench.profiling.instrument import ENGINE_VARIABLE, OB1
+from matchbench.profiling.instrument import OB1
 from matchbench.profiling.layout import find_constant
 from matchbench.profiling.profile import Profile
 from matchbench.profiling.simulation import Simulation
 from matchbench.profiling.structures import KNOWN, Matching
 from matchbench.stacks import pml
+from matchbench.stacks.engines import ENGINE_VARIABLE
 
 ENGINE, HINTS, WILDCARD, TAGS, SPLIT, ORDER, PML = (
     "engine",

@@ -15,7 +15,6 @@ from matchbench.analysis.effects import find_ratio
 from matchbench.errors import DriverError
 from matchbench.profiling.fingerprints import read_job_transport, recreate_stack
 from matchbench.profiling.instrument import (
-    ENGINE_VARIABLE,
     UCX,
     Instrument,
     find_stack,
@@ -27,6 +26,7 @@ from matchbench.profiling.profile import Profile
 from matchbench.profiling.raw import read_processes
 from matchbench.running.pairing import Schedule, Slot, run_paired
 from matchbench.stacks import pml
+from matchbench.stacks.engines import ENGINE_VARIABLE
 from matchbench.stacks.processes import MARK, run_launch
 
 LEAST_SECONDS, SLOWEST_FACTOR = 600, 10

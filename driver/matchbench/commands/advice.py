@@ -16,10 +16,11 @@ from matchbench.errors import DriverError, InputError, UnsupportedError
 from matchbench.files import locked, naming, read_text, write_atomically
 from matchbench.profiling import summary
 from matchbench.profiling.folder import load_profile
-from matchbench.profiling.instrument import ENGINE_VARIABLE, OB1, UCX
+from matchbench.profiling.instrument import OB1, UCX
 from matchbench.profiling.profile import Profile
 from matchbench.reporting.verdicts import printable
 from matchbench.stacks import pml
+from matchbench.stacks.engines import ENGINE_VARIABLE
 from matchbench.stacks.stopping import StoppedError
 
 VERIFY_FOLDER = "verify"

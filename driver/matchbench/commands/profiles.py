@@ -11,11 +11,8 @@ from matchbench.errors import DriverError, InputError, UnsupportedError, say
 from matchbench.profiling import fingerprints, recording, summary
 from matchbench.profiling.folder import explain_emptiness
 from matchbench.profiling.instrument import (
-    ENGINE_VARIABLE,
     OB1,
-    OWN_ENGINE_VARIABLE,
     UCX,
-    UCX_ENGINES,
     Instrument,
     check_engine,
     find_stack,
@@ -29,6 +26,7 @@ from matchbench.profiling.instrument import (
 from matchbench.profiling.profile import Profile
 from matchbench.reporting.verdicts import printable
 from matchbench.stacks import pml
+from matchbench.stacks.engines import ENGINE_VARIABLE, OWN_ENGINE_VARIABLE, UCX_ENGINES
 
 ROWS_IN_TERMINAL = 5
 COMMAND_NOT_FOUND = 127

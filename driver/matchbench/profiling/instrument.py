@@ -11,14 +11,12 @@ from matchbench.errors import DriverError, InputError, UnsupportedError, say
 from matchbench.profiling.forwarding import Launch, find_launcher, forward, preload
 from matchbench.profiling.raw import CALLS
 from matchbench.stacks import building, pml, probes
+from matchbench.stacks.engines import ENGINE_VARIABLE, UCX_ENGINES
 from matchbench.stacks.shell import ask
 from matchbench.stacks.stack import Stack, StackRequest, resolve_stack
 
 OB1, UCX = "ob1", "ucx"  # the kinds of probe, each named as the PML that it sees
-UCX_ENGINES = ["stock", "auto"]
 PARAMETER = "OMPI_MCA_pml_ob1_match_"
-ENGINE_VARIABLE = f"{PARAMETER}engine"
-OWN_ENGINE_VARIABLE = "MATCHBENCH_ENGINE"  # the other wins, under either probe
 REQUIRE_ENGINE_VARIABLE = "MATCHBENCH_UCX_REQUIRE_ENGINE"
 ONE_BUCKET_VARIABLE = "MATCHBENCH_UCX_ONE_BUCKET"
 PMPI_FOLDER_VARIABLE = "MATCHBENCH_PROFILE"

@@ -105,7 +105,7 @@ def _simulate(filler: Filler, slot: Slot, declared: list[DeclaredMetric], case: 
 def _list_lacking(filler: Filler, slot: Slot) -> list[DeclaredMetric]:
     declared = list_replayable(filler.job.find_arm(slot), filler.job.find_point(slot))
     found = read_success(filler.folder.result(slot)) if declared else None
-    if not found or found[1]["facts"].get("partitioned"):  # a trace does not see those calls
+    if not found or found[1]["facts"].get("unseen_by_traces"):
         return []
     return [metric for metric in declared if metric.name in found[1]["unavailable"]]
 

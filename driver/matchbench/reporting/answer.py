@@ -64,9 +64,10 @@ def _state_failure(comparisons: Sequence[Comparison], failed: Sequence[Row]) -> 
     others = len({each.point.key for each in broken or failed}) - 1
     points = row.point.label + (f" and {others} more" if others else "")
     old, new = comparison.names
+    cause = "; ".join(row.notes)
     if broken:
-        return f"'{new}' no longer runs {points}, which '{old}' does."
-    return f"Launches of '{old}' or '{new}' failed at {points}. Find the cause first."
+        return f"'{new}' (B) no longer runs {points}, which '{old}' does. {cause}."
+    return f"Launches of '{old}' (A) or '{new}' (B) failed at {points}. {cause}."
 
 
 def state_worst(comparisons: Sequence[Comparison]) -> Iterator[str]:

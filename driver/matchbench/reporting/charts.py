@@ -149,7 +149,8 @@ def _make_charts(
         if "interface" in group[0].identity:
             # A plot's file has no caption, and these figures would look alike without it.
             subject = _label(shared, [*apart, "interface"])
-            chart = replace(chart, title=f"{chart.title}\n{subject}".strip())
+            title, stem = (f"{text}\n{subject}".strip() for text in (chart.title, chart.file_stem))
+            chart = replace(chart, title=title, file_stem=stem if chart.file_stem else "")
         dashed = (label for label, curve in labelled.items() if curve.descriptor.baseline)
         yield replace(chart, dashed=frozenset(dashed))
 

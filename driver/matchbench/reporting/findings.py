@@ -8,9 +8,6 @@ from matchbench.reading.launches import Metric, Point
 from matchbench.reporting.verdicts import format_number
 
 MOST_CONTRASTS = 3
-# The halo paper's main result is how well the first predicts the second.
-EMULATION, REAL_EXCHANGE = "halo_lowcost", "halo_realworld"
-PREDICTED_METRICS = ["items_searched", "search_time_us"]
 
 
 def _find_median(point: Point, name: str) -> float:
@@ -30,25 +27,32 @@ def _state_failures(points: Sequence[Point]) -> Iterator[str]:
         yield f"Launches failed at {len(failed)} of {len(points)} points, first at {first}."
 
 
+def _count_ranks(point: Point) -> int:
+    ranks = point.good_runs[0][1].facts.get("ranks")
+    return ranks if isinstance(ranks, int) else 0
+
+
+def _pair_with_emulations(points: Sequence[Point]) -> list[tuple[Point, Point]]:
+    """Two programs of a family that run one case, the first with fewer ranks than the second."""
+    cases = defaultdict(list)
+    for point in points:
+        if point.descriptor.family and point.good_runs:
+            cases[point.descriptor.make_key(point.descriptor.family, point.params)].append(point)
+    pairs = (sorted(pair, key=_count_ranks) for pair in cases.values() if len(pair) == 2)
+    return [(few, many) for few, many in pairs if _count_ranks(few) < _count_ranks(many)]
+
+
 def _state_emulation_error(points: Sequence[Point]) -> Iterator[str]:
-    """As in the paper, each error is a share of the real exchange's median."""
-
-    def identify(point: Point) -> str:
-        return point.descriptor.make_key("", point.params)
-
-    real = {identify(point): point for point in points if point.benchmark == REAL_EXCHANGE}
-    pairs = [
-        (p, real[identify(p)]) for p in points if p.benchmark == EMULATION and identify(p) in real
-    ]
-    for name in PREDICTED_METRICS:
+    """The halo paper's main result. Each error is a share of the real exchange's median."""
+    pairs = _pair_with_emulations(points)
+    for name, metric in pairs[0][0].list_metrics().items() if pairs else []:
         medians = [(_find_median(low, name), _find_median(true, name)) for low, true in pairs]
         errors = [abs(low - true) / true for low, true in medians if low and true]
-        if errors:
-            metric = next(m for low, _ in pairs if (m := low.list_metrics().get(name)))
+        if errors and metric.main and metric.gated and metric.needs_probe != "off":
             yield (
-                f"{EMULATION} predicts {REAL_EXCHANGE}'s {metric.title or name} with a mean "
-                f"absolute error of {statistics.mean(errors):.1%}, over {len(errors)} points "
-                f"({metric.source})."
+                f"{pairs[0][0].benchmark} predicts {pairs[0][1].benchmark}'s "
+                f"{metric.title or name} with a mean absolute error of "
+                f"{statistics.mean(errors):.1%}, over {len(errors)} points ({metric.source})."
             )
 
 

@@ -9,7 +9,7 @@ from matplotlib.ticker import FuncFormatter, LogLocator, MaxNLocator, NullLocato
 
 from matchbench.analysis.comparison import Comparison
 
-MOST_LABELS, LABEL_WIDTH = 60, 75
+MOST_LABELS, LABEL_WIDTH, TITLE_WIDTH = 60, 75, 110
 INCHES_FOR_A_ROW = 0.19
 # Ratios beyond this are drawn at it, so that a wild interval does not squeeze the rest.
 WIDEST = math.log(1e6)
@@ -101,6 +101,6 @@ def draw_ratios(chart: RatioChart) -> Figure:
     axes.set_yticks(range(len(labels)), labels, fontsize=7)
     axes.set(ylim=(-1, len(chart.bars)), xlabel=chart.x_label)
     axes.grid(alpha=0.25)
-    figure.suptitle(chart.title, wrap=True)
+    figure.suptitle(textwrap.fill(chart.title, TITLE_WIDTH, max_lines=3))
     figure.legend(loc="outside lower center", ncols=6, fontsize=8, frameon=False)
     return figure

@@ -5,13 +5,13 @@ from dataclasses import replace
 from pathlib import Path
 
 from matchbench.errors import InputError, UnsupportedError, say, suggest
-from matchbench.profiling.instrument import ENGINE_VARIABLE, OWN_ENGINE_VARIABLE, UCX, UCX_ENGINES
 from matchbench.running.arms import Arm
 from matchbench.running.points import PlannedPoint
 from matchbench.running.programs import DeclaredMetric
 from matchbench.running.study import Study
 from matchbench.running.study_file import Variant
 from matchbench.stacks import pml, probes
+from matchbench.stacks.engines import ENGINE_VARIABLE, OWN_ENGINE_VARIABLE, UCX_ENGINES
 from matchbench.stacks.probes import ProbeKind
 from matchbench.stacks.site import Site
 from matchbench.stacks.trial import TRIAL_RANKS
@@ -26,7 +26,7 @@ def _list_needs(variant: Variant) -> dict[str, list[str]]:
     for kind in probes.list_kinds().values():
         for name in set(kind.variables) & variant.env.keys():
             is_engine = name in (ENGINE_VARIABLE, OWN_ENGINE_VARIABLE)
-            if not (is_engine and kind.name == UCX and variant.env[name] not in UCX_ENGINES):
+            if not (is_engine and kind.pml == "ucx" and variant.env[name] not in UCX_ENGINES):
                 needs[name].append(kind.name)
     return needs
 

@@ -13,6 +13,9 @@ from matchbench.stacks.stack import USUAL_WRAPPER
 
 VARIANT_KEYS = "name mpicc mpirun modules setup probe probe_level env launcher_args options"
 RECORDED_VARIABLES = ("OMP_", "OMPI_MCA_", "UCX_", "MPIR_CVAR_", "SHMEM_", "SMA_")
+# Options that came later, at the values that leave a point what it was.
+LATER_DEFAULTS = {"--any-source=off", "--exchange=messages", "--arrivals=late"}
+LATER_DEFAULTS |= {"--consume-ms=0", "--consume=whole"}
 PROBE_LOCATION = "OMPI_MCA_mca_base_component_path"
 
 
@@ -23,11 +26,15 @@ def _identify_stack(arm: Arm) -> str:
     return "\n".join([stack.mpicc, number, stack.flags])
 
 
+def _drop_later(words: list[str]) -> list[str]:
+    return [word for word in words if word not in LATER_DEFAULTS]
+
+
 def _describe_arm(arm: Arm) -> list[object]:
     variant = {key: getattr(arm.variant, key) for key in VARIANT_KEYS.split()}
     variant["mpicc"] = variant["mpicc"] or USUAL_WRAPPER
     # A point that stood for a program which no variant had was given 2 ranks.
-    points = [(p.benchmark, p.words, p.ranks if p.words else 2) for p in arm.points]
+    points = [(p.benchmark, _drop_later(p.words), p.ranks if p.words else 2) for p in arm.points]
     return [variant, _identify_stack(arm), points]
 
 
