@@ -6,14 +6,14 @@
 #include "matchbench/benchmark_mpi.h"
 #include "matchbench/payload.h"
 
-enum { RECEIVER = 0, DATA_TAG = 1, END_TAG = 2 };
+enum { RECEIVER = 0, DATA_TAG = 1, END_TAG = 2, PASSED_TAG = 3 };
 enum { MAX_MESSAGES = 1 << 24, BYTES_FOR_EACH_MESSAGE = 3072 };
 enum { DRAIN_RECV, DRAIN_IPROBE, DRAIN_IMPROBE };
 enum { TIME, DRAIN_TIME, ITEMS, MAX_DEPTH };
 
 typedef struct {
     int drain;
-    bool any_source;
+    bool any_source, out_of_order;
     uint64_t size;
     uint64_t messages;
 } config_t;
@@ -35,6 +35,8 @@ static const mb_option_t options[] = {
     {"any-source", MB_OPT_FLAG, offsetof(config_t, any_source), .param = "any_source",
      .traits = {.alongside = true},
      .help = "ask for MPI_ANY_SOURCE, and not for each sender in rotation"},
+    {"out-of-order", MB_OPT_FLAG, offsetof(config_t, out_of_order), .param = "out_of_order",
+     .help = "each sender's later half is taken first, so that searches pass the earlier half"},
     {"size", MB_OPT_SIZE, offsetof(config_t, size), "8", .param = "size", .min = 1, .max = INT_MAX,
      .help = "bytes in each message"},
     {"messages", MB_OPT_COUNT, offsetof(config_t, messages), "1024", .param = "messages",
@@ -76,7 +78,7 @@ static void state_needs(const mb_case_t *c, mb_needs_t *needs) {
     /* The library may hold a copy of each message too. */
     needs->bytes =
         mb_saturating_multiply(count_messages(c), 2 * config->size + BYTES_FOR_EACH_MESSAGE);
-    needs->largest_tag = END_TAG;
+    needs->largest_tag = PASSED_TAG;
 }
 
 static mb_status_t setup(mb_case_t *c) {
@@ -104,7 +106,12 @@ static char *find_buffer(const mb_case_t *c, size_t position) {
     return state->buffers + position * config->size;
 }
 
-/* The receiver's poison is for the order in which it names the senders. */
+/* Of each sender's messages: those that it sends first, and that are taken last. */
+static size_t count_passed(const config_t *config) {
+    return config->out_of_order ? config->messages / 2 : 0;
+}
+
+/* Messages are numbered as they are taken. The poison is for senders that are named in rotation. */
 static void prepare(mb_case_t *c) {
     const config_t *config = c->config;
     const state_t *state = c->state;
@@ -114,8 +121,9 @@ static void prepare(mb_case_t *c) {
             uint64_t key = mb_payload_key(c->round, 1 + (int)(i % senders), (int)(i / senders));
             mb_payload_poison(find_buffer(c, i), config->size, key);
         } else {
+            size_t number = (i + state->count - count_passed(config)) % state->count;
             mb_payload_fill(find_buffer(c, i), config->size,
-                            mb_payload_key(c->round, c->rank, (int)i));
+                            mb_payload_key(c->round, c->rank, (int)number));
         }
     }
 }
@@ -127,8 +135,8 @@ static void flood(const mb_case_t *c) {
     MPI_Comm comm = mb_case_comms(c)[0];
     MPI_Recv(NULL, 0, MPI_CHAR, RECEIVER, 0, mb_control_comm(), MPI_STATUS_IGNORE);
     for (size_t i = 0; i < state->count; i++) {
-        MPI_Isend(find_buffer(c, i), (int)config->size, MPI_BYTE, RECEIVER, DATA_TAG, comm,
-                  &state->requests[i]);
+        MPI_Isend(find_buffer(c, i), (int)config->size, MPI_BYTE, RECEIVER,
+                  i < count_passed(config) ? PASSED_TAG : DATA_TAG, comm, &state->requests[i]);
         mb_note_progress();
     }
     MPI_Send(NULL, 0, MPI_CHAR, RECEIVER, END_TAG, comm);
@@ -138,24 +146,24 @@ static void flood(const mb_case_t *c) {
     }
 }
 
-static void take_message(const config_t *config, MPI_Comm comm, int source, char *buffer,
+static void take_message(const config_t *config, MPI_Comm comm, int source, int tag, char *buffer,
                          MPI_Status *status) {
     int size = (int)config->size, has_come = 0;
     if (config->drain == DRAIN_IMPROBE) {
         MPI_Message message = MPI_MESSAGE_NULL;
         while (!has_come) {
-            MPI_Improbe(source, DATA_TAG, comm, &has_come, &message, MPI_STATUS_IGNORE);
+            MPI_Improbe(source, tag, comm, &has_come, &message, MPI_STATUS_IGNORE);
         }
         MPI_Mrecv(buffer, size, MPI_BYTE, &message, status);
         return;
     }
     if (config->drain == DRAIN_IPROBE) {
         while (!has_come) {
-            MPI_Iprobe(source, DATA_TAG, comm, &has_come, status);
+            MPI_Iprobe(source, tag, comm, &has_come, status);
         }
         source = status->MPI_SOURCE;
     }
-    MPI_Recv(buffer, size, MPI_BYTE, source, DATA_TAG, comm, status);
+    MPI_Recv(buffer, size, MPI_BYTE, source, tag, comm, status);
 }
 
 static void receive_flood(mb_case_t *c) {
@@ -176,7 +184,8 @@ static void receive_flood(mb_case_t *c) {
     double arrived = MPI_Wtime();
     for (size_t i = 0; i < state->count; i++) {
         int source = config->any_source ? MPI_ANY_SOURCE : 1 + (int)(i % (size_t)senders);
-        take_message(config, comm, source, find_buffer(c, i), &state->statuses[i]);
+        int tag = i < state->count - (size_t)senders * count_passed(config) ? DATA_TAG : PASSED_TAG;
+        take_message(config, comm, source, tag, find_buffer(c, i), &state->statuses[i]);
         mb_note_progress();
     }
     double ended = MPI_Wtime(), count = (double)state->count;

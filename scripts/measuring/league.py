@@ -1,6 +1,7 @@
 """The auto engine inside UCX against UCX itself, and every stack against the others."""
 
 import statistics
+from dataclasses import replace
 
 from measuring.fingerprint import INTEL
 from measuring.launching import (
@@ -10,6 +11,8 @@ from measuring.launching import (
     UCX_PROBED,
     UNPATCHED,
     Arm,
+    interleave,
+    medians,
     print_table,
     ratio,
     typical,
@@ -17,25 +20,28 @@ from measuring.launching import (
 from measuring.turning import take_turns
 
 AUTO = "--engine auto --probe off"
-BEHIND = "tagmatch_latency -m 8:8 --prepost --depth 8192 -i 100 -x 10 --trials 6"
+BEHIND = "tagmatch_latency -m 8:8 --prepost --depth 8192 -i 200 -x 20 --trials 5"
 ORDER = "tagmatch_order --warmup 1 --messages"
 BOUND, UNBOUND = "-np 2", "-np 2 --bind-to none"
 # The command, its metric, and the speed-up over unpatched UCX that is wanted.
 WORK = {
     "Latency behind 8,192 colliding receives": (f"{BEHIND} --collisions 100", "latency_us", 100),
     "Latency behind 8,192 for any source": (f"{BEHIND} --any-source", "latency_us", 100),
-    "Flood of 18,000, wildcard probes": (
-        "tagmatch_flood --drain iprobe --any-source --messages 18000 --warmup 0 --trials 1",
+    "Flood of 18,000, wildcard probes out of order": (
+        "tagmatch_flood --drain iprobe --any-source --out-of-order --messages 18000 --warmup 0 "
+        "--trials 1",
         "time_per_message_us",
         20,
     ),
-    "Shuffle of 8,192": (f"{ORDER} 8192 --order shuffle --trials 4", "time_per_message_us", 0.97),
-    "Burst of 8,192": (f"{ORDER} 8192 --order burst --trials 24", "time_per_message_us", 0.97),
-    "Empty-queue latency": ("tagmatch_latency -m 8:8 -i 2000 --trials 32", "latency_us", 0.97),
+    "Shuffle of 8,192": (f"{ORDER} 8192 --order shuffle --trials 6", "time_per_message_us", 0.97),
+    "Burst of 8,192": (f"{ORDER} 8192 --order burst --trials 60", "time_per_message_us", 0.97),
+    "Empty-queue latency": ("tagmatch_latency -m 8:8 -i 2000 --trials 80", "latency_us", 0.97),
 }
 # A list would take hours over it.
 LONG_SHUFFLE = "tagmatch_order --order shuffle --messages 262144 --warmup 0 --trials 1"
 HALO = "halo_lowcost --threads 4x4x4 --trials 12"
+REAL_HALO = "halo_realworld --threads 4x4x4 --warmup 1 --trials 3"
+LAST_COLUMN = "Our best over the best other"
 
 
 def measure_in_ucx(launches: int) -> None:
@@ -60,14 +66,31 @@ def _list_arms(command: str, is_threaded: bool) -> dict[str, Arm]:
     return arms | ({"Intel MPI": Arm(INTEL, command)} if INTEL.env_script else {})
 
 
+def _measure_real_halo(launches: int) -> None:
+    """In separate launches. The other MPIs' ranks spin, which 27 cannot do on a few cores."""
+    arms = {
+        name: replace(arm, launch_options="-np 27 --oversubscribe --bind-to none")
+        for name, arm in _list_arms(REAL_HALO, is_threaded=True).items()
+        if arm.stack.preset == UCX.preset
+    }
+    runs = interleave(arms, launches)
+    times = {name: medians(each, "exchange_time_us") for name, each in runs.items()}
+    print_table(["Work, in us", *times, LAST_COLUMN], [_make_row("`halo_realworld`", times)])
+
+
+def _make_row(work: str, times: dict[str, list[float]]) -> list[str]:
+    ours, theirs = (
+        min(group, key=statistics.median)
+        for group in ([*times.values()][:2], [*times.values()][2:])
+    )
+    return [work, *map(typical, times.values()), ratio(ours, theirs)]
+
+
 def measure_league(launches: int) -> None:
     work = {name: (command, metric) for name, (command, metric, _) in WORK.items()}
     rows, names = [], list(_list_arms("", False))
     for name, (command, metric) in (work | {"`halo_lowcost`": (HALO, "exchange_time_us")}).items():
         times = take_turns(_list_arms(command, command == HALO), metric, launches)
-        ours, theirs = (
-            min(group, key=lambda arm: statistics.median(times[arm]))
-            for group in (names[:2], names[2:])
-        )
-        rows.append([name, *map(typical, times.values()), ratio(times[ours], times[theirs])])
-    print_table(["Work, in us", *names, "Our best over the best other"], rows)
+        rows.append(_make_row(name, times))
+    print_table(["Work, in us", *names, LAST_COLUMN], rows)
+    _measure_real_halo(launches)

@@ -80,3 +80,9 @@ def test_each_collective_catches_a_wrong_result():
 @pytest.mark.sampled
 def test_bad_input_is_refused(program, ranks, arguments, code, cause):
     assert_refused(STOCK.bench(program, arguments, ranks, limit=30), program, code, cause)
+
+
+def test_a_flood_that_is_drained_out_of_order_passes_its_earlier_half():
+    arguments = "--drain recv --any-source --out-of-order=off,on --messages 101 --trials 1"
+    cases = PROBED.measure(FLOOD, f"{arguments} --engine list", ranks=2).cases
+    assert [samples(case, "max_depth") for case in cases] == [[1], [51]]
