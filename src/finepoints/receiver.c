@@ -94,7 +94,7 @@ static void open_round(fp_channel_t *channel) {
     const fp_layout_t *layout = &channel->layout;
     const fp_wire_t *wire = channel->comm->wire;
     size_t messages = count_messages(channel);
-    for (size_t i = 0; i < messages && !channel->receiver.is_copy; i++) {
+    for (size_t i = 0; i < messages; i++) {
         size_t begin = fp_cut(layout->size, messages, i);
         MPI_Irecv(layout->bytes + begin, (int)(fp_cut(layout->size, messages, i + 1) - begin),
                   MPI_BYTE, channel->peer_on_wire,
@@ -158,14 +158,14 @@ void fp_receiver_advance(fp_channel_t *channel) {
         channel->state = FP_COMPLETE;
         return;
     }
-    if (channel->has_met && channel->round <= FP_ROUNDS_THAT_MAY_BE_COPIED && !receiver->is_copy) {
-        look_for_copy(channel);
-    }
+    /* One step at a time, because every test and probe costs a pass through MPI's progress. */
     if (receiver->has_offered && !receiver->is_open) {
         open_round(channel);
-    }
-    if (receiver->is_open && channel->has_met && fp_test_transfers(channel)) {
+    } else if (channel->has_met && fp_test_transfers(channel)) {
         finish_round(channel);
+    } else if (channel->has_met && channel->round <= FP_ROUNDS_THAT_MAY_BE_COPIED &&
+               !receiver->is_copy) {
+        look_for_copy(channel);
     }
 }
 

@@ -4,7 +4,7 @@
 #include "finepoints/ranges.h"
 #include "finepoints/sender.h"
 
-enum { FLAGS_AT_ONCE = 4096, MOST_BYTES_IN_OTHER_COPIES = 64 << 20 };
+enum { FLAGS_AT_ONCE = 4096, SURELY_EAGER_BYTES = 1024, MOST_BYTES_IN_OTHER_COPIES = 64 << 20 };
 
 bool fp_sender_init(fp_channel_t *channel, uint64_t aggregate_bytes, uint64_t timeout_us) {
     const fp_layout_t *layout = &channel->layout;
@@ -303,7 +303,8 @@ void fp_sender_advance(fp_channel_t *channel) {
         send_what_is_due(channel);
     }
     /* Even before the round's end: some libraries move a large send only while they are called. */
-    bool are_done = fp_test_transfers(channel);
+    bool is_worth_testing = sender->has_sent_all || channel->layout.size > SURELY_EAGER_BYTES;
+    bool are_done = is_worth_testing && fp_test_transfers(channel);
     if (sender->has_sent_all && are_done && (channel->has_met || may_run_ahead(channel))) {
         channel->state = FP_COMPLETE;
     }

@@ -159,7 +159,7 @@ def test_srun_loads_it(stack, slurm):
 def test_the_engine_agrees_with_a_naive_model(stack, transport, tmp_path):
     sources = [ROOT / "tests/mpi/ordering.c", ROOT / "src/core/statistics.c"]
     flags = ["-fopenmp", "-D_GNU_SOURCE", f"-I{ROOT}/include", "-lm", "-o", tmp_path / "ordering"]
-    assert run([f"{OTHER}/bin/mpicc", *sources, *flags]).code == 0
+    assert run([f"{OTHER}/bin/mpicc", *sources, *flags], {"OMPI_CC": "cc"}).code == 0
     for chosen in ("MATCHBENCH_UCX_INDEX_ALWAYS", "MATCHBENCH_UCX_ONE_BUCKET"):
         engine = stack.using(MATCHBENCH_ENGINE="auto", **transport, **{chosen: "1"})
         for script in ("1 1 wild", "4 3 plain"):

@@ -79,7 +79,9 @@ def _scale_y(axes: Axes, chart: Chart) -> None:
     if not chart.steps and min(heights) > 0 and max(heights) > 20 * min(heights):
         axes.set_yscale("log")
         axes.set_ylim(min(heights) / 1.5, max(heights) * 1.5)
-        axes.yaxis.set_major_locator(LogLocator())
+        axes.yaxis.set_major_locator(
+            LogLocator(subs=(1, 2, 5) if max(heights) < 1000 * min(heights) else (1,))
+        )
         axes.yaxis.set_minor_locator(NullLocator())
     elif min(heights) >= 0:
         axes.set_ylim(0, 1.08 * max(heights) or 1)

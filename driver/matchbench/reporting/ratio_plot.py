@@ -9,7 +9,7 @@ from matplotlib.ticker import FuncFormatter, LogLocator, MaxNLocator, NullLocato
 
 from matchbench.analysis.comparison import Comparison
 
-MOST_LABELS, LABEL_WIDTH, TITLE_WIDTH = 60, 75, 110
+MOST_LABELS, LABEL_WIDTH, TITLE_WIDTH = 60, 90, 110
 INCHES_FOR_A_ROW = 0.19
 # Ratios beyond this are drawn at it, so that a wild interval does not squeeze the rest.
 WIDEST = math.log(1e6)
@@ -71,6 +71,13 @@ def chart_ratios(comparison: Comparison) -> RatioChart | None:
     )
 
 
+def _shorten(label: str) -> str:
+    """Its start names the benchmark, and its end the size and the metric."""
+    if len(label) <= LABEL_WIDTH:
+        return label
+    return f"{label[: LABEL_WIDTH // 2]} ... {label[-LABEL_WIDTH // 2 :]}"
+
+
 def draw_ratios(chart: RatioChart) -> Figure:
     rows = min(len(chart.bars), MOST_LABELS)
     figure = Figure(figsize=(10, 1.5 + INCHES_FOR_A_ROW * rows), layout="constrained")
@@ -93,11 +100,7 @@ def draw_ratios(chart: RatioChart) -> Figure:
     axes.xaxis.set_minor_locator(NullLocator())
     axes.xaxis.set_major_formatter(FuncFormatter(lambda value, _: f"{value:,.10g}"))
     labelled = chart.bars if len(chart.bars) <= MOST_LABELS else []
-    # The end of a label names the metric, so a long one loses its middle.
-    labels = [
-        f"{textwrap.shorten(point, LABEL_WIDTH)}: {metric[:LABEL_WIDTH]}"
-        for point, _, metric in (bar.label.rpartition(": ") for bar in labelled)
-    ]
+    labels = [_shorten(bar.label) for bar in labelled]
     axes.set_yticks(range(len(labels)), labels, fontsize=7)
     axes.set(ylim=(-1, len(chart.bars)), xlabel=chart.x_label)
     axes.grid(alpha=0.25)
