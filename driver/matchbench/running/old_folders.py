@@ -15,7 +15,7 @@ VARIANT_KEYS = "name mpicc mpirun modules setup probe probe_level env launcher_a
 RECORDED_VARIABLES = ("OMP_", "OMPI_MCA_", "UCX_", "MPIR_CVAR_", "SHMEM_", "SMA_")
 # Options that came later, at the values that leave a point what it was.
 LATER_DEFAULTS = {"--any-source=off", "--exchange=messages", "--arrivals=late"}
-LATER_DEFAULTS |= {"--consume-ms=0", "--consume=whole"}
+LATER_DEFAULTS |= {"--consume-ms=0", "--consume=whole", "--verify=off"}
 PROBE_LOCATION = "OMPI_MCA_mca_base_component_path"
 
 
