@@ -103,6 +103,15 @@ def test_a_launcher_that_passes_on_no_input_gets_separate_launches(tmp_path):
 
 
 @pytest.mark.slow
+def test_a_launcher_that_gives_up_once_is_started_again_and_named(tmp_path):
+    once = f'case "$*" in *take-turns*) ! mkdir {tmp_path}/tried || exit 213 ;; esac; exec'
+    variants = wrap_launcher(tmp_path, "openmpi", once)
+    result = run_study(tmp_path, "launches = 1\n" + variants + QUICK_POINT)
+    assert result.code == 0 and "started twice" in result.out, result.err
+    assert count_turns(tmp_path / "out") == [1, 1]
+
+
+@pytest.mark.slow
 def test_a_crash_at_the_start_and_the_points_that_never_ran_are_in_the_verdict(tmp_path):
     crash = 'case "$*" in *take-turns*) [ -z "$CRASH" ] || exit 139 ;; esac; exec'
     variants = wrap_launcher(tmp_path, "openmpi", crash) + 'env.CRASH = "1"\n'

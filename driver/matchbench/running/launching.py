@@ -17,7 +17,7 @@ from matchbench.running.inspection import Inspector
 from matchbench.running.job import Batch, Group, Job
 from matchbench.running.outcomes import Record
 from matchbench.running.pairing import Slot
-from matchbench.running.turns import CrashAtStartError, LiveJob, SharingError
+from matchbench.running.turns import CrashAtStartError, FailedStartError, LiveJob, SharingError
 from matchbench.stacks.processes import MARK, Outcome, run_launch
 
 ROOM_FOR_A_LAUNCH = 64 << 10
@@ -182,6 +182,13 @@ class Filler:
                 if is_last:
                     return []
 
+    def _serve_patiently(self, waiting: list[Group]) -> Group:
+        try:
+            return self._serve(waiting)
+        except FailedStartError as error:
+            self.warnings.append(f"jobs had to be started twice: {error}")
+            return self._serve(waiting)
+
     def _keep_crash(self, group: Group, crash: CrashAtStartError) -> Group:
         """Returns the other variants' slots."""
         (slot,) = (slot for slot in group if slot.variant == crash.variant)
@@ -200,7 +207,7 @@ class Filler:
                 continue
             why_apart = ""
             try:
-                rest = self._serve(waiting)
+                rest = self._serve_patiently(waiting)
             except CrashAtStartError as crash:
                 rest = self._keep_crash(waiting.pop(0), crash)
             except SharingError as error:

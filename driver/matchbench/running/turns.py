@@ -35,6 +35,10 @@ class SharingError(Exception):
     """These jobs cannot be alive together. It says nothing about their points."""
 
 
+class FailedStartError(SharingError):
+    """A launcher gave up, as Open MPI's now and then does when two start at the same moment."""
+
+
 class CrashAtStartError(SharingError):
     """That is the MPI's own failure, which running apart would only hide."""
 
@@ -130,7 +134,8 @@ def _await_start(jobs: Mapping[str, LiveJob], limit: float) -> None:
                 if abs(status or 0) % 128 in CRASH_SIGNALS:
                     raise CrashAtStartError(name, job)
                 how = f"for {limit:.0f} s" if status is None else f"and ended with status {status}"
-                raise SharingError(f"'{name}' gave no answer {how}")
+                kind = FailedStartError if status else SharingError
+                raise kind(f"'{name}' gave no answer {how}")
     _require_sleep(jobs)
 
 
