@@ -116,7 +116,9 @@ def state_answer(results: Results, comparisons: Sequence[Comparison]) -> list[st
     else:
         lines += findings.list_findings(group_points(launches))
     lines += [state_conditions(launches), *_state_engines(launches)]
-    gaps = ["the network, because all ranks shared a host"] * is_on_one_host(launches)
+    gaps = [verdicts.NO_NETWORK] if is_on_one_host(launches) else []
     if not comparisons and gaps + results.left_out:  # a comparison names its own
         lines.append(f"Not covered: {'; '.join(gaps + results.left_out)}.")
-    return lines + [f"Unlike its paper: {results.departures}"] * bool(results.departures)
+    if results.departures:
+        lines.append(f"Unlike its paper: {results.departures}")
+    return lines

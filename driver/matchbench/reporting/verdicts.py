@@ -13,6 +13,7 @@ ABOUT_CHANGE = (
     "The change is the median of comparisons between single launches or turns, which cancels the "
     "machine's drift. A and B are each side's own median, so it need not equal B / A."
 )
+NO_NETWORK = "the network, because all ranks shared a host"
 MOST_NAMED, MOST_LISTED, MOST_GAPS_NAMED = 3, 5, 12
 
 
@@ -178,7 +179,7 @@ def explain(comparison: Comparison, left_out: Sequence[str] = ()) -> list[str]:
     lacking = (f"{row.metric_name} of {row.point.benchmark}" for row in select("unavailable"))
     gaps = [*left_out, *name_points("unsupported"), *dict.fromkeys(lacking)]
     if comparison.on_one_host:
-        gaps.insert(0, "the network, because all ranks shared a host")
+        gaps.insert(0, NO_NETWORK)
     lines = spell(
         {
             "No longer works": name_points("broken"),

@@ -165,9 +165,7 @@ class Filler:
                 failed = self._take_turns(jobs, waiting[0])
                 group = waiting.pop(0)
                 if failed is not None:
-                    (slot,) = (slot for slot in group if slot.variant == failed)
-                    self._keep_turns(slot, jobs[failed], jobs[failed].outcome)
-                    return [other for other in group if other != slot]
+                    return self._keep_failure(group, failed, jobs[failed])
                 # Trouble at shut-down goes into the record of the last point.
                 is_last = not waiting or self.should_stop()
                 endings = turns.finish(jobs, limit) if is_last else {}
@@ -189,12 +187,11 @@ class Filler:
             self.warnings.append(f"jobs had to be started twice: {error}")
             return self._serve(waiting)
 
-    def _keep_crash(self, group: Group, crash: CrashAtStartError) -> Group:
+    def _keep_failure(self, group: Group, variant: str, job: LiveJob) -> Group:
         """Returns the other variants' slots."""
-        (slot,) = (slot for slot in group if slot.variant == crash.variant)
+        (slot,) = (slot for slot in group if slot.variant == variant)
         self.folder.make_room(slot)
-        self._discard(group)
-        self._keep_turns(slot, crash.job, crash.job.outcome)
+        self._keep_turns(slot, job, job.outcome)
         return [other for other in group if other != slot]
 
     def fill(self, batch: Batch) -> None:
@@ -209,7 +206,8 @@ class Filler:
             try:
                 rest = self._serve_patiently(waiting)
             except CrashAtStartError as crash:
-                rest = self._keep_crash(waiting.pop(0), crash)
+                self._discard(waiting[0])
+                rest = self._keep_failure(waiting.pop(0), crash.variant, crash.job)
             except SharingError as error:
                 self._unsharable.add(key)
                 name = self.job.find_point(first).benchmark
