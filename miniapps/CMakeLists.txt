@@ -12,8 +12,8 @@ mb_add_library(mb_solver solver/cases.c solver/cg.c solver/ghosts.c LIBRARIES mb
 mb_add_benchmark(mini_cg mini_cg.c LIBRARIES mb_solver)
 mb_add_benchmark(mini_fe mini_fe.c LIBRARIES mb_solver)
 mb_add_benchmark(mini_moc moc/mini_moc.c moc/sweep.c LIBRARIES mb_exchange)
-mb_add_benchmark(mini_particles particles/mail.c particles/mini_particles.c particles/tracking.c
-  LIBRARIES mb_app)
+mb_add_benchmark(mini_particles particles/mail.c particles/mini_particles.c particles/parcels.c
+  particles/tracking.c particles/vaults.c LIBRARIES mb_app)
 
 find_package(LAPACK QUIET)
 if(LAPACK_FOUND)

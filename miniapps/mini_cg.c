@@ -36,10 +36,9 @@ static mb_status_t setup(mb_case_t *c) {
 }
 
 static void trial(mb_case_t *c) {
-    const mb_solver_config_t *config = c->config;
     mb_solver_t *solver = c->state;
     mb_exchange_start_run(c, &solver->exchange);
-    mb_solver_solve(solver, config->max_iterations);
+    mb_solver_solve(solver, c->config);
     mb_app_stop(c, &solver->clock);
 }
 

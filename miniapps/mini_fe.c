@@ -117,13 +117,26 @@ static void assemble_slab(mb_solver_t *solver, int thread) {
     }
 }
 
+static void assemble(mb_solver_t *solver) {
+#pragma omp parallel num_threads(solver->threads)
+    assemble_slab(solver, omp_get_thread_num());
+}
+
+static void prepare(mb_case_t *c) {
+    const mb_solver_config_t *config = c->config;
+    if (config->iterations > 0 && c->round == 0) {
+        assemble(c->state);
+    }
+}
+
 static void trial(mb_case_t *c) {
     const mb_solver_config_t *config = c->config;
     mb_solver_t *solver = c->state;
     mb_exchange_start_run(c, &solver->exchange);
-#pragma omp parallel num_threads(solver->threads)
-    assemble_slab(solver, omp_get_thread_num());
-    mb_solver_solve(solver, config->max_iterations);
+    if (config->iterations == 0) {
+        assemble(solver);
+    }
+    mb_solver_solve(solver, config);
     mb_app_stop(c, &solver->clock);
 }
 
@@ -141,6 +154,7 @@ static const mb_benchmark_t mini_fe = {
     .validate = mb_exchange_validate,
     .state_needs = mb_solver_state_needs,
     .setup = mb_solver_setup,
+    .prepare = prepare,
     .trial = trial,
     .verify = verify,
     .teardown = mb_solver_teardown,

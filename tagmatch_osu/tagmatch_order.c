@@ -13,6 +13,7 @@ typedef struct {
     int order; /* mb_permutation_t */
     uint64_t messages;
     bool unexpected;
+    bool together;
     uint64_t window;
 } config_t;
 
@@ -38,6 +39,8 @@ static const mb_option_t options[] = {
      .traits = {.axis = true}, .min = 1, .max = MAX_MESSAGES, .help = "one-byte messages each way"},
     {"unexpected", MB_OPT_FLAG, offsetof(config_t, unexpected), .param = "unexpected",
      .help = "send first, so that the receives search the unexpected queue"},
+    {"together", MB_OPT_FLAG, offsetof(config_t, together), .param = "together",
+     .help = "start the sends while the receives are being posted, as the paper does"},
     {"window", MB_OPT_COUNT, offsetof(config_t, window), "64", .param = "window",
      .traits = {.plain = "64"}, .max = MAX_MESSAGES,
      .help = "sends to start before waiting for them; 0 starts all at once, as the paper does"},
@@ -59,9 +62,14 @@ static const mb_metric_t metrics[] = {
 
 static mb_status_t validate(mb_case_t *c) {
     const config_t *config = c->config;
+    if (config->together && config->unexpected) {
+        return MB_FAIL(&c->error, MB_BAD_INPUT,
+                       "--unexpected sends first, so it cannot go with --together");
+    }
+    const char *queue = config->unexpected ? "unexpected" : "posted";
     json_object_set_new(c->facts, "ranks", json_integer(RANKS));
     json_object_set_new(c->facts, "queue",
-                        json_string(config->unexpected ? "unexpected" : "posted"));
+                        json_string(config->together ? "posted or unexpected" : queue));
     return MB_OK;
 }
 
@@ -156,10 +164,27 @@ static void run_one_way(state_t *state, bool sends, bool unexpected) {
     wait_for_all(state);
 }
 
-static const mb_search_counts_t *find_hits(const mb_case_t *c) {
+typedef struct {
+    uint64_t matches, items, max_depth, time_ns;
+} searches_t;
+
+/* Where the two sides race, a match can come in either queue, after a miss in the other. */
+static searches_t add_up_searches(const mb_case_t *c) {
     const config_t *config = c->config;
     const state_t *state = c->state;
-    return &state->counts.searches[config->unexpected ? MB_UNEXPECTED_HIT : MB_POSTED_HIT];
+    int under_test = config->unexpected ? MB_UNEXPECTED_HIT : MB_POSTED_HIT;
+    searches_t sum = {.matches = state->counts.in_hardware};
+    for (int outcome = 0; outcome < MB_OUTCOME_COUNT; outcome++) {
+        const mb_search_counts_t *each = &state->counts.searches[outcome];
+        if (config->together || outcome == under_test) {
+            bool is_hit = outcome == MB_POSTED_HIT || outcome == MB_UNEXPECTED_HIT;
+            sum.matches += is_hit ? mb_histogram_total(&each->depth_histogram) : 0;
+            sum.items += each->items;
+            sum.max_depth = each->max_depth > sum.max_depth ? each->max_depth : sum.max_depth;
+            sum.time_ns += each->time_ns;
+        }
+    }
+    return sum;
 }
 
 static void trial(mb_case_t *c) {
@@ -172,21 +197,27 @@ static void trial(mb_case_t *c) {
         if (config->unexpected && sender == c->rank) {
             MPI_Recv(NULL, 0, MPI_CHAR, state->peer, 0, mb_control_comm(), MPI_STATUS_IGNORE);
         }
-        run_one_way(state, sender == c->rank, config->unexpected);
+        if (config->together) {
+            start_all(state, sender == c->rank, sender != c->rank);
+            wait_for_all(state);
+        } else {
+            run_one_way(state, sender == c->rank, config->unexpected);
+        }
         /* The two ways must not overlap, or half the round trip would be less than either. */
         MPI_Barrier(mb_control_comm());
     }
     double seconds = MPI_Wtime() - started;
     mb_case_end_count(c, &state->counts);
 
-    const mb_search_counts_t *hits = find_hits(c);
+    searches_t searches = add_up_searches(c);
     mb_case_sample(c, TIME, 1e6 * seconds / 2 / state->count);
-    mb_case_sample(c, ITEMS, (double)hits->items / state->count);
-    mb_case_sample(c, MAX_DEPTH, (double)hits->max_depth);
-    mb_case_sample(c, SEARCH_TIME, (double)hits->time_ns / 1e3 / state->count);
+    mb_case_sample(c, ITEMS, (double)searches.items / state->count);
+    mb_case_sample(c, MAX_DEPTH, (double)searches.max_depth);
+    mb_case_sample(c, SEARCH_TIME, (double)searches.time_ns / 1e3 / state->count);
 }
 
 static mb_status_t verify(mb_case_t *c) {
+    const config_t *config = c->config;
     state_t *state = c->state;
     size_t damage = mb_payload_find_damage(state->received, state->count,
                                            mb_payload_key(c->round, state->peer, 0));
@@ -197,19 +228,19 @@ static mb_status_t verify(mb_case_t *c) {
     if (c->probe == MB_PROBE_OFF) {
         return MB_OK;
     }
-    const mb_search_counts_t *hits = find_hits(c);
-    uint64_t searches = mb_histogram_total(&hits->depth_histogram) + state->counts.in_hardware;
-    if (searches != state->count) {
+    searches_t searches = add_up_searches(c);
+    if (searches.matches != state->count) {
         return MB_FAIL(&c->error, MB_FAILED,
-                       "%" PRIu64 " of %" PRIu32 " messages were matched in the %s queue", searches,
-                       state->count, json_string_value(json_object_get(c->facts, "queue")));
+                       "%" PRIu64 " of %" PRIu32 " messages were matched in the %s queue",
+                       searches.matches, state->count,
+                       json_string_value(json_object_get(c->facts, "queue")));
     }
     uint64_t items =
         state->count + mb_permutation_count_inversions(state->order, state->count, state->scratch);
-    if (c->search == MB_SEARCH_ONE_LIST && hits->items != items) {
+    if (c->search == MB_SEARCH_ONE_LIST && !config->together && searches.items != items) {
         return MB_FAIL(&c->error, MB_FAILED,
                        "this order must search %" PRIu64 " items, but the probe saw %" PRIu64,
-                       items, hits->items);
+                       items, searches.items);
     }
     return MB_OK;
 }

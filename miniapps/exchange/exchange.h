@@ -63,7 +63,7 @@ extern const char *const mb_exchange_names[];
 /* clang-format off */
 #define MB_EXCHANGE_OPTIONS                                                                        \
     {"noise", MB_OPT_REAL, offsetof(mb_exchange_config_t, noise), "0", .param = "noise",           \
-     .traits = {.axis = true},                                                                     \
+     .traits = {.axis = true, .title = "noise, % of compute time"},                                \
      .max = 1000, .help = "delays one thread of each rank by this percentage of the compute time"},\
     {"exchange", MB_OPT_CHOICE, offsetof(mb_exchange_config_t, exchange), "single",                \
      .param = "exchange", .choices = mb_exchange_names,                                            \

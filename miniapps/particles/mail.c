@@ -4,20 +4,13 @@
 
 #include "particles/particles.h"
 
-enum { CACHE_LINE = 64 };
 enum { SENT, RECEIVED };
 
 typedef struct {
-    mb_particle_t *items;
-    MPI_Request request;
-} parcel_t;
-
-typedef struct {
     mb_particles_t open[MB_WALLS];
-    parcel_t *parcels; /* sent in this step */
-    size_t parcel_count, parcel_capacity;
+    mb_parcels_t sent;
     double seconds_sending;
-    char apart[CACHE_LINE];
+    char apart[MB_CACHE_LINE];
 } outbox_t;
 
 struct mb_mail {
@@ -62,10 +55,7 @@ mb_mail_t *mb_mail_open(const mb_block_t *block, MPI_Comm comm, int threads, siz
         .received_before = -1,
     };
     for (int wall = 0; wall < MB_WALLS; wall++) {
-        int step[3] = {0, 0, 0};
-        step[wall / 2] = wall % 2 == 0 ? -1 : 1;
-        mail->neighbours[wall] =
-            block->ranks[wall / 2] == 1 ? -1 : mb_block_find_neighbour(block, step, true);
+        mail->neighbours[wall] = mb_find_rank_behind(block, wall);
     }
     for (int tag = 0; tag < mail->slots; tag++) {
         post_receive(mail, tag);
@@ -82,7 +72,7 @@ void mb_mail_close(mb_mail_t *mail) {
         }
     }
     for (int thread = 0; thread < mail->threads; thread++) {
-        free(mail->outboxes[thread].parcels);
+        free(mail->outboxes[thread].sent.items);
     }
     free(mail->outboxes);
     free(mail->inboxes);
@@ -94,18 +84,10 @@ void mb_mail_close(mb_mail_t *mail) {
 
 static void send_batch(mb_mail_t *mail, int thread, int wall) {
     outbox_t *outbox = &mail->outboxes[thread];
-    mb_particles_t *batch = &outbox->open[wall];
-    if (outbox->parcel_count == outbox->parcel_capacity) {
-        outbox->parcel_capacity = 2 * outbox->parcel_capacity + MB_WALLS;
-        outbox->parcels = mb_app_resize(outbox->parcels, outbox->parcel_capacity, sizeof(parcel_t));
-    }
-    parcel_t *parcel = &outbox->parcels[outbox->parcel_count++];
-    parcel->items = batch->items;
     double started = MPI_Wtime();
-    MPI_Isend(batch->items, (int)(batch->count * sizeof(mb_particle_t)), MPI_BYTE,
-              mail->neighbours[wall], thread * MB_WALLS + wall, mail->comm, &parcel->request);
+    mb_parcels_send(&outbox->sent, &outbox->open[wall], mail->neighbours[wall],
+                    thread * MB_WALLS + wall, mail->comm);
     outbox->seconds_sending += MPI_Wtime() - started;
-    *batch = (mb_particles_t){NULL, 0, 0};
 }
 
 void mb_mail_post(mb_mail_t *mail, int thread, int wall, const mb_particle_t *particle) {
@@ -128,7 +110,7 @@ static void start_census(mb_mail_t *mail) {
     mail->census[SENT] = 0;
     mail->census[RECEIVED] = mail->received;
     for (int thread = 0; thread < mail->threads; thread++) {
-        mail->census[SENT] += (int64_t)mail->outboxes[thread].parcel_count;
+        mail->census[SENT] += (int64_t)mail->outboxes[thread].sent.count;
     }
     MPI_Iallreduce(MPI_IN_PLACE, mail->census, 2, MPI_INT64_T, MPI_SUM, mb_control_comm(),
                    &mail->requests[mail->slots]);
@@ -145,12 +127,8 @@ static bool has_step_ended(mb_mail_t *mail) {
 static double finish_step(mb_mail_t *mail) {
     double sending = 0;
     for (outbox_t *outbox = mail->outboxes; outbox < mail->outboxes + mail->threads; outbox++) {
-        for (size_t i = 0; i < outbox->parcel_count; i++) {
-            MPI_Wait(&outbox->parcels[i].request, MPI_STATUS_IGNORE);
-            free(outbox->parcels[i].items);
-        }
+        mb_parcels_finish(&outbox->sent);
         sending = fmax(sending, outbox->seconds_sending);
-        outbox->parcel_count = 0;
         outbox->seconds_sending = 0;
     }
     mail->received = 0;
@@ -159,10 +137,7 @@ static double finish_step(mb_mail_t *mail) {
 
 static void take_batch(mb_mail_t *mail, int tag, const MPI_Status *status,
                        mb_particles_t *arrivals) {
-    int bytes;
-    MPI_Get_count(status, MPI_BYTE, &bytes);
-    mb_particles_add(arrivals, mail->inboxes + (size_t)tag * mail->batch,
-                     (size_t)bytes / sizeof(mb_particle_t));
+    mb_parcel_unpack(mail->inboxes + (size_t)tag * mail->batch, status, arrivals);
     mail->received++;
     post_receive(mail, tag);
 }

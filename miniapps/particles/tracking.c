@@ -62,6 +62,12 @@ static int find_next_wall(const mb_particle_t *particle, double *distance) {
     return wall;
 }
 
+int mb_find_rank_behind(const mb_block_t *block, int wall) {
+    int step[3] = {0, 0, 0};
+    step[wall / 2] = wall % 2 == 0 ? -1 : 1;
+    return block->ranks[wall / 2] == 1 ? -1 : mb_block_find_neighbour(block, step, true);
+}
+
 /* Returns whether the particle is still in this rank's block. */
 static bool cross_wall(mb_particle_t *particle, int wall, const mb_block_t *block) {
     int axis = wall / 2;

@@ -14,6 +14,12 @@ const mb_option_t mb_solver_options[] = {
     MB_GRID_OPTIONS("32x32x32"),
     {"max-iterations", MB_OPT_COUNT, offsetof(mb_solver_config_t, max_iterations), "10000",
      .min = 1, .help = "a solve that needs more has failed"},
+    {"iterations", MB_OPT_COUNT, offsetof(mb_solver_config_t, iterations), "0",
+     .param = "iterations", .traits = {.plain = "0"},
+     .help = "time exactly this many, and the solve alone; 0 runs until it converges"},
+    {"send-after-join", MB_OPT_FLAG, offsetof(mb_solver_config_t, sends_after_join),
+     .param = "send_after_join", .traits = {.alongside = true},
+     .help = "no thread sends until all have computed, so nothing leaves early"},
     MB_EXCHANGE_OPTIONS,
     {0},
 };
@@ -62,11 +68,12 @@ static void number_columns(mb_solver_t *solver) {
 }
 
 mb_status_t mb_solver_setup(mb_case_t *c) {
-    const mb_grid_config_t *config = c->config;
+    const mb_solver_config_t *config = c->config;
     mb_solver_t *solver = c->state = mb_app_allocate(1, sizeof *solver);
     solver->block = mb_block_find(c);
     const int *sides = solver->block.sides;
-    solver->threads = (int)config->threads;
+    solver->threads = (int)config->exchange.grid.threads;
+    solver->sends_after_join = config->sends_after_join;
     solver->slabs = solver->threads < sides[2] ? solver->threads : sides[2];
     if (solver->slabs < solver->threads) {
         mb_case_warn(c, "a block has %d planes, so %d of the %d threads have no work", sides[2],
@@ -99,7 +106,37 @@ void mb_solver_teardown(mb_case_t *c) {
     free(solver);
 }
 
+/*
+ * The solution is not there yet, so two other things must hold. A lost message would part the true
+ * residual from the one that the iteration keeps. A misplaced one would do the same harm to both,
+ * but the exact solution would then leave a residual.
+ */
+static mb_status_t verify_unfinished(mb_case_t *c, mb_exact_t exact, double residual) {
+    const mb_solver_config_t *config = c->config;
+    mb_solver_t *solver = c->state;
+    for (size_t row = 0; row < solver->rows; row++) {
+        int64_t point[3];
+        mb_solver_find_point(solver, row, point);
+        solver->solution[row] = exact(&solver->block, point);
+    }
+    double of_exact = mb_solver_find_true_residual(solver);
+    if (!(fabs(residual - solver->norm_ratio) <= RESIDUAL_LIMIT && of_exact <= RESIDUAL_LIMIT)) {
+        return MB_FAIL(&c->error, MB_FAILED,
+                       "wrong answer: the true residual is %.6g where the iteration has %.6g, and "
+                       "the exact solution leaves %.3g",
+                       residual, solver->norm_ratio, of_exact);
+    }
+    if (solver->iterations < config->iterations) {
+        return MB_FAIL(&c->error, MB_FAILED,
+                       "nothing was left to solve after %" PRIu64
+                       " iterations; lower --iterations, or use a larger --grid",
+                       solver->iterations);
+    }
+    return MB_OK;
+}
+
 mb_status_t mb_solver_verify(mb_case_t *c, mb_exact_t exact) {
+    const mb_solver_config_t *config = c->config;
     mb_solver_t *solver = c->state;
     double error = 0, square = 0;
     for (size_t row = 0; row < solver->rows; row++) {
@@ -115,6 +152,9 @@ mb_status_t mb_solver_verify(mb_case_t *c, mb_exact_t exact) {
     mb_app_observe(c, "iterations", (double)solver->iterations);
     mb_app_observe(c, "residual", residual);
     mb_app_observe(c, "error", error);
+    if (config->iterations > 0) {
+        return verify_unfinished(c, exact, residual);
+    }
     if (!mb_solver_has_converged(solver)) {
         return MB_FAIL(&c->error, MB_FAILED,
                        "the solve did not converge: the residual is %.3g after %" PRIu64

@@ -6,6 +6,8 @@
 #include "solver/solver.h"
 
 static const double TOLERANCE = 1e-12;
+/* A fixed number of iterations runs on past convergence, but not into slow denormal numbers. */
+static const double VANISHED = 1e-100;
 
 /* Sets the direction to `vector` plus `weight` times itself, and exchanges its edges. */
 static void update_direction(mb_solver_t *solver, const double *vector, double weight) {
@@ -22,6 +24,10 @@ static void update_direction(mb_solver_t *solver, const double *vector, double w
                     line[x] = from[x] + (weight == 0 ? 0 : weight * line[x]);
                 }
             }
+        }
+        mb_exchange_delay(&solver->exchange, thread);
+        if (solver->sends_after_join) {
+#pragma omp barrier
         }
         mb_ghosts_send(solver, thread);
     }
@@ -78,7 +84,10 @@ bool mb_solver_has_converged(const mb_solver_t *solver) {
     return solver->norm_ratio <= TOLERANCE;
 }
 
-void mb_solver_solve(mb_solver_t *solver, uint64_t max_iterations) {
+void mb_solver_solve(mb_solver_t *solver, const mb_solver_config_t *config) {
+    bool is_fixed = config->iterations > 0;
+    uint64_t most = is_fixed ? config->iterations : config->max_iterations;
+    double enough = is_fixed ? VANISHED : TOLERANCE;
     memset(solver->solution, 0, solver->rows * sizeof(double));
     memcpy(solver->residual, solver->right_side, solver->rows * sizeof(double));
     double first_square = 0, weight = 0;
@@ -89,8 +98,7 @@ void mb_solver_solve(mb_solver_t *solver, uint64_t max_iterations) {
     double square = first_square;
     solver->norm_ratio = 1;
     /* A ratio that is not a number ends the loop too. */
-    for (solver->iterations = 0;
-         solver->norm_ratio > TOLERANCE && solver->iterations < max_iterations;
+    for (solver->iterations = 0; solver->norm_ratio > enough && solver->iterations < most;
          solver->iterations++) {
         update_direction(solver, solver->residual, weight);
         double curvature = multiply(solver);

@@ -60,7 +60,6 @@ static void copy_part(mb_solver_t *solver, int index, int part, bool packs) {
 }
 
 void mb_ghosts_send(mb_solver_t *solver, int thread) {
-    mb_exchange_delay(&solver->exchange, thread);
     for (int index = 0; index < solver->exchange.link_count; index++) {
         int part = find_part(solver, solver->link_steps[index], thread);
         if (part >= 0) {

@@ -9,12 +9,15 @@
 typedef struct {
     mb_exchange_config_t exchange;
     uint64_t max_iterations;
+    uint64_t iterations; /* 0 to run until it converges */
+    bool sends_after_join;
 } mb_solver_config_t;
 
 typedef struct {
     mb_block_t block;
     int slabs; /* of planes along the last axis; thread t owns slab t */
     int threads;
+    bool sends_after_join;
     size_t rows, plane_rows;
     double *entries;  /* MB_STENCIL for each row, in the order of mb_stencil_step */
     int32_t *columns; /* positions in `direction` */
@@ -54,11 +57,14 @@ void mb_solver_teardown(mb_case_t *c);
 void mb_solver_find_point(const mb_solver_t *solver, size_t row, int64_t point[3]);
 bool mb_solver_is_inside(const mb_block_t *block, const int64_t point[3]);
 
-/* Collective. Fails unless the solve converged, to the exact solution and a small true residual. */
+/*
+ * Collective. Fails unless the solve converged, to the exact solution and a small true residual.
+ * After a fixed number of iterations, it fails unless they were steps towards that solution.
+ */
 mb_status_t mb_solver_verify(mb_case_t *c, mb_exact_t exact);
 
 /* cg.c. Collective. */
-void mb_solver_solve(mb_solver_t *solver, uint64_t max_iterations);
+void mb_solver_solve(mb_solver_t *solver, const mb_solver_config_t *config);
 bool mb_solver_has_converged(const mb_solver_t *solver);
 double mb_solver_find_true_residual(mb_solver_t *solver);
 

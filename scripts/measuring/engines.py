@@ -10,20 +10,19 @@ from measuring.launching import (
     ratio,
     typical,
 )
+from measuring.turning import take_turns
 
-HALO = "halo_lowcost --trials 30 --threads"
+HALO = "halo_lowcost --trials 12 --threads"
 ORDER = "tagmatch_order --messages 8192"
 BOUND, UNBOUND = "-np 2", "-np 2 --bind-to none"
+PER_MESSAGE = "time_per_message_us"
+# The command, its launch, its metric, and the speed-up that is wanted.
 WORK = {
-    "Halo, 27-point 4x4x4": (f"{HALO} 4x4x4", UNBOUND, "exchange_time_us"),
-    "Halo, 27-point 8x8x4": (f"{HALO} 8x8x4", UNBOUND, "exchange_time_us"),
-    "Shuffle, 8,192 messages": (
-        f"{ORDER} --order shuffle --trials 3",
-        BOUND,
-        "time_per_message_us",
-    ),
-    "Burst, 8,192 messages": (f"{ORDER} --order burst --trials 50", BOUND, "time_per_message_us"),
-    "8-byte latency": ("tagmatch_latency -m 8:8 -i 20000 --trials 9", BOUND, "latency_us"),
+    "Halo, 27-point 4x4x4": (f"{HALO} 4x4x4", UNBOUND, "exchange_time_us", 2),
+    "Halo, 27-point 8x8x4": (f"{HALO} 8x8x4", UNBOUND, "exchange_time_us", 4),
+    "Shuffle, 8,192 messages": (f"{ORDER} --order shuffle --trials 3", BOUND, PER_MESSAGE, 50),
+    "Burst, 8,192 messages": (f"{ORDER} --order burst --trials 60", BOUND, PER_MESSAGE, 0.97),
+    "8-byte latency": ("tagmatch_latency -m 8:8 -i 2000 --trials 80", BOUND, "latency_us", 0.97),
 }
 PATHS = ["unexpected_miss_ns", "unexpected_hit_ns", "posted_miss_ns", "posted_hit_ns"]
 MATCH_TIME = "time_per_match_ns"
@@ -31,14 +30,14 @@ MATCH_TIME = "time_per_match_ns"
 
 def measure_in_mpi(launches: int) -> None:
     rows = []
-    for name, (command, options, metric) in WORK.items():
+    for name, (command, options, metric, target) in WORK.items():
         arms = {
             "unpatched": Arm(UNPATCHED, command, options),
             "auto": Arm(PROBED, f"{command} --engine auto --probe off", options),
         }
-        unpatched, auto = (medians(runs, metric) for runs in interleave(arms, launches).values())
-        rows.append([name, typical(unpatched), typical(auto), ratio(unpatched, auto)])
-    print_table(["Work", "Unpatched, us", "`auto`, us", "Speed-up"], rows)
+        unpatched, auto = take_turns(arms, metric, launches).values()
+        rows.append([name, typical(unpatched), typical(auto), ratio(unpatched, auto), target])
+    print_table(["Work", "Unpatched, us", "`auto`, us", "Speed-up", "Target"], rows)
 
 
 def simulate(options: str) -> Arm:

@@ -1,5 +1,10 @@
-"""The auto engine inside UCX against UCX itself, and every stack against the others."""
+"""The auto engine inside UCX against UCX itself, and every stack against the others.
 
+For Open MPI's vector engine, build the suite for that MPI in build/vector, and set
+MATCHBENCH_MEASURE_VECTOR to a script that puts its mpirun on PATH. fingerprint.py adds Intel MPI.
+"""
+
+import os
 import statistics
 from dataclasses import replace
 
@@ -11,6 +16,7 @@ from measuring.launching import (
     UCX_PROBED,
     UNPATCHED,
     Arm,
+    Stack,
     interleave,
     medians,
     print_table,
@@ -19,6 +25,8 @@ from measuring.launching import (
 )
 from measuring.turning import take_turns
 
+# An Open MPI 5 that was configured --with-pml-ob1-matching=vector, which needs AVX-512.
+VECTOR = Stack("vector", "mpirun --mca pml ob1", os.environ.get("MATCHBENCH_MEASURE_VECTOR", ""))
 AUTO = "--engine auto --probe off"
 BEHIND = "tagmatch_latency -m 8:8 --prepost --depth 8192 -i 200 -x 20 --trials 5"
 ORDER = "tagmatch_order --warmup 1 --messages"
@@ -63,7 +71,8 @@ def _list_arms(command: str, is_threaded: bool) -> dict[str, Arm]:
         "ob1": Arm(UNPATCHED, command, options),
         "MPICH": Arm(MPICH, command),
     }
-    return arms | ({"Intel MPI": Arm(INTEL, command)} if INTEL.env_script else {})
+    others = {"Intel MPI": Arm(INTEL, command), "ob1, vector": Arm(VECTOR, command, options)}
+    return arms | {name: arm for name, arm in others.items() if arm.stack.env_script}
 
 
 def _measure_real_halo(launches: int) -> None:
@@ -71,7 +80,7 @@ def _measure_real_halo(launches: int) -> None:
     arms = {
         name: replace(arm, launch_options="-np 27 --oversubscribe --bind-to none")
         for name, arm in _list_arms(REAL_HALO, is_threaded=True).items()
-        if arm.stack.preset == UCX.preset
+        if arm.stack.preset in (UCX.preset, VECTOR.preset)
     }
     runs = interleave(arms, launches)
     times = {name: medians(each, "exchange_time_us") for name, each in runs.items()}

@@ -60,18 +60,20 @@ def compare_engines(launches: int) -> None:
         "mini_cholesky",
         "mini_cholesky --matrix 1024 --tile 8",
         "mini_cholesky --matrix 400 --tile 2",
-        "mini_particles --threads 4",
+        "mini_particles --queues quicksilver",
     ]
     rows = []
     for command in work:
+        # Only then does a rank have all 26 neighbours.
+        launch = "-np 27 --oversubscribe" if "quicksilver" in command else UNBOUND
         engines = {"list": "--engine list", "hash": "--engine hash --hints"}
         arms = {
-            name: Arm(PROBED, f"{command} {ONCE} --probe off {options}", UNBOUND)
+            name: Arm(PROBED, f"{command} {ONCE} --probe off {options}", launch)
             for name, options in engines.items()
         }
         results = interleave(arms, launches)
         before, after = (medians(results[name], "run_time_s") for name in engines)
-        counted = Arm(PROBED, f"{command} {ONCE} --engine list", UNBOUND).launch()
+        counted = Arm(PROBED, f"{command} {ONCE} --engine list", launch).launch()
         items = typical(medians([counted], "items_searched"))
         rows.append([f"`{command}`", items, f"{typical(before)} s", ratio(after, before)])
     print_table(["Command", "Items, `list`", "Run time, `list`", "`hash` ÷ `list`"], rows)
@@ -80,15 +82,12 @@ def compare_engines(launches: int) -> None:
 def scale_weakly(launches: int) -> None:
     rows = []
     for app in ("mini_cg", "mini_fe"):
-        command = f"{app} --weak --grid 24x24x24 {ONCE} --exchange single,shmem"
+        command = f"{app} --weak --grid 24x24x24 --iterations 150 {ONCE} --exchange single,shmem"
         results = interleave({n: Arm(OPENSHMEM, command, f"-np {n}") for n in "12"}, launches)
         for ranks, runs in results.items():
             single, shmem = (medians(runs, "run_time_s", exchange=e) for e in ("single", "shmem"))
-            iterations = f"{_observe(runs, 'iterations'):.0f}"
-            rows.append(
-                [f"`{app}`", ranks, iterations, f"{typical(shmem)} s", ratio(shmem, single)]
-            )
-    print_table(["Program", "Ranks", "Iterations", "Run time, `shmem`", "`shmem` ÷ `single`"], rows)
+            rows.append([f"`{app}`", ranks, f"{typical(shmem)} s", ratio(shmem, single)])
+    print_table(["Program", "Ranks", "Run time, `shmem`", "`shmem` ÷ `single`"], rows)
 
 
 def grow_tenfold(launches: int) -> None:

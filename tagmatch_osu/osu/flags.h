@@ -34,10 +34,10 @@ mb_status_t mb_osu_choose_counts(mb_osu_counts_t defaults, uint64_t iterations, 
 
 #define MB_OSU_VARIATIONS                                                                          \
     {"depth", MB_OPT_COUNT, MB_OSU_FIELD(depth), "0", .param = "depth",                            \
-     .traits = {.plain = "0", .axis = true},                                                       \
+     .traits = {.plain = "0", .axis = true, .title = "depth, receives"},                           \
      .help = "filler receives that wait ahead of the matching one, on both ranks"},                \
     {"collisions", MB_OPT_REAL, MB_OSU_FIELD(collisions), "0", .param = "collisions", .max = 100,  \
-     .traits = {.plain = "0", .axis = true, .alongside = true},                                    \
+     .traits = {.plain = "0", .axis = true, .alongside = true, .title = "collisions, %"},          \
      .help = "percentage of the fillers that share the timed tag's bucket in UCX"},                \
     {"filler-size", MB_OPT_SIZE, MB_OSU_FIELD(filler_size), "8", .param = "filler_size",           \
      .traits = {.plain = "8"},                                                                     \

@@ -257,8 +257,9 @@ def test_a_new_user_needs_only_profile_and_advise(tmp_path):
     )
     assert result.code == 0, result.err
     said = json.loads(matchbench("advise", tmp_path, "--json", "-", env=env).out)
-    if said["verdict"] == "abstain":
-        assert "quieter machine" in said["reason"]
+    # The verdict depends on this machine's speed. The count needs only a fingerprint.
+    if said["entries_examined"] is None:
+        assert said["verdict"] == "abstain" and "quieter machine" in said["reason"]
     else:
         assert said["entries_examined"] == 2 * (200 * 201 + 200)
 

@@ -1,6 +1,7 @@
 """Real studies: verdicts, failures, interruptions and resumes."""
 
 import json
+import re
 import signal
 import subprocess
 import sys
@@ -205,6 +206,7 @@ EXPECTED = {
     "one-sided": ["latency-us-against-size-*", "message-rate-against-threads-*"],
     "offload": ["speed-up-against-size"],
 }
+UNDRAWN = {"applications": "LULESH under each way of matching; FDS under each way of matching"}
 
 
 @pytest.mark.parametrize("name", sorted(list_bundled().keys() - {"upgrade"}))
@@ -215,5 +217,7 @@ def test_every_bundled_study_runs_in_its_quick_form(tmp_path, name):
     assert all(case["status"] == "ok" for _, case, _ in read_launches(tmp_path))
     for plot in EXPECTED.get(name, []):
         assert list(tmp_path.glob(f"plots/*{plot}.png"))
+    undrawn = re.findall(r"too few points for: (.*)\.</p>", (tmp_path / "report.html").read_text())
+    assert undrawn == ([UNDRAWN[name]] if name in UNDRAWN else [])
     if name == "offload":
         assert result.out.count("the two arms were the same") == 3

@@ -13,6 +13,7 @@
 #include <unistd.h>
 
 #include "faults.h"
+#include "matchbench/ucx_probe.h"
 
 enum { FIRST_FILLER_TAG = 3 };
 
@@ -53,9 +54,17 @@ static void slow_down(void) {
     last = now;
 }
 
+/* What the UCX probe does when memory runs out, or a card takes over. */
+static void stand_engine_down(void) {
+    void *ucx = dlopen("libucp.so.0", RTLD_LAZY | RTLD_NOLOAD);
+    mb_ucx_probe_t *probe = dlsym(ucx, MB_UCX_PROBE_SYMBOL);
+    probe->why_no_engine = "planted";
+}
+
 static send_t damage(send_t send, MPI_Datatype type) {
     static atomic_int sends_seen;
     send.count = send.count > 0 && loses_message(type) ? 0 : send.count;
+    send.tag ^= is_planted("swap_parts") && type == MPI_DOUBLE;
     const char *size = getenv("FAULT_SIZE");
     if (!is_bytes(type) || (size != NULL && strtol(size, NULL, 10) != send.count)) {
         return send;
@@ -77,6 +86,8 @@ static send_t damage(send_t send, MPI_Datatype type) {
         send.count--;
     } else if (is_planted("drop") && is_third) {
         send.target = MPI_PROC_NULL;
+    } else if (is_planted("engine_gives_way") && is_third) {
+        stand_engine_down();
     } else if (is_planted("bad_rank") && is_third) {
         send.target = 1000;
     } else if (is_planted("swap_tags") && send.tag < 2) {

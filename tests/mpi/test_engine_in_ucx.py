@@ -2,7 +2,7 @@
 
 import pytest
 
-from support import PROBED, UCX, UCX_INDEXED, samples
+from support import PROBED, UCX, UCX_INDEXED, assert_refused, samples
 
 TRANSPORTS = {
     "rendezvous": {"UCX_RNDV_THRESH": "4096"},
@@ -44,6 +44,13 @@ def test_a_long_shuffle_is_flat_in_both_queues():
     arguments = "--messages 10000 --unexpected=off,on --engine auto --trials 1 --warmup 0"
     for case in UCX.measure("tagmatch_order", arguments).cases:
         assert samples(case, "items_searched")[0] < 5
+
+
+def test_a_case_in_which_the_engine_gave_way_has_no_figures():
+    arguments = "--messages 100 --engine auto --trials 1 --json -"
+    result = UCX.bench("tagmatch_order", arguments, fault="engine_gives_way")
+    assert_refused(result, "tagmatch_order", 77, "of no one engine")
+    assert result.cases[0]["metrics"] == {}
 
 
 @pytest.mark.parametrize("stack", [PROBED, UCX], ids=["ob1", "ucx"])

@@ -49,6 +49,16 @@ def test_the_record_says_when_hash_fell_back_to_the_list():
     assert samples(hinted, "items_searched")[0] < 2
 
 
+def test_sends_that_race_with_their_receives_are_counted_in_both_queues():
+    arguments = "--messages 500 --order burst,reverse --together --window 0 --engine list"
+    burst, reverse = PROBED.measure("tagmatch_order", f"{arguments} --trials 2").cases
+    assert reverse["facts"]["queue"] == "posted or unexpected"
+    assert min(samples(burst, "items_searched")) >= 1
+    assert min(samples(reverse, "items_searched")) >= 250.5
+    result = PROBED.bench("tagmatch_order", "--together --unexpected")
+    assert result.code == 2 and "cannot go with --together" in result.err
+
+
 def test_one_bin_is_the_worst_case():
     arguments = "--messages 500 --order reverse --engine bins --bins 1,64 --trials 1"
     one, many = PROBED.measure("tagmatch_order", arguments).cases

@@ -210,8 +210,9 @@ def test_crowded_ranks_get_cpus_of_their_own_unless_told_otherwise():
         arguments = f"--threads 1x1x256 --stencil 7 --trials 1 {flag}"
         (case,) = STOCK.measure("halo_lowcost", arguments).cases
         assert case["observed"]["placement"] == placement
-    (case,) = STOCK.using(OMP_PROC_BIND="spread").measure("halo_lowcost", "--trials 1").cases
-    assert case["observed"]["placement"] == "openmp"
+    result = STOCK.using(OMP_PROC_BIND="spread").measure("halo_lowcost", "--trials 1")
+    assert result.cases[0]["observed"]["placement"] == "openmp"
+    assert "the main threads of 2 ranks on one CPU" in result.out
 
 
 def test_an_installed_copy_runs(tmp_path):

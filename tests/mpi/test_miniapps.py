@@ -108,6 +108,52 @@ def test_a_solve_that_does_not_converge_has_no_timing(app, limit):
     assert result.cases[0]["metrics"] == {}
 
 
+@pytest.mark.parametrize("app", ["mini_cg", "mini_fe"])
+def test_a_fixed_number_of_iterations_stops_short_of_the_solution_or_runs_past_it(app):
+    arguments = "--iterations 3,60 --threads 2 --exchange multi --send-after-join=off,on"
+    cases = run_small(SANITIZED, app, arguments)
+    assert [case["observed"]["iterations"] for case in cases] == [3, 3, 60, 60]
+    assert cases[0]["observed"]["residual"] == pytest.approx(cases[1]["observed"]["residual"])
+    assert cases[0]["observed"]["residual"] > 1e-3
+    assert_same_answer(app, cases[2:])
+
+
+@pytest.mark.parametrize(
+    ("arguments", "fault", "phrase"),
+    [
+        ("--iterations 5", "lose_message", "wrong answer"),
+        ("--iterations 5 --grid 4x4x4 --threads 2 --exchange multi", "swap_parts", "wrong answer"),
+        ("--iterations 5000", None, "nothing was left to solve"),
+    ],
+)
+def test_a_fixed_number_of_iterations_is_checked_too(arguments, fault, phrase):
+    result = STOCK.bench("mini_cg", f"{ONCE} {SMALL['mini_cg']} {arguments}", fault=fault)
+    assert_refused(result, "mini_cg", 1, phrase)
+
+
+@pytest.mark.parametrize(("stack", "ranks"), [(SANITIZED, 1), (SANITIZED, 4), (MPICH, 2)])
+def test_quicksilvers_queues_give_the_same_answer(stack, ranks):
+    cases = run_small(stack, "mini_particles", "--queues quicksilver --threads 2", ranks=ranks)
+    assert_same_answer("mini_particles", cases)
+
+
+@pytest.mark.slow
+def test_quicksilvers_queues_are_deeper_for_each_message():
+    arguments = "--grid 6x6x6 --engine list --queues threads,quicksilver"
+    cases = run_small(PROBED, "mini_particles", arguments, ranks=27)
+    deepest = [case["histograms"]["posted_hit_depth"] for case in cases]
+    bins = [zip(each["lower_edges"], each["counts"], strict=True) for each in deepest]
+    edges = [max(edge for edge, count in each if count) for each in bins]
+    assert edges[0] <= 6 and 16 <= edges[1] <= 26
+
+
+@pytest.mark.parametrize(("fault", "code"), [("lose_message", 1), ("drop", 124)])
+@pytest.mark.slow
+def test_quicksilvers_queues_notice_lost_particles(fault, code):
+    arguments = f"{ONCE} {SMALL['mini_particles']} --queues quicksilver --timeout 3"
+    assert_refused(STOCK.bench("mini_particles", arguments, fault=fault), "mini_particles", code)
+
+
 def test_weak_scaling_grows_the_grid_with_the_ranks():
     (weak,) = STOCK.measure("mini_cg", f"{ONCE} --grid 4x5x6 --weak").cases
     (whole,) = STOCK.measure("mini_cg", f"{ONCE} --grid 8x5x6", ranks=1).cases

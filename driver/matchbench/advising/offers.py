@@ -5,7 +5,7 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from matchbench.advising.estimates import USUAL_ENGINE
-from matchbench.analysis.card import REQUESTS
+from matchbench.analysis.card import asks_for_card
 from matchbench.errors import UnsupportedError
 from matchbench.profiling.fingerprints import recreate_stack
 from matchbench.profiling.instrument import OB1, UCX, UCX_MPI_VARIABLE
@@ -45,11 +45,8 @@ def _starts(stack: Stack, variables: dict[str, str]) -> bool:
 
 def _would_give_way(profile: Profile, stack: Stack) -> bool:
     """Inside UCX the engine leaves matching to a card."""
-    asks_for_card = any(
-        stack.env.get(n, "")[:1].lower() in ("y", "1") for ns in REQUESTS for n in ns
-    )
     has_given_way = profile.engine == USUAL_ENGINE != profile.engine_in_effect
-    return profile.pml == UCX and (asks_for_card or has_given_way)
+    return profile.pml == UCX and (asks_for_card(stack.env) or has_given_way)
 
 
 def find_offers(profile: Profile, folder: Path) -> Offers:

@@ -1,6 +1,6 @@
 """What the records say of a network card: for each launch, and for each point's timed matches."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -44,14 +44,15 @@ def _read_offload(launch: Launch) -> dict[str, Any]:
     return offload | {"capable": None} | ({"evidence": "capable"} if misread else {})
 
 
+def asks_for_card(variables: Mapping[str, str]) -> bool:
+    values = (next((variables[n] for n in names if n in variables), "n") for names in REQUESTS)
+    return any(value.lower() in ("y", "yes", "on", "1") for value in values)
+
+
 def requests_offload(launch: Launch) -> bool:
     if "requested" in (offload := _read_offload(launch)):
         return bool(offload["requested"])
-    variables = read_variables(launch)  # all that an outside command leaves
-    if not variables:
-        return False
-    values = (next((variables[n] for n in names if n in variables), "n") for names in REQUESTS)
-    return any(value.lower() in ("y", "yes", "on", "1") for value in values)
+    return asks_for_card(read_variables(launch))  # all that an outside command leaves
 
 
 def find_evidence(launches: Sequence[Launch]) -> str:

@@ -36,13 +36,22 @@ def conclude(
 ) -> None:
     # Importing matplotlib takes a while, and only a report needs it.
     from matchbench.reporting import page
+    from matchbench.reporting.declared import make_declared_figures
 
     variants = results.variants  # a profile's folder may have none
     comparisons = comparing.compare_variants(variants, tolerance / 100) if variants else []
     offload = judge_offload(variants, comparisons) if variants else []
-    answer = state_answer(results, comparisons)
+    declared = make_declared_figures(results, comparisons)
+    answer = state_answer(results, comparisons, bool(offload), declared.charts)
     path = page.write_report(
-        results, comparisons, answer, offload, folder, most_plots or page.MOST_PLOTS, profile
+        results,
+        comparisons,
+        answer,
+        offload,
+        declared,
+        folder,
+        most_plots or page.MOST_PLOTS,
+        profile,
     )
     lines = [*([profile.advice] if profile else []), *answer, ""]
     lines += [f"warning: {warning}" for warning in list_warnings(results.launches)]

@@ -31,7 +31,7 @@ def train(arguments: Namespace) -> int:
         raise UnsupportedError("training needs scikit-learn: pip install 'matchbench[train]'")
     # These take a while to import, and only training needs them.
     from matchbench.advising import training
-    from matchbench.reporting import gain_map
+    from matchbench.reporting import training_plot
 
     with locked(arguments.out, 0):
         if arguments.runs is None:
@@ -39,7 +39,7 @@ def train(arguments: Namespace) -> int:
         runs = gathering.read_runs(arguments.runs or arguments.out / gathering.RUNS)
         model, accuracy = training.train(runs)
         save_model(arguments.out / "model.json", model)
-        gain_map.draw_gain_map(runs, arguments.out / "gain.png")
+        training_plot.draw_training_runs(runs, arguments.out / "gain.png")
     print(f"{accuracy}\nplot: {arguments.out / 'gain.png'}")
     print(f"use it: matchbench advise DIR --model {shlex.quote(str(arguments.out / 'model.json'))}")
     return 0

@@ -1,5 +1,4 @@
-"""What a benchmark declares about its params, in --describe and in every run record, and what a
-study declares about its figures."""
+"""What a benchmark declares about its params, in --describe and in every run record."""
 
 from collections.abc import Mapping
 from typing import Any
@@ -56,24 +55,9 @@ class Descriptor(BaseModel):
         shown = self.drop_plain(params).items()
         return " ".join(name if value is True else f"{name}={value}" for name, value in shown)
 
+    def describe_treatments(self, params: Mapping[str, Any]) -> str:
+        return self.describe({k: v for k, v in params.items() if self.traits(k).is_treatment})
+
     def make_key(self, benchmark: str, params: Mapping[str, Any]) -> str:
         """Without plain params, so that a later release's new options match older results."""
         return repr((benchmark, sorted(self.drop_plain(params).items())))
-
-
-class DeclaredFigure(BaseModel):
-    """A plot that a study asks for. Every param that `where` leaves varying makes lines."""
-
-    model_config = ConfigDict(frozen=True, extra="forbid")
-
-    title: str
-    metric: str
-    x: str
-    where: dict[str, Any] = {}  # a value or a list, for a param or for "benchmark"
-
-    def selects(self, benchmark: str, params: Mapping[str, Any]) -> bool:
-        found = {"benchmark": benchmark, **params}
-        return all(
-            found.get(name.replace("-", "_")) in (wanted if isinstance(wanted, list) else [wanted])
-            for name, wanted in self.where.items()
-        )

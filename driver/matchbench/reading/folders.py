@@ -8,8 +8,8 @@ from typing import Any
 
 from matchbench.errors import InputError, say
 from matchbench.files import read_text
-from matchbench.reading.descriptor import DeclaredFigure
 from matchbench.reading.documents import pause_garbage_collection
+from matchbench.reading.figures import DeclaredFigure
 from matchbench.reading.launches import Launch, group_variants
 from matchbench.reading.logs import read_log
 from matchbench.reading.notes import Note

@@ -107,6 +107,7 @@ class Launch:
     pair: tuple[str, int] | None = None  # the study and the round, where the driver ran it
     turns: int = 0  # that it took with the other variants of that round; 0 where it ran apart
     stops_early: bool = False  # its run would have dropped the point once it was decided
+    seconds: float | None = None  # from the launcher's start to its end, where it ran this alone
     shutdown_trouble: str = ""  # what went wrong after the last measurement
     cases: list[Case] = field(default_factory=list, repr=False)
     log_of: str = ""  # the other suite that printed it, whose logs do not record their conditions

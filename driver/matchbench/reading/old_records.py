@@ -19,6 +19,8 @@ PLAIN: Params = {
 }
 TREATMENTS = ["engine", "engine_requested", "bins", "hints", "exchange", "validation", "tail"]
 AXES = ["depth", "collisions", "messages", "size", "noise", "ranks"]
+TITLES = {"depth": "depth, receives", "collisions": "collisions, %"}
+TITLES |= {"noise": "noise, % of compute time"}
 ALONGSIDE = ["engine", "mode", "exchange", "aggregate", "collisions", "order"]
 ALSO_PLOTTED = ["early_bird_fraction"]
 TIMES_OF_THE_PROBE = ["search_time_us"]
@@ -47,6 +49,8 @@ def infer_descriptor(benchmark: str) -> Descriptor:
         for name in names:
             params[name] |= traits
 
+    for name, title in TITLES.items():
+        declare([name], title=title)
     declare(["threads"], axis=is_halo or bool(one_sided) or benchmark.startswith("mini_"))
     declare(AXES, axis=True)
     declare(ALONGSIDE, alongside=True)

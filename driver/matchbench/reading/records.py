@@ -30,6 +30,7 @@ class Place(Record):
     round: int
     turns: int = 0
     stops_early: bool = False
+    seconds: float | None = Field(None, ge=0, allow_inf_nan=False)
 
 
 class Run(Record):
@@ -63,6 +64,7 @@ def _read_run(run: Run, origin: str) -> Launch:
         pair=(run.launch.study, run.launch.round) if run.launch else None,
         turns=run.launch.turns if run.launch else 0,
         stops_early=run.launch.stops_early if run.launch else False,
+        seconds=run.launch.seconds if run.launch else None,
         shutdown_trouble=trouble,
     )
 

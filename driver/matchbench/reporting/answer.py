@@ -8,6 +8,7 @@ from matchbench.analysis.environments import is_on_one_host
 from matchbench.reading.folders import Results
 from matchbench.reading.launches import Launch, group_points
 from matchbench.reporting import findings, verdicts
+from matchbench.reporting.charts import Chart
 
 QUICK = "This was a quick run, with small points and few launches: do not publish it."
 STOCK_ENGINE = "stock"
@@ -27,7 +28,7 @@ def list_warnings(launches: Sequence[Launch]) -> list[str]:
 
 
 def _name_library(launch: Launch) -> str:
-    library = " ".join(str(launch.environment.get("mpi_library", "")).split(", ")[0].split())
+    library = " ".join(str(launch.environment.get("mpi_library") or "").split(", ")[0].split())
     pml = launch.environment.get("pml")
     return f"{library} (pml {pml})" if library and pml else library
 
@@ -45,7 +46,8 @@ def state_conditions(launches: Sequence[Launch]) -> str:
         return f"{recorded} The conditions of {unrecorded:,} more, from logs, are unknown."
     hosts = _list_hosts(launches)
     days = sorted({launch.started.partition("T")[0] for launch in launches} - {""})
-    what = _join(libraries) if libraries else "an unrecorded MPI"
+    had_no_mpi = all(launch.environment.get("mpi_library", "") is None for launch in launches)
+    what = _join(libraries) if libraries else "no MPI" if had_no_mpi else "an unrecorded MPI"
     where = "unrecorded hosts" if not hosts else hosts[0]
     where += f" and {len(hosts) - 1} more" if len(hosts) > 1 else ""
     when = f"from {days[0]} to {days[-1]}" if len(days) > 1 else f"on {days[0]}" if days else ""
@@ -99,6 +101,24 @@ def state_worst(comparisons: Sequence[Comparison]) -> Iterator[str]:
         yield f"Nothing is proven worse than '{baseline}', but not everything is decided."
 
 
+def _state_gain(comparisons: Sequence[Comparison]) -> Iterator[str]:
+    """The largest that is proven, or else the largest that was seen."""
+    gains = [
+        (row.verdict == "improvement", -row.effect.harm, comparison.names, row)
+        for comparison in comparisons
+        for row in comparison.rows
+        if row.effect and row.effect.relative and row.metric and row.metric.needs_probe == "off"
+        if row.verdict == "improvement" or row.effect.speedup > 1 + comparison.tolerance
+    ]
+    if gains:
+        is_proven, _, (baseline, name), row = max(gains, key=lambda gain: gain[:2])
+        yield (
+            f"The largest gain over '{baseline}' is that of '{name}': "
+            f"{verdicts.describe_shift(row)}."
+            + ("" if is_proven else " It is not proven, and may be noise.")
+        )
+
+
 def _state_engines(launches: Sequence[Launch]) -> Iterator[str]:
     engines = {case.params.get("engine") for launch in launches for case in launch.cases}
     ours = sorted(f"'{name}'" for name in engines - {None, STOCK_ENGINE})
@@ -106,18 +126,25 @@ def _state_engines(launches: Sequence[Launch]) -> Iterator[str]:
         yield f"Figures under {_join(ours)} are of the probe's matching, not the stock library's."
 
 
-def state_answer(results: Results, comparisons: Sequence[Comparison]) -> list[str]:
+def state_answer(
+    results: Results,
+    comparisons: Sequence[Comparison],
+    judges_offload: bool = False,
+    figures: Sequence[Chart] = (),
+) -> list[str]:
+    """Only the offload verdict knows whether a gain can be a card's, so it is left to say so."""
     launches = results.launches
     if not launches:
         return []
     lines = [QUICK] if results.is_quick else []
     if comparisons:
         lines += state_worst(comparisons)
+        lines += [] if judges_offload else _state_gain(comparisons)
     else:
-        lines += findings.list_findings(group_points(launches))
+        lines += findings.list_findings(group_points(launches), figures)
     lines += [state_conditions(launches), *_state_engines(launches)]
     gaps = [verdicts.NO_NETWORK] if is_on_one_host(launches) else []
-    if not comparisons and gaps + results.left_out:  # a comparison names its own
+    if gaps + results.left_out:
         lines.append(f"Not covered: {'; '.join(gaps + results.left_out)}.")
     if results.departures:
         lines.append(f"Unlike its paper: {results.departures}")

@@ -4,7 +4,7 @@ import itertools
 import math
 import re
 from collections import Counter, defaultdict
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
 
@@ -12,13 +12,15 @@ import numpy as np
 
 from matchbench.analysis.card import CardShare, find_card_share
 from matchbench.analysis.comparison import Comparison
-from matchbench.reading.descriptor import DeclaredFigure, Descriptor, Params
+from matchbench.reading.descriptor import Descriptor, Params
 from matchbench.reading.launches import Point
 
 MOST_LINES = 8
 # The parts of a curve's identity that are not params. Labels show only their values.
 NAMES = ["interface", "variant", "benchmark"]
 LINEAR_SHAPE = re.compile(r"1x1x(?!1$)\d+")
+HISTOGRAM_UNITS = {"depth": "entries examined", "time": "nanoseconds"}  # by their names' last word
+Members = list[tuple[str, Point]]  # each point with the name of its variant
 
 
 @dataclass(frozen=True)
@@ -39,7 +41,9 @@ class Chart:
     caption: str
     lines: dict[str, list[Mark]]
     reference: tuple[str, list[Mark]] | None = None
-    steps: bool = False
+    steps: bool = False  # of a histogram
+    bars: bool = False  # in place of lines, where x has no order
+    higher_is_better: bool = False
     dashed: frozenset[str] = frozenset()  # of the lines
     file_stem: str = ""  # where it is not the title
     context: str = ""  # what all its lines share
@@ -92,6 +96,20 @@ def _list_varying(curves: list[Curve]) -> list[str]:
     return [name for name in names if len({str(c.identity.get(name)) for c in curves}) > 1]
 
 
+def _list_labels(curves: list[Curve], varying: list[str]) -> list[str]:
+    """Where that still tells them apart, without plain values and those that repeat a variant."""
+
+    def shorten(curve: Curve) -> str:
+        told = curve.descriptor.drop_plain(curve.identity)
+        repeats = [k for k, v in told.items() if k not in NAMES and v == told["variant"]]
+        return _label(told, [name for name in varying if name not in repeats])
+
+    short = list(map(shorten, curves))
+    if all(short) and len(set(short)) == len(curves):
+        return short
+    return [_label(curve.identity, varying) for curve in curves]
+
+
 def _list_apart(curves: list[Curve], axis: str) -> list[str]:
     """The params whose values never share a figure on this axis."""
     declared = (item for curve in curves for item in curve.descriptor.params.items())
@@ -123,29 +141,43 @@ def _split(curves: list[Curve], always_apart: list[str]) -> Iterator[list[Curve]
         yield from _split(group, always_apart)
 
 
+def _share_an_ideal(curves: list[Curve]) -> bool:
+    ideals = {(str(mark.x), mark.y) for curve in curves for mark in curve.ideal}
+    return len(ideals) == len(dict(ideals))
+
+
+def name_axis(descriptor: Descriptor, axis: str) -> str:
+    words = descriptor.traits(axis).title or axis
+    return f"{words}, bytes" if axis == "size" else words
+
+
 def _make_charts(
     curves: Iterable[Curve],
     axis: str,
     make: Callable[[str, dict[str, list[Mark]], Curve], Chart],
-    splits: bool = True,
+    apart: Sequence[str] | None,
 ) -> Iterator[Chart]:
+    """Curves that differ in a param of `apart` get charts of their own. None asks the programs."""
     drawable = [curve for curve in curves if len(curve.marks) > 1]
     if not drawable:
         return
-    apart = _list_apart(drawable, axis)
-    for group in _split(drawable, [*apart, "shapes"]) if splits else [drawable]:
+    apart = _list_apart(drawable, axis) if apart is None else apart
+    for group in _split(drawable, [*apart, "shapes"]):
         varying = _list_varying(group)
         shared = {k: v for k, v in group[0].identity.items() if k not in varying}
         names = _label(shared, ["variant", "benchmark", "interface"])
         context = group[0].descriptor.describe({k: v for k, v in shared.items() if k not in NAMES})
-        labelled = {_label(curve.identity, varying) or names: curve for curve in group}
+        labelled = dict(zip((t or names for t in _list_labels(group, varying)), group, strict=True))
         lines = {label: curve.marks for label, curve in labelled.items()}
         context = f"{names} {context}".strip()
         chart = make(context, lines, max(group, key=lambda c: len(c.marks)))
-        words = group[0].descriptor.traits(axis).title or axis
-        is_size = axis == "size"
-        x_label = f"{words}, bytes" if is_size else words
-        chart = replace(chart, x_label=x_label, counts_bytes=is_size, context=context)
+        chart = replace(
+            chart,
+            x_label=name_axis(group[0].descriptor, axis),
+            counts_bytes=axis == "size",
+            context=context,
+            reference=chart.reference if _share_an_ideal(group) else None,
+        )
         if "interface" in group[0].identity:
             # A plot's file has no caption, and these figures would look alike without it.
             subject = _label(shared, [*apart, "interface"])
@@ -155,20 +187,20 @@ def _make_charts(
         yield replace(chart, dashed=frozenset(dashed))
 
 
-def _chart_metric(
-    points: list[tuple[str, Point]], name: str, axis: str, splits: bool = True
+def chart_metric(
+    points: Members, name: str, axis: str, apart: Sequence[str] | None = None
 ) -> Iterator[Chart]:
     """An axis names one source, so measured and simulated values never share a figure."""
-    by_source: dict[str, list[tuple[str, Point]]] = defaultdict(list)
+    by_source: dict[str, Members] = defaultdict(list)
     for variant, point in points:
         if metric := point.list_metrics().get(name):
             by_source[metric.source].append((variant, point))
     for group in by_source.values():
-        yield from _chart_one_source(group, name, axis, splits)
+        yield from _chart_one_source(group, name, axis, apart)
 
 
 def _chart_one_source(
-    points: list[tuple[str, Point]], name: str, axis: str, splits: bool
+    points: Members, name: str, axis: str, apart: Sequence[str] | None
 ) -> Iterator[Chart]:
     curves: dict[str, Curve] = {}
     metric = points[0][1].list_metrics()[name]
@@ -193,13 +225,16 @@ def _chart_one_source(
             y_label=f"{metric.title or name}, {metric.unit} ({metric.source})",
             caption=f"{context}. Median and quartiles of the launches.",
             lines=lines,
+            higher_is_better=metric.better == "higher",
             reference=ideal if metric.ideal_fact else None,
         )
 
-    return _make_charts(curves.values(), axis, make, splits)
+    return _make_charts(curves.values(), axis, make, apart)
 
 
-def _chart_speedup(comparisons: list[Comparison], axis: str) -> Iterator[Chart]:
+def chart_speedup(
+    comparisons: list[Comparison], axis: str, apart: Sequence[str] | None = None
+) -> Iterator[Chart]:
     curves: dict[str, Curve] = {}
     sources = set()
     for comparison in comparisons:
@@ -229,7 +264,7 @@ def _chart_speedup(comparisons: list[Comparison], axis: str) -> Iterator[Chart]:
             reference=("no change", [Mark(m.x, 1, 1, 1, m.position) for m in longest.marks]),
         )
 
-    return _make_charts(curves.values(), axis, make)
+    return _make_charts(curves.values(), axis, make, apart)
 
 
 def _add_up_histogram(point: Point, name: str) -> Counter[int]:
@@ -240,35 +275,46 @@ def _add_up_histogram(point: Point, name: str) -> Counter[int]:
     return Counter({edge: count for edge, count in totals.items() if count > 0})
 
 
-def _chart_histogram(points: list[tuple[str, Point]], name: str, unit: str) -> Iterator[Chart]:
-    """Of the points with the deepest or slowest searches, under every variant."""
-    totals = [(variant, point, _add_up_histogram(point, name)) for variant, point in points]
-    totals = [entry for entry in totals if entry[2]]
-    if not totals or max(max(counts) for *_, counts in totals) < 2:
-        return
+def chart_histograms(points: Members, name: str) -> list[Chart]:
+    """One for each workload, under every variant and program. The longest searches come first."""
+    workloads: dict[str, list[tuple[str, Point, Counter[int]]]] = defaultdict(list)
+    for variant, point in points:
+        if counts := _add_up_histogram(point, name):
+            workload = point.descriptor.describe(point.descriptor.drop_treatments(point.params))
+            workloads[workload].append((variant, point, counts))
 
-    def workload(point: Point) -> Params:
-        return point.descriptor.drop_treatments(point.params)
+    def find_longest_mean(workload: str) -> float:
+        histograms = (counts for *_, counts in workloads[workload])
+        return max(sum(edge * n for edge, n in each.items()) / each.total() for each in histograms)
 
-    _, deepest, _ = max(totals, key=lambda t: sum(e * n for e, n in t[2].items()) / t[2].total())
-    alike = [entry for entry in totals if workload(entry[1]) == workload(deepest)][:MOST_LINES]
-    lines = {}
-    for variant, point, counts in alike:
-        shares = [(edge, 100 * count / counts.total()) for edge, count in sorted(counts.items())]
-        treatments = {k: v for k, v in point.params.items() if k not in workload(point)}
-        label = f"{variant} {point.benchmark} {point.descriptor.describe(treatments)}".strip()
-        lines[label] = [Mark(edge, share, share, share, edge) for edge, share in shares]
-    context = deepest.descriptor.describe(workload(deepest))
-    yield Chart(
-        title=f"{unit} in each search of the {name.partition('_')[0]} queue",
-        file_stem=f"{name} histogram",
-        context=f"{deepest.benchmark} {context}",
-        x_label=f"{unit}, from this to the next bin",
-        y_label="searches, % (measured)",
-        caption=f"{context}. The point with the longest searches.",
-        lines=lines,
-        steps=True,
-    )
+    def make(workload: str) -> Chart:
+        lines = {}
+        for variant, point, counts in workloads[workload][:MOST_LINES]:
+            shares = [(edge, 100 * n / counts.total()) for edge, n in sorted(counts.items())]
+            treatments = point.descriptor.describe_treatments(point.params)
+            label = f"{variant} {point.benchmark} {treatments}".strip()
+            lines[label] = [Mark(edge, share, share, share, edge) for edge, share in shares]
+        unit = HISTOGRAM_UNITS[name.rpartition("_")[2]]
+        return Chart(
+            title=f"{unit} in each search of the {name.partition('_')[0]} queue",
+            file_stem=f"{name} histogram",
+            context=f"{workloads[workload][0][1].benchmark} {workload}",
+            x_label=f"{unit}, from this to the next bin",
+            y_label="searches, % (measured)",
+            caption=f"{workload}.",
+            lines=lines,
+            steps=True,
+        )
+
+    return list(map(make, sorted(workloads, key=find_longest_mean, reverse=True)))
+
+
+def _chart_longest_searches(points: Members, name: str) -> list[Chart]:
+    return [
+        replace(chart, caption=f"{chart.caption} The point with the longest searches.")
+        for chart in chart_histograms(points, name)[:1]
+        if any(mark.x > 1 for line in chart.lines.values() for mark in line)
+    ]
 
 
 def _list_axes(points: Iterable[Point]) -> list[str]:
@@ -276,7 +322,7 @@ def _list_axes(points: Iterable[Point]) -> list[str]:
     return list(dict.fromkeys(name for name, traits in declared if traits.axis))
 
 
-def _share_scale(charts: list[Chart]) -> list[Chart]:
+def share_scale(charts: list[Chart]) -> list[Chart]:
     def list_ends(chart: Chart) -> list[float]:
         lines = [*chart.lines.values(), chart.reference[1] if chart.reference else []]
         return [end for line in lines for mark in line for end in (mark.y, mark.high)]
@@ -287,7 +333,7 @@ def _share_scale(charts: list[Chart]) -> list[Chart]:
     return [replace(c, y_range=(min(ends[c.y_label]), max(ends[c.y_label]))) for c in charts]
 
 
-def _tell_apart(kinds: list[list[Chart]]) -> list[list[Chart]]:
+def tell_apart(kinds: list[list[Chart]]) -> list[list[Chart]]:
     """A plot's file has no caption, so namesakes say in their titles how they differ."""
     namesakes = defaultdict(list)
     for chart in itertools.chain(*kinds):
@@ -302,30 +348,21 @@ def _tell_apart(kinds: list[list[Chart]]) -> list[list[Chart]]:
     return [list(map(complete, kind)) for kind in kinds]
 
 
-def list_declared_charts(
-    points: dict[str, list[Point]], figures: Iterable[DeclaredFigure]
-) -> Iterator[Chart]:
-    for figure in figures:
-        everything = ((variant, point) for variant, group in points.items() for point in group)
-        chosen = [each for each in everything if figure.selects(each[1].benchmark, each[1].params)]
-        for chart in _chart_metric(chosen, figure.metric, figure.x.replace("-", "_"), splits=False):
-            yield replace(chart, title=figure.title, file_stem="")
-
-
 def list_charts(points: dict[str, list[Point]], comparisons: list[Comparison]) -> list[list[Chart]]:
     """One list for each kind of figure, so that a page with a limit can take some of each."""
-    families: dict[str, list[tuple[str, Point]]] = defaultdict(list)
+    families: dict[str, Members] = defaultdict(list)
     for variant, group in points.items():
         for point in group:
             families[point.descriptor.family or point.benchmark].append((variant, point))
     compared = (row.point for comparison in comparisons for row in comparison.rows)
-    kinds = [list(_chart_speedup(comparisons, axis)) for axis in _list_axes(compared)]
+    kinds = [list(chart_speedup(comparisons, axis)) for axis in _list_axes(compared)]
     for members in families.values():
         recorded = (item for _, point in members for item in point.list_metrics().items())
         metrics = dict.fromkeys(name for name, metric in recorded if metric.plotted)
         axes = _list_axes(point for _, point in members)
-        kinds += [list(_chart_metric(members, name, axis)) for axis in axes for name in metrics]
-        for name in ("posted_hit", "unexpected_hit"):
-            kinds.append(list(_chart_histogram(members, f"{name}_depth", "entries examined")))
-            kinds.append(list(_chart_histogram(members, f"{name}_time", "nanoseconds")))
-    return _tell_apart([_share_scale(kind) for kind in kinds if kind])
+        kinds += [list(chart_metric(members, name, axis)) for axis in axes for name in metrics]
+        for outcome, measure in itertools.product(
+            ["posted_hit", "unexpected_hit"], HISTOGRAM_UNITS
+        ):
+            kinds.append(_chart_longest_searches(members, f"{outcome}_{measure}"))
+    return tell_apart([share_scale(kind) for kind in kinds if kind])

@@ -1,13 +1,17 @@
 """What a single variant's points show, in sentences. They describe medians, and test nothing."""
 
+import itertools
 import statistics
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 
+from matchbench.analysis.cost import list_core_hours
 from matchbench.reading.launches import Metric, Point
+from matchbench.reporting.charts import Chart
 from matchbench.reporting.verdicts import format_number
+from matchbench.units import format_size
 
-MOST_CONTRASTS = 3
+MOST_CONTRASTS, MOST_FIGURES, MOST_LEADERS = 3, 2, 3
 
 
 def _find_median(point: Point, name: str) -> float:
@@ -56,6 +60,19 @@ def _state_emulation_error(points: Sequence[Point]) -> Iterator[str]:
             )
 
 
+def _state_emulation_saving(points: Sequence[Point]) -> Iterator[str]:
+    pairs = _pair_with_emulations(points)
+    costs = ([list_core_hours(point) for point in pair] for pair in pairs)
+    savings = [
+        statistics.median(true) / statistics.median(low) for low, true in costs if low and true
+    ]
+    if savings:
+        yield (
+            f"{pairs[0][1].benchmark} takes {_spell_range(savings)} times the core-hours of "
+            f"{pairs[0][0].benchmark} (measured)."
+        )
+
+
 def _state_deepest(points: Sequence[Point]) -> Iterator[str]:
     depths = [
         (_find_median(point, name) / ideal, point, metric)
@@ -102,6 +119,28 @@ def _state_contrasts(points: Sequence[Point]) -> Iterator[str]:
         yield f"{subject} {_spell_range(values)} times the {what}."
 
 
+def _find_leaders(chart: Chart) -> list[tuple[str, str]]:
+    """Each x at which two lines or more have a mark, with the label of the best."""
+    rivals = defaultdict(list)
+    for label, line in chart.lines.items():
+        for mark in line:
+            x = format_size(mark.x) if chart.counts_bytes else str(mark.x)
+            rivals[mark.position, x].append((-mark.y if chart.higher_is_better else mark.y, label))
+    return [(x, min(marks)[1]) for (_, x), marks in sorted(rivals.items()) if len(marks) > 1]
+
+
+def _state_leaders(charts: Sequence[Chart]) -> Iterator[str]:
+    """Which line of a study's own figure is best, and where."""
+    raced = [(c, leaders) for c in charts if not c.steps and (leaders := _find_leaders(c))]
+    for chart, leaders in raced[:MOST_FIGURES]:
+        spans = []
+        for label, group in itertools.groupby(leaders, key=lambda leader: leader[1]):
+            first, *rest = (x for x, _ in group)
+            spans.append(f"{label} from {first} to {rest[-1]}" if rest else f"{label} at {first}")
+        best = ", ".join(spans) if len(spans) <= MOST_LEADERS else "now one line and now another"
+        yield f"In '{', '.join(chart.title.splitlines())}', the best median is that of {best}."
+
+
 def _state_range(points: Sequence[Point]) -> Iterator[str]:
     point = next((point for point in points if _choose_metric(point)), None)
     if point and (chosen := _choose_metric(point)):
@@ -115,6 +154,8 @@ def _state_range(points: Sequence[Point]) -> Iterator[str]:
         )
 
 
-def list_findings(points: Sequence[Point]) -> list[str]:
-    found = [*_state_emulation_error(points), *_state_deepest(points), *_state_contrasts(points)]
+def list_findings(points: Sequence[Point], figures: Sequence[Chart]) -> list[str]:
+    of_depth = (_state_emulation_error, _state_emulation_saving, _state_deepest)
+    found = [sentence for state in of_depth for sentence in state(points)]
+    found = [*(found or _state_leaders(figures)), *_state_contrasts(points)]
     return [*_state_failures(points), *(found or _state_range(points))]

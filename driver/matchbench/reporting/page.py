@@ -19,10 +19,11 @@ from matchbench.reading.folders import Results
 from matchbench.reading.launches import Point, group_points
 from matchbench.reporting import verdicts
 from matchbench.reporting.answer import list_kinds, list_warnings
-from matchbench.reporting.charts import Chart, list_charts, list_declared_charts
+from matchbench.reporting.charts import Chart, list_charts
+from matchbench.reporting.declared import DeclaredFigures
 from matchbench.reporting.plots import FORMATS, AnyChart, draw_all
 from matchbench.reporting.profile_section import ProfileSection
-from matchbench.reporting.ratio_plot import chart_ratios
+from matchbench.reporting.ratio_plot import chart_all_ratios
 
 MOST_PLOTS = 24
 MOST_CAUSES = 3
@@ -43,7 +44,7 @@ def _write_plots(charts: Sequence[AnyChart], folder: Path) -> Iterator[dict[str,
             stale.unlink()
     for number, (chart, images) in enumerate(zip(charts, draw_all(charts), strict=True), 1):
         words = re.sub(r"[^A-Za-z0-9]+", "-", chart.file_stem or chart.title)
-        name = f"{number:03d}-{words[:80]}"
+        name = f"{number:03d}-{words[:80].strip('-')}"
         for suffix, image in images.items():
             with naming(folder / f"{name}.{suffix}"):
                 (folder / f"{name}.{suffix}").write_bytes(image)
@@ -88,6 +89,7 @@ def write_report(
     comparisons: list[Comparison],
     answer: list[str],
     offload: list[str],
+    declared: DeclaredFigures,
     folder: Path,
     most_plots: int = MOST_PLOTS,
     section: ProfileSection | None = None,
@@ -95,12 +97,10 @@ def write_report(
     points = {name: group_points(launches) for name, launches in results.variants.items()}
     kinds = list_charts(points, comparisons)
     charts = _choose_charts(kinds, most_plots)
-    declared = list(list_declared_charts(points, results.figures))
-    ratios = list(filter(None, map(chart_ratios, comparisons)))
     groups: dict[str, Sequence[AnyChart]] = {
         "profile_plots": section.charts if section else [],
-        "ratio_plots": ratios,
-        "declared_plots": declared,
+        "ratio_plots": chart_all_ratios(comparisons),
+        "declared_plots": [*declared.charts, *declared.maps],
         "plots": charts,
     }
     written = _write_plots(list(itertools.chain(*groups.values())), folder / "plots")
@@ -123,7 +123,7 @@ def write_report(
         shutdowns=describe_shutdowns(results),
         profile=section,
         answer=answer,
-        undrawn=[f.title for f in results.figures if all(c.title != f.title for c in declared)],
+        declared=declared,
         **plots,
         plots_left_out=sum(map(len, kinds)) - len(charts),
         figures=[row for v, group in points.items() for p in group for row in _list_figures(v, p)],

@@ -14,6 +14,7 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import FuncFormatter, LogLocator, NullLocator
 
 from matchbench.reporting.charts import Chart, Mark
+from matchbench.reporting.gain_map import GainMap, draw_gains
 from matchbench.reporting.ratio_plot import RatioChart, draw_ratios
 from matchbench.units import format_size
 
@@ -22,7 +23,7 @@ LABEL_WIDTH, TITLE_WIDTH, MOST_TITLE_LINES = 60, 66, 4
 FORMATS = ["png", "svg"]
 CHARTS_FOR_A_WORKER, MOST_WORKERS = 4, 4
 MARKERS = "osD^vPX*"
-AnyChart = Chart | RatioChart
+AnyChart = Chart | RatioChart | GainMap
 
 
 def _list_ticks(chart: Chart) -> list[str]:
@@ -45,16 +46,19 @@ def _draw_lines(axes: Axes, chart: Chart, places: dict[str, int]) -> None:
         style = "--" if label in chart.dashed else "-"
         # A leading underscore would hide it.
         label = " " + textwrap.fill(label, LABEL_WIDTH, max_lines=3, subsequent_indent="   ")
-        if chart.steps:
-            width = 0.8 / len(chart.lines)
-            lefts = [places[str(mark.x)] - 0.4 + number * width for mark in line]
-            axes.bar(lefts, [mark.y for mark in line], width, align="edge", label=label)
-            continue
         xs, marks = _arrange(line, places)
-        bars = [[max(m.y - m.low, 0) for m in marks], [max(m.high - m.y, 0) for m in marks]]
-        marker = MARKERS[number % len(MARKERS)]
         heights = [mark.y for mark in marks]
-        axes.errorbar(xs, heights, bars, label=label, marker=marker, ls=style, ms=4, capsize=2)
+        errors = [[max(m.y - m.low, 0) for m in marks], [max(m.high - m.y, 0) for m in marks]]
+        if chart.steps or chart.bars:
+            width = 0.8 / len(chart.lines)
+            lefts = [x - 0.4 + number * width for x in xs]
+            shown = errors if chart.bars else None
+            axes.bar(lefts, heights, width, align="edge", yerr=shown, capsize=3, label=label)
+        else:
+            marker = MARKERS[number % len(MARKERS)]
+            axes.errorbar(
+                xs, heights, errors, label=label, marker=marker, ls=style, ms=4, capsize=2
+            )
     if chart.reference:
         xs, marks = _arrange(chart.reference[1], places)
         axes.plot(xs, [mark.y for mark in marks], "k--", linewidth=1, label=chart.reference[0])
@@ -76,7 +80,8 @@ def _ring_doubtful_marks(axes: Axes, chart: Chart, places: dict[str, int]) -> No
 def _scale_y(axes: Axes, chart: Chart) -> None:
     lines = [*chart.lines.values(), chart.reference[1] if chart.reference else []]
     heights = chart.y_range or [mark.y for line in lines for mark in line]
-    if not chart.steps and min(heights) > 0 and max(heights) > 20 * min(heights):
+    is_wide = min(heights) > 0 and max(heights) > 20 * min(heights)
+    if is_wide and not (chart.steps or chart.bars):
         axes.set_yscale("log")
         axes.set_ylim(min(heights) / 1.5, max(heights) * 1.5)
         axes.yaxis.set_major_locator(
@@ -88,11 +93,16 @@ def _scale_y(axes: Axes, chart: Chart) -> None:
     axes.yaxis.set_major_formatter(FuncFormatter(lambda value, _: f"{value:,.10g}"))
 
 
-def _draw_curves(chart: Chart) -> Figure:
-    title = [line for part in chart.title.splitlines() for line in textwrap.wrap(part, TITLE_WIDTH)]
-    title = title[:MOST_TITLE_LINES]
+def _open_figure(title: str) -> tuple[Figure, Axes]:
+    lines = [line for part in title.splitlines() for line in textwrap.wrap(part, TITLE_WIDTH)]
+    lines = lines[:MOST_TITLE_LINES]
     figure = Figure(figsize=(6.4, 4.2))
-    axes = figure.add_axes((0.17, 0.2, 0.8, 0.76 - 0.04 * len(title)))
+    axes = figure.add_axes((0.17, 0.2, 0.8, 0.76 - 0.04 * len(lines)))
+    axes.set_title("\n".join(lines), y=1)  # a fixed place saves measuring the axes
+    return figure, axes
+
+
+def _draw_curves(axes: Axes, chart: Chart) -> None:
     ticks = _list_ticks(chart)
     places = {tick: place for place, tick in enumerate(ticks)}
     _draw_lines(axes, chart, places)
@@ -102,10 +112,19 @@ def _draw_curves(chart: Chart) -> Figure:
     is_size = chart.counts_bytes and all(tick.isdecimal() for tick in ticks)
     labels = [format_size(int(ticks[place])) if is_size else ticks[place] for place in shown]
     axes.set_xticks(shown, labels, rotation=35, ha="right")
-    axes.set_title("\n".join(title), y=1)  # a fixed place saves measuring the axes
     axes.set(xlabel=chart.x_label, ylabel=chart.y_label)
     axes.grid(alpha=0.25)
     axes.legend(fontsize=8, framealpha=0.6)
+
+
+def _draw_figure(chart: AnyChart) -> Figure:
+    if isinstance(chart, RatioChart):
+        return draw_ratios(chart)
+    figure, axes = _open_figure(chart.title)
+    if isinstance(chart, GainMap):
+        figure.colorbar(draw_gains(axes, chart), label=chart.gain_label)
+    else:
+        _draw_curves(axes, chart)
     return figure
 
 
@@ -115,7 +134,7 @@ def draw(chart: AnyChart) -> dict[str, bytes]:
     settings = {"text.parse_math": False, "font.size": 9, "svg.fonttype": "none"}
     with matplotlib.rc_context(settings), warnings.catch_warnings():
         warnings.simplefilter("ignore", UserWarning)
-        figure = _draw_curves(chart) if isinstance(chart, Chart) else draw_ratios(chart)
+        figure = _draw_figure(chart)
         images = {suffix: io.BytesIO() for suffix in FORMATS}
         for suffix, image in images.items():
             figure.savefig(image, format=suffix, dpi=110)

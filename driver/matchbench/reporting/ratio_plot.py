@@ -2,7 +2,7 @@
 
 import math
 import textwrap
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from matplotlib.figure import Figure
 from matplotlib.ticker import FuncFormatter, LogLocator, MaxNLocator, NullLocator
@@ -41,6 +41,7 @@ class RatioChart:
     tolerance: float
     bars: list[Bar]
     file_stem: str = "ratios"
+    x_range: tuple[float, ...] = ()  # that it shares with the other variants' plots
 
 
 def chart_ratios(comparison: Comparison) -> RatioChart | None:
@@ -71,6 +72,12 @@ def chart_ratios(comparison: Comparison) -> RatioChart | None:
     )
 
 
+def chart_all_ratios(comparisons: list[Comparison]) -> list[RatioChart]:
+    charts = list(filter(None, map(chart_ratios, comparisons)))
+    ends = [end for chart in charts for bar in chart.bars for end in (bar.low, bar.high)]
+    return [replace(chart, x_range=(min(ends), max(ends))) for chart in charts]
+
+
 def _shorten(label: str) -> str:
     """Its start names the benchmark, and its end the size and the metric."""
     if len(label) <= LABEL_WIDTH:
@@ -93,6 +100,7 @@ def draw_ratios(chart: RatioChart) -> Figure:
         fills = [colour if bar.has_interval else "white" for bar in bars]
         ratios = [bar.ratio for bar in bars]
         axes.scatter(ratios, places, 18, fills, marker=marker, edgecolors=colour, label=verdict)
+    axes.update_datalim([(end, 0) for end in chart.x_range])
     axes.set_xscale("log")
     left, right = axes.get_xlim()
     steps = (1, 2, 5) if right < 300 * left else (1,)

@@ -4,6 +4,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from matchbench.errors import InputError, UnsupportedError, say
+from matchbench.running.figures import check_figures
 from matchbench.running.points import PlannedPoint, Shelf, find_why_left_out, list_points
 from matchbench.running.study import Study
 from matchbench.running.study_file import Variant
@@ -115,6 +116,7 @@ def prepare_arms(study: Study, launcher: str) -> tuple[Study, list[Arm]]:
     ]
     if len({len(arm.points) for arm in arms}) > 1:
         raise InputError(f"{study.path}: a variant's options replace a list of a benchmark's grid")
+    check_figures(study, arms[0].points)
     for arm in arms:
         for reason in dict.fromkeys(point.unsupported for point in arm.points if point.unsupported):
             say(f"unsupported under '{arm.variant.name}': {reason}")

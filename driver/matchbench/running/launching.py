@@ -75,7 +75,9 @@ class Filler:
             self._continuity.check(slot, run)
         return [run, case, end]
 
-    def _keep(self, slot: Slot, records: list[Record], turn_count: int = 0) -> None:
+    def _keep(
+        self, slot: Slot, records: list[Record], turn_count: int = 0, seconds: float = 0
+    ) -> None:
         run, case, _ = records
         run["warnings"] += self.warnings
         run["launch"] = {
@@ -85,6 +87,7 @@ class Filler:
             "job": os.environ.get("SLURM_JOB_ID"),
             "turns": turn_count,
             "stops_early": self.job.study.stops_early,
+            "seconds": seconds if seconds and not turn_count else None,
         }
         self.folder.keep(slot, records)
         self.on_kept(slot)
@@ -102,7 +105,7 @@ class Filler:
         except (InputError, UnsupportedError):
             self.folder.partial(slot).unlink(missing_ok=True)  # or the next run would adopt it
             raise
-        self._keep(slot, records, turn_count)
+        self._keep(slot, records, turn_count, outcome.seconds)
 
     def _fill_apart(self, slot: Slot) -> None:
         arm, point = self.job.find_arm(slot), self.job.find_point(slot)

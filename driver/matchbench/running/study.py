@@ -9,7 +9,7 @@ from typing import Any
 
 from matchbench.errors import InputError
 from matchbench.files import list_bundled, read_text
-from matchbench.reading.descriptor import DeclaredFigure
+from matchbench.reading.figures import DeclaredFigure
 from matchbench.running.study_file import (
     APART,
     BenchmarkTable,
@@ -141,11 +141,13 @@ def load_study(
 ) -> Study:
     """`mpicc` is for the variants that name none."""
     path = _locate(name)
-    file = check_study_file(path, _parse(path), settings)
+    file = check_study_file(path, _parse(path), settings, quick)
     # A bundled study's relative paths come from --set, so they start where the user is.
     home = Path.cwd() if path in list_bundled().values() else path.parent
     unnamed = [one for one in file.variant if one.optional and not (one.mpicc or one.setup)]
     variants = [one for one in file.variant if one not in unnamed] or [Variant(name="default")]
+    named = [command for command in file.command if command.command[0]]
+    too_long = [command for command in named if quick and not command.quick]
     if launches is None and budget is None:  # a number of launches alone means exactly that many
         budget = file.quick_budget if quick else file.budget
     if launches is None and budget is not None and len(variants) > 1:
@@ -164,14 +166,15 @@ def load_study(
         ],
         commands=[
             command.model_copy(update={"directory": str(home / command.directory)})
-            for command in file.command
-            if command.command[0]
+            for command in named
+            if command not in too_long
         ],
         left_out=[
             f"{command.name}, whose program has not been named with --set"
             for command in file.command
-            if not command.command[0]
+            if command not in named
         ]
+        + [f"{command.name}, which has no quick form" for command in too_long]
         + [f"{variant.name}, whose MPI has not been named with --set" for variant in unnamed],
         is_quick=quick,
         departures=file.departures,

@@ -18,7 +18,7 @@ from pydantic import (
 )
 
 from matchbench.errors import InputError, suggest
-from matchbench.reading.descriptor import DeclaredFigure
+from matchbench.reading.figures import DeclaredFigure
 from matchbench.stacks.launchers import check_launcher
 from matchbench.units import parse_duration
 
@@ -190,6 +190,11 @@ class Command(Table, frozen=True):
     figure: Annotated[Text, AfterValidator(_check_figure)] = ""
     unit: Text = ""
     better: Annotated[str, _one_of(["lower", "higher"])] = "lower"
+    quick: StrictBool = Field(True, exclude=True)  # which is no part of what a launch measures
+
+
+class Figure(Table, DeclaredFigure, frozen=True):
+    """With the keys of every other table: any letter case, and a typo gets a suggestion."""
 
 
 class Preamble(BaseModel):
@@ -197,11 +202,13 @@ class Preamble(BaseModel):
 
     format: Count = FORMAT
     parameters: Variables = {}
+    quick_parameters: Variables = {}
 
 
 class StudyFile(Table, frozen=True):
     format: Count = FORMAT
     parameters: Variables = {}
+    quick_parameters: Variables = {}
     name: Text | None = None
     description: Text = ""
     departures: Text = ""
@@ -215,7 +222,7 @@ class StudyFile(Table, frozen=True):
     variant: Annotated[list[Variant], BeforeValidator(_make_table_list)] = []
     benchmark: Annotated[list[BenchmarkTable], BeforeValidator(_make_table_list)] = []
     command: Annotated[list[Command], BeforeValidator(_make_table_list)] = []
-    figure: Annotated[list[DeclaredFigure], BeforeValidator(_make_table_list)] = []
+    figure: Annotated[list[Figure], BeforeValidator(_make_table_list)] = []
 
 
 def _explain(error: ValidationError) -> str:
@@ -241,12 +248,16 @@ def _validate(schema: type[Schema], data: object, path: Path, values: Mapping[st
         raise InputError(f"{path}: {_explain(error)}") from None
 
 
-def check_study_file(path: Path, data: dict[str, Any], settings: Mapping[str, str]) -> StudyFile:
+def check_study_file(
+    path: Path, data: dict[str, Any], settings: Mapping[str, str], quick: bool
+) -> StudyFile:
     """`settings` are the values of --set."""
     preamble = _validate(Preamble, {key.lower(): value for key, value in data.items()}, path, {})
     if preamble.format > FORMAT:
         raise InputError(f"{path}: this matchbench reads study format {FORMAT}; upgrade it")
-    for name in settings.keys() - preamble.parameters.keys():
-        advice = suggest(name, preamble.parameters)
-        raise InputError(f"--set: {path} has no parameter '{name}'{advice}")
-    return _validate(StudyFile, data, path, preamble.parameters | dict(settings))
+    for source, values in [("--set", settings), ("quick_parameters", preamble.quick_parameters)]:
+        for name in values.keys() - preamble.parameters.keys():
+            advice = suggest(name, preamble.parameters)
+            raise InputError(f"{source}: {path} has no parameter '{name}'{advice}")
+    defaults = preamble.parameters | (preamble.quick_parameters if quick else {})
+    return _validate(StudyFile, data, path, defaults | dict(settings))

@@ -1,5 +1,6 @@
 #include "harness/environment/warnings.h"
 
+#include <omp.h>
 #include <stdlib.h>
 #include <string.h>
 #include <strings.h>
@@ -81,6 +82,23 @@ static void warn_of_crowding(const json_t *ranks, json_t *warnings) {
     json_decref(groups);
 }
 
+/* Each rank's OpenMP runtime knows nothing of the others, and begins at the same first CPU. */
+static void warn_of_stacked_threads(const json_t *ranks, json_t *warnings) {
+    json_t *groups = group_by_cpu_set(ranks);
+    const char *key;
+    json_t *group;
+    json_object_foreach (groups, key, group) {
+        if (omp_get_proc_bind() != omp_proc_bind_false && get_number(group, "ranks") > 1) {
+            WARN(warnings,
+                 "OMP_PROC_BIND puts the main threads of %lld ranks on one CPU, so times include "
+                 "scheduling; set it to false, or give each rank CPUs of its own",
+                 get_number(group, "ranks"));
+            break;
+        }
+    }
+    json_decref(groups);
+}
+
 static void warn_of_shared_host(const json_t *ranks, json_t *warnings) {
     const json_t *first = json_array_get(ranks, 0);
     for (size_t i = 1; i < json_array_size(ranks); i++) {
@@ -152,6 +170,7 @@ json_t *mb_warnings_find(const mb_run_t *run, const json_t *ranks) {
     const mb_benchmark_t *benchmark = run->command.benchmark;
     json_t *warnings = json_array();
     warn_of_crowding(ranks, warnings);
+    warn_of_stacked_threads(ranks, warnings);
     if (benchmark->across_hosts) {
         warn_of_shared_host(ranks, warnings);
     }

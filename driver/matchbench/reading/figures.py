@@ -1,0 +1,68 @@
+"""The figures that a study asks of its report. Its folder keeps them in the manifest."""
+
+from collections.abc import Mapping
+from contextlib import suppress
+from typing import Annotated, Any, Literal, Self
+
+from pydantic import AfterValidator, BaseModel, BeforeValidator, Field, model_validator
+
+from matchbench.units import parse_size
+
+# What a figure can name beside the params.
+VARIANT, BENCHMARK = "variant", "benchmark"
+CORE_HOURS = "core_hours"  # a metric that no program records: the report works it out
+HISTOGRAMS = [
+    f"{queue}_{outcome}_{measure}"
+    for queue in ("posted", "unexpected")
+    for outcome in ("hit", "miss")
+    for measure in ("depth", "time")
+]
+
+
+def _make_list(value: object) -> object:
+    return value if isinstance(value, list) else [value]
+
+
+def _spell(value: object) -> str:
+    """So that "16K" is 16384, 4.0 is 4, and "27" is 27."""
+    text = str(value).lower().removesuffix(".0")
+    with suppress(ValueError):
+        return str(parse_size(text))
+    return text
+
+
+Name = Annotated[str, AfterValidator(lambda name: name.lower().replace("-", "_"))]
+Names = Annotated[list[Name], BeforeValidator(_make_list)]
+Values = Annotated[list[str | int | float | bool], BeforeValidator(_make_list)]
+Kind = Literal["lines", "bars", "speed-up", "map", "histogram", "table"]
+
+
+class DeclaredFigure(BaseModel, frozen=True):
+    """docs/studies.md explains each kind."""
+
+    title: str
+    kind: Annotated[Kind, BeforeValidator(lambda kind: str(kind).lower())] = "lines"
+    metric: Annotated[Names, Field(min_length=1)]
+    x: Name = ""
+    y: Name = ""
+    where: dict[Name, Values] = {}
+    apart: Names = []
+
+    @model_validator(mode="after")
+    def _check_kind(self) -> Self:
+        is_histogram = self.kind == "histogram"
+        for key, is_needed in [("x", not is_histogram), ("y", self.kind == "map")]:
+            if bool(getattr(self, key)) != is_needed:
+                raise ValueError(
+                    f"the kind {self.kind} {'needs' if is_needed else 'has no'} '{key}'"
+                )
+        if is_histogram and not set(self.metric) <= set(HISTOGRAMS):
+            raise ValueError(f"a histogram's 'metric' is one of {', '.join(HISTOGRAMS)}")
+        return self
+
+    def selects(self, variant: str, benchmark: str, params: Mapping[str, Any]) -> bool:
+        found = {VARIANT: variant, BENCHMARK: benchmark, **params}
+        return all(
+            name in found and _spell(found[name]) in map(_spell, wanted)
+            for name, wanted in self.where.items()
+        )
