@@ -101,12 +101,14 @@ static void prepare(mb_case_t *c) {
 /* Takes that many off the end of those that fly, and returns how many were absorbed. */
 static double track_last(state_t *state, size_t count) {
     size_t first = state->flying.count - count;
+    /* A small vault must still reach every thread. */
+    size_t chunk = state->vaults == NULL ? CHUNK : count / (size_t)state->threads / 4 + 1;
     double absorbed = 0;
 #pragma omp parallel num_threads(state->threads) reduction(+ : absorbed)
     {
         int thread = omp_get_thread_num();
         mb_particles_t survivors = state->survivors[thread]; /* off the shared cache line */
-#pragma omp for schedule(dynamic, CHUNK) nowait
+#pragma omp for schedule(dynamic, chunk) nowait
         for (size_t i = first; i < state->flying.count; i++) {
             mb_particle_t *particle = &state->flying.items[i];
             int end = mb_particle_track(particle, &state->block);

@@ -132,12 +132,12 @@ def test_separate_launches_can_be_asked_for_and_are_not_mixed_with_turns(tmp_pat
 
 @pytest.mark.exclusive
 def test_decided_points_drop_out_and_a_planted_slowdown_is_named(tmp_path):
-    slower = 'env = { FAULT = "slow", FAULT_PERCENT = 900 }\n'
+    slower = 'env = { FAULT = "slow", FAULT_PERCENT = 2900 }\n'
     points = QUICK_POINT.replace("size = 8", "size = [8, 16], trials = 16")
     text = f'budget = "5m"\n{FAULTS}{TWO_VARIANTS}{slower}{points}'
-    result = run_study(tmp_path, text, "--tolerance", 100)
+    result = run_study(tmp_path, text, "--tolerance", 500)  # which no noise reaches
     assert "budget of 5 min" in result.err and "budget is spent" not in result.err
-    code, document, _ = compare(tmp_path / "out", "--tolerance", 100)
+    code, document, _ = compare(tmp_path / "out", "--tolerance", 500)
     slow, same = document["points"]
     assert (code, slow["verdict"], slow["params"]["size"]) == (1, "regression", 16)
     assert same["verdict"] in ("no-worse", "equivalent") and same["stops_early"]

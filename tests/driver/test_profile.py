@@ -175,7 +175,7 @@ def test_a_program_that_dies_keeps_its_data(tmp_path, ending, code):
 
 
 @pytest.mark.parametrize("stop", [signal.SIGTERM, signal.SIGKILL])
-@pytest.mark.slow
+@pytest.mark.exclusive
 def test_a_stopped_job_keeps_its_data(tmp_path, stop):
     words = [*WITH_PROBE, "profile", "--out", tmp_path, "--", "timeout", 5]
     words += mpirun(1, PROFILED, 10, "wait")

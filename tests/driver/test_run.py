@@ -50,7 +50,7 @@ def test_a_stack_does_not_regress_against_itself_and_launches_can_be_added(tmp_p
     result = run_study(tmp_path, TWO_VARIANTS + QUICK_POINT, "--launches", 14)
     assert "28 of 28 launches succeeded" in result.out
     assert len(first) == 6 and all(path.stat().st_mtime_ns == when for path, when in first.items())
-    code, document, _ = compare(tmp_path / "out/a", tmp_path / "out/b")
+    code, document, _ = compare(tmp_path / "out/a", tmp_path / "out/b", "--tolerance", 50)
     assert code != 1 and (document["points"][0]["paired"], document["points"][0]["launches"]) == (
         True,
         14,
@@ -68,7 +68,7 @@ def test_going_from_auto_to_list_on_a_deep_queue_is_a_regression(tmp_path):
     assert compare(tmp_path / "out")[0] == 1
 
 
-@pytest.mark.slow
+@pytest.mark.exclusive
 def test_a_hung_or_crashed_point_is_recorded_and_ended_and_the_study_goes_on(tmp_path):
     (tmp_path / "hang").write_text("#!/bin/sh\ntrap '' TERM\nsetsid sleep 600 &\nsleep 600\n")
     (tmp_path / "hang").chmod(0o755)

@@ -176,6 +176,9 @@ int MPI_Precv_init(void *buf, int partitions, MPI_Count count, MPI_Datatype data
 
 /* Native partitions are out of a wrapper's reach on their way, so one is wiped as it lands. */
 int MPI_Waitall(int count, MPI_Request array_of_requests[], MPI_Status array_of_statuses[]) {
+    if (is_planted("pauses")) {
+        usleep(2000); /* as if another process had taken the CPU */
+    }
     int code = PMPI_Waitall(count, array_of_requests, array_of_statuses);
     if (first_partitioned.buffer != NULL && loses_message(MPI_DOUBLE)) {
         memset(first_partitioned.buffer, 0, first_partitioned.bytes);

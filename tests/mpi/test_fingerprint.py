@@ -51,7 +51,7 @@ def test_what_time_does_not_allow_stays_unknown(stack, arguments, structure):
     assert len(case["metrics"]) + len(case["unavailable"]) == 12
 
 
-def test_costs_that_a_busy_neighbour_inflates_are_left_out():
+def test_a_busy_neighbour_leads_to_no_wrong_name():
     loops = [
         subprocess.Popen(["taskset", "-c", str(cpu), "timeout", "60", "sha1sum", "/dev/zero"])
         for cpu in sorted(os.sched_getaffinity(0))[:2]
@@ -62,6 +62,11 @@ def test_costs_that_a_busy_neighbour_inflates_are_left_out():
         for loop in loops:
             loop.terminate()
             loop.wait()
+    assert_right_or_unknown(case["observed"], "global-list")
+
+
+def test_costs_that_pauses_inflate_are_left_out():
+    (case,) = MPICH.bench(NAME, "--seconds 1 --json -", fault="pauses").cases
     assert_right_or_unknown(case["observed"], "global-list")
     assert case["observed"]["posted"]["was_paused"]
     assert len(case["observed"]["posted"]["other_tags"]["timings"]) < 11

@@ -51,7 +51,7 @@ def test_collectives_have_osus_rows_and_a_barrier_has_no_size():
         (FLOOD, "--drain recv", "repeat", "out of order"),
         (FLOOD, "--drain iprobe", "shorten", "7 of its 8 bytes"),
         (RATE, "--comm shared --threads 1 --iterations 2", "corrupt", "wrong data in message 2"),
-        (COLLECTIVES, "--op barrier -i 50 -x 0 -c", "no_barrier", "left the barrier before"),
+        (COLLECTIVES, "--op barrier -i 500 -x 0 -c", "no_barrier", "left the barrier before"),
     ],
 )
 @pytest.mark.sampled

@@ -150,7 +150,8 @@ def test_quicksilvers_queues_are_deeper_for_each_message():
 @pytest.mark.parametrize(("fault", "code"), [("lose_message", 1), ("drop", 124)])
 @pytest.mark.slow
 def test_quicksilvers_queues_notice_lost_particles(fault, code):
-    arguments = f"{ONCE} {SMALL['mini_particles']} --queues quicksilver --timeout 3"
+    arguments = f"{ONCE} {SMALL['mini_particles']} --queues quicksilver"
+    arguments += " --timeout 2" if fault == "drop" else ""
     assert_refused(STOCK.bench("mini_particles", arguments, fault=fault), "mini_particles", code)
 
 

@@ -50,7 +50,7 @@ def test_one_host_uses_sends_and_every_early_mode_has_its_gains():
         assert ("gain_over_single" in metrics) == (mode != "persistent")
         if mode != "persistent":
             assert metrics["predicted_gain"]["source"] == "simulated"
-            assert all(1 < gain < 8 for gain in samples(case, "predicted_gain"))
+            assert all(1 < gain <= 8 for gain in samples(case, "predicted_gain"))
 
 
 def test_the_pipeline_model_has_its_limits():

@@ -1,6 +1,7 @@
 """A probe for the installed Open MPI, run under a real other version.
 
-MATCHBENCH_TEST_OTHER_OMPI names that version's prefix; docs/install.md shows how to get one.
+MATCHBENCH_TEST_OTHER_OMPI names that version's prefix, such as that of
+`micromamba create -y -p ~/ompi5 -c conda-forge openmpi`.
 """
 
 import os

@@ -24,8 +24,9 @@ def _make_list(value: object) -> object:
 
 
 def _spell(value: object) -> str:
-    """So that "16K" is 16384, 4.0 is 4, and "27" is 27."""
+    """So that "16K" is 16384, 4.0 is 4, and "on" is true."""
     text = str(value).lower().removesuffix(".0")
+    text = {"true": "on", "false": "off"}.get(text, text)
     with suppress(ValueError):
         return str(parse_size(text))
     return text
@@ -33,7 +34,7 @@ def _spell(value: object) -> str:
 
 Name = Annotated[str, AfterValidator(lambda name: name.lower().replace("-", "_"))]
 Names = Annotated[list[Name], BeforeValidator(_make_list)]
-Values = Annotated[list[str | int | float | bool], BeforeValidator(_make_list)]
+Values = Annotated[list[Annotated[str, BeforeValidator(str)]], BeforeValidator(_make_list)]
 Kind = Literal["lines", "bars", "speed-up", "map", "histogram", "table"]
 
 
@@ -58,6 +59,12 @@ class DeclaredFigure(BaseModel, frozen=True):
                 )
         if is_histogram and not set(self.metric) <= set(HISTOGRAMS):
             raise ValueError(f"a histogram's 'metric' is one of {', '.join(HISTOGRAMS)}")
+        if self.x == BENCHMARK or (self.x == VARIANT and self.kind in ("speed-up", "map")):
+            raise ValueError(f"the kind {self.kind} cannot have the {self.x} as 'x'")
+        of_own_kind = {CORE_HOURS: ("lines", "bars")} | dict.fromkeys(HISTOGRAMS, ("histogram",))
+        for name in self.metric:
+            if self.kind not in of_own_kind.get(name, [self.kind]):
+                raise ValueError(f"'{name}' needs the kind {' or '.join(of_own_kind[name])}")
         return self
 
     def selects(self, variant: str, benchmark: str, params: Mapping[str, Any]) -> bool:

@@ -86,9 +86,15 @@ def _identify(variant: str, point: Point, axis: str) -> Params:
     return identity
 
 
+def _spell(name: str, value: object) -> str:
+    if name in NAMES:
+        return str(value)
+    return name if value is True else f"{name}={'off' if value is False else value}"
+
+
 def _label(identity: Params, names: Iterable[str]) -> str:
     shown = [(name, identity[name]) for name in names if identity.get(name, "") != ""]
-    return " ".join(str(value) if name in NAMES else f"{name}={value}" for name, value in shown)
+    return " ".join(itertools.starmap(_spell, shown))
 
 
 def _list_varying(curves: list[Curve]) -> list[str]:
@@ -161,12 +167,16 @@ def _make_charts(
     drawable = [curve for curve in curves if len(curve.marks) > 1]
     if not drawable:
         return
+    always_named = apart or []
     apart = _list_apart(drawable, axis) if apart is None else apart
     for group in _split(drawable, [*apart, "shapes"]):
         varying = _list_varying(group)
         shared = {k: v for k, v in group[0].identity.items() if k not in varying}
         names = _label(shared, ["variant", "benchmark", "interface"])
-        context = group[0].descriptor.describe({k: v for k, v in shared.items() if k not in NAMES})
+        told = group[0].descriptor.drop_plain(shared)
+        context = _label(
+            shared, [k for k in shared if k not in NAMES and (k in told or k in always_named)]
+        )
         labelled = dict(zip((t or names for t in _list_labels(group, varying)), group, strict=True))
         lines = {label: curve.marks for label, curve in labelled.items()}
         context = f"{names} {context}".strip()
@@ -204,10 +214,17 @@ def _chart_one_source(
 ) -> Iterator[Chart]:
     curves: dict[str, Curve] = {}
     metric = points[0][1].list_metrics()[name]
+    # Such as one partition for each thread. It would make every point a curve of its own.
+    followers = [
+        param
+        for param in points[0][1].params
+        if all(point.params.get(param) == point.params.get(axis) for _, point in points)
+    ]
     for variant, point in points:
         values = [value for _, value in point.list_values(name)]
         if values and axis in point.params:
             identity = _identify(variant, point, axis)
+            identity = {k: v for k, v in identity.items() if k not in followers or k in NAMES}
             curve = curves.setdefault(repr(identity), Curve(identity, point.descriptor))
             q1, median, q3 = map(float, np.percentile(values, [25, 50, 75]))
             x, position = point.params[axis], _find_position(point, axis)

@@ -149,7 +149,9 @@ def _list_charts(
 ) -> Iterator[Chart]:
     for metric in figure.metric:
         found = _chart(points, comparisons, figure, metric)
-        title = figure.title + f" ({metric})" * (len(figure.metric) > 1)
+        recorded = (point.list_metrics().get(metric) for _, point in points)
+        words = next((each.title for each in recorded if each and each.title), metric)
+        title = figure.title + f", {words}" * (len(figure.metric) > 1)
         named = [replace(chart, title=title, file_stem="") for chart in found]
         yield from charts.tell_apart([charts.share_scale(named)])[0]
 

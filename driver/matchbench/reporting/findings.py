@@ -126,13 +126,15 @@ def _find_leaders(chart: Chart) -> list[tuple[str, str]]:
         for mark in line:
             x = format_size(mark.x) if chart.counts_bytes else str(mark.x)
             rivals[mark.position, x].append((-mark.y if chart.higher_is_better else mark.y, label))
-    return [(x, min(marks)[1]) for (_, x), marks in sorted(rivals.items()) if len(marks) > 1]
+    ranked = [(x, sorted(marks)) for (_, x), marks in sorted(rivals.items()) if len(marks) > 1]
+    return [(x, best[1] if best[0] < second[0] else "several") for x, (best, second, *_) in ranked]
 
 
 def _state_leaders(charts: Sequence[Chart]) -> Iterator[str]:
-    """Which line of a study's own figure is best, and where."""
+    """Which line is best, and where. A figure of several plots is judged by its last."""
     raced = [(c, leaders) for c in charts if not c.steps and (leaders := _find_leaders(c))]
-    for chart, leaders in raced[:MOST_FIGURES]:
+    by_figure = {chart.title.partition("\n")[0]: (chart, leaders) for chart, leaders in raced}
+    for chart, leaders in list(by_figure.values())[:MOST_FIGURES]:
         spans = []
         for label, group in itertools.groupby(leaders, key=lambda leader: leader[1]):
             first, *rest = (x for x, _ in group)

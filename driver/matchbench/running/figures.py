@@ -32,6 +32,11 @@ def _find_problem(figure: DeclaredFigure, points: Sequence[PlannedPoint]) -> str
 
 
 def check_figures(study: Study, points: Sequence[PlannedPoint]) -> None:
+    names = {
+        VARIANT: study.named_variants,
+        BENCHMARK: [*study.named_programs, *(point.benchmark for point in points)],
+    }
     for figure in study.figures:
-        if problem := _find_problem(figure, points):
+        problems = (_find_unknown(key, figure.where.get(key, []), names[key]) for key in names)
+        if problem := next(filter(None, problems), "") or _find_problem(figure, points):
             raise InputError(f"{study.path}: the figure '{figure.title}' has {problem}")

@@ -44,9 +44,8 @@ def warn_if_too_few_launches(job: Job) -> None:
     if len(job.arms) > 1 and study.launches < to_alarm:
         what = "give a verdict on" if study.launches < to_pass else "prove a change in any of"
         say(
-            f"{study.launches} launch{'es' * (study.launches > 1)} cannot {what} {figures} figures; "
-            "a pass needs "
-            f"{to_pass} or more, and an alarm --launches {to_alarm} or more"
+            f"{study.launches} launch{'es' * (study.launches > 1)} cannot {what} {figures} "
+            f"figures; a pass needs {to_pass} or more, and an alarm --launches {to_alarm} or more"
         )
 
 

@@ -55,6 +55,9 @@ class Study:
     is_quick: bool = False
     departures: str = ""
     figures: tuple[DeclaredFigure, ...] = ()
+    # All that the file has, whether or not they run this time.
+    named_variants: tuple[str, ...] = ()
+    named_programs: tuple[str, ...] = ()
 
     @property
     def stops_early(self) -> bool:
@@ -179,6 +182,10 @@ def load_study(
         is_quick=quick,
         departures=file.departures,
         figures=tuple(file.figure),
+        named_variants=tuple(variant.name for variant in [*file.variant, *variants]),
+        named_programs=tuple(
+            [Path(table.name).name for table in file.benchmark] + [c.name for c in file.command]
+        ),
     )
     _check_whole(study)
     return study

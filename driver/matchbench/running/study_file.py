@@ -113,6 +113,10 @@ def _spell_option_name(name: str) -> str:
     return name.lower().replace("_", "-")
 
 
+def _spell_param_names(grid: Options) -> Options:
+    return {name.replace("-", "_"): values for name, values in grid.items()}
+
+
 def _check_figure(pattern: str) -> str:
     try:
         if pattern and re.compile(pattern).groups != 1:
@@ -195,6 +199,8 @@ class Command(Table, frozen=True):
 
 class Figure(Table, DeclaredFigure, frozen=True):
     """With the keys of every other table: any letter case, and a typo gets a suggestion."""
+
+    where: Annotated[Grid, AfterValidator(_spell_param_names)] = {}
 
 
 class Preamble(BaseModel):
