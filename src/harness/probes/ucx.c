@@ -13,6 +13,8 @@ struct mb_meter {
 };
 
 static mb_ucx_probe_t *ucx;
+/* UCX sees this table only while it is in use, because its hooks are cheapest without one. */
+static mb_match_counts_t **by_context;
 
 static bool explain_absence(const mb_library_t *library, mb_error_t *why) {
     if (strcmp(library->pml, "ucx") != 0) {
@@ -35,20 +37,19 @@ static bool connect(const mb_library_t *library) {
         mb_abandon(MB_UNSUPPORTED, error.message);
     }
     ucx->context_mask = MB_UCX_CONTEXT_MASK;
-    ucx->by_context = calloc(MB_UCX_CONTEXT_MASK + 1, sizeof(mb_match_counts_t *));
+    by_context = calloc(MB_UCX_CONTEXT_MASK + 1, sizeof(mb_match_counts_t *));
     ucx->tally_by_context = calloc(MB_UCX_CONTEXT_MASK + 1, sizeof(mb_match_tally_t *));
-    if (ucx->by_context == NULL || ucx->tally_by_context == NULL) {
+    if (by_context == NULL || ucx->tally_by_context == NULL) {
         mb_abandon(MB_FAILED, "out of memory");
     }
     return true;
 }
 
 static void disconnect(void) {
-    mb_match_counts_t **table = ucx->by_context;
     mb_match_tally_t **tallies = ucx->tally_by_context;
     ucx->by_context = NULL;
     ucx->tally_by_context = NULL;
-    free(table);
+    free(by_context);
     free(tallies);
 }
 
@@ -69,7 +70,10 @@ static void select_engine(const char *engine, mb_probe_level_t level, uint32_t b
  */
 static mb_meter_t *open_meter(MPI_Comm comm, mb_case_t *c) {
     int found;
+    mb_match_counts_t **before = ucx->by_context;
+    ucx->by_context = by_context;
     MPI_Iprobe(c->rank, LEARNING_TAG, comm, &found, MPI_STATUS_IGNORE);
+    ucx->by_context = before;
     uint64_t context = ucx->latest_receive_tag & MB_UCX_CONTEXT_MASK;
     if (ucx->latest_receive_tag != mb_ucx_pack_tag(LEARNING_TAG, c->rank, context)) {
         mb_abandon(MB_UNSUPPORTED,
@@ -95,18 +99,20 @@ static bool is_engine_in_use(void) {
 }
 
 static void close_meter(mb_meter_t *meter) {
-    ucx->by_context[meter->context] = NULL;
+    by_context[meter->context] = NULL;
     ucx->tally_by_context[meter->context] = NULL;
     free(meter);
 }
 
 static void begin(mb_meter_t *meter) {
     memset(&meter->counts, 0, sizeof meter->counts);
-    ucx->by_context[meter->context] = &meter->counts;
+    by_context[meter->context] = &meter->counts;
+    ucx->by_context = by_context;
 }
 
 static void end(mb_meter_t *meter, mb_match_counts_t *since_begin) {
-    ucx->by_context[meter->context] = NULL;
+    by_context[meter->context] = NULL;
+    ucx->by_context = NULL; /* the harness ends all its meters together */
     *since_begin = meter->counts;
 }
 

@@ -12,7 +12,6 @@ extern mb_ucx_probe_t mb_ucx_state __attribute__((visibility("hidden")));
 
 typedef struct {
     mb_match_counts_t *counts;  /* NULL where nobody watches this communicator */
-    mb_match_tally_t *tally;    /* likewise; set even where searches are not counted */
     mb_ucx_context_t *profiled; /* NULL without a profile */
     uint64_t started;
     uint32_t depth;
@@ -34,9 +33,16 @@ MB_ALWAYS_INLINE mb_ucx_context_t *mb_ucx_find_profiled(const void *queues, uint
 
 MB_ALWAYS_INLINE mb_ucx_search_t mb_ucx_search_begin(const void *queues, uint64_t tag,
                                                      mb_queue_id_t queue) {
-    mb_ucx_search_t search = {.profiled = mb_ucx_find_profiled(queues, tag)};
+    mb_ucx_search_t search = {0};
+    if (__builtin_expect(mb_ucx_state.by_context == NULL && queues != mb_ucx_profiled_queues, 1)) {
+        return search;
+    }
+    /* A reader learns a communicator's context from the tag of a receive that it has just made. */
+    if (queue == MB_QUEUE_UNEXPECTED) {
+        mb_ucx_state.latest_receive_tag = tag;
+    }
+    search.profiled = mb_ucx_find_profiled(queues, tag);
     search.counts = mb_ucx_find_counts(tag);
-    search.tally = mb_ucx_find_tally(tag);
     bool is_sample = search.profiled != NULL && mb_recorder_draw(&search.profiled->recorder, queue);
     if (is_sample || (search.counts != NULL && mb_ucx_state.timed)) {
         search.started = mb_clock_read();
@@ -48,12 +54,13 @@ MB_ALWAYS_INLINE mb_ucx_search_t mb_ucx_arrival_begin(const void *queues, uint64
     return mb_ucx_search_begin(queues, tag, MB_QUEUE_POSTED);
 }
 
-/* A reader learns a communicator's context from the tag of a receive that it has just made. */
 MB_ALWAYS_INLINE mb_ucx_search_t mb_ucx_receive_begin(const void *queues, uint64_t tag) {
-    if (mb_ucx_state.by_context != NULL) {
-        mb_ucx_state.latest_receive_tag = tag;
-    }
     return mb_ucx_search_begin(queues, tag, MB_QUEUE_UNEXPECTED);
+}
+
+/* One test for both, which keeps the counting out of the way of a search that has neither. */
+MB_ALWAYS_INLINE bool mb_ucx_is_watched(mb_ucx_search_t search) {
+    return __builtin_expect(((uintptr_t)search.counts | (uintptr_t)search.profiled) != 0, 0);
 }
 
 MB_ALWAYS_INLINE void mb_ucx_search_end(mb_ucx_search_t search, mb_outcome_t outcome) {
@@ -71,19 +78,25 @@ MB_ALWAYS_INLINE void mb_ucx_search_end(mb_ucx_search_t search, mb_outcome_t out
 }
 
 MB_ALWAYS_INLINE void mb_ucx_arrival_end(mb_ucx_search_t search, uint64_t tag, bool hit) {
-    mb_ucx_search_end(search, hit ? MB_POSTED_HIT : MB_POSTED_MISS);
-    /* Every message that the card does not match searches the posted queue exactly once. */
-    if (search.tally != NULL) {
-        search.tally->in_software++;
+    if (mb_ucx_is_watched(search)) {
+        mb_ucx_search_end(search, hit ? MB_POSTED_HIT : MB_POSTED_MISS);
+        if (search.profiled != NULL) {
+            mb_ucx_profile_arrival(search.profiled, search.depth, tag, hit);
+        }
     }
-    if (search.profiled != NULL) {
-        mb_ucx_profile_arrival(search.profiled, search.depth, tag, hit);
+    /* Every message that the card does not match searches the posted queue exactly once. */
+    mb_match_tally_t *tally = mb_ucx_find_tally(tag);
+    if (tally != NULL) {
+        tally->in_software++;
     }
 }
 
 /* `caller` is the name that UCX gives the search in its log. `found` is the message's tag. */
 MB_ALWAYS_INLINE void mb_ucx_receive_end(mb_ucx_search_t search, uint64_t tag, uint64_t mask,
                                          const char *caller, bool hit, uint64_t found) {
+    if (!mb_ucx_is_watched(search)) {
+        return;
+    }
     mb_ucx_search_end(search, hit ? MB_UNEXPECTED_HIT : MB_UNEXPECTED_MISS);
     if (search.profiled != NULL) {
         bool is_probe = strcmp(caller, "probe") == 0;
