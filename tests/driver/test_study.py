@@ -9,6 +9,7 @@ from matchbench.files import list_bundled
 from matchbench.running.study import load_study
 
 HALO = '[[benchmark]]\nname = "halo_lowcost"\n'
+FIGURE = HALO + '[[figure]]\ntitle = "t"\nx = "threads"\n'
 LONG_LIST = list(range(1, 200))
 
 
@@ -39,6 +40,12 @@ def commands_of(result):
         (HALO + "ranks = 3", ["exactly 2 ranks"]),
         ('[[variant]]\nname = "a"\noptions.engin = "list"\n' + HALO, ["'engin'", "'engine'"]),
         ('[[variant]]\nname = "a"\n' * 2 + HALO, ["name of its own"]),
+        (FIGURE + 'metric = "items_serched"', ["'items_serched'", "'items_searched'"]),
+        (FIGURE + 'metric = "max_depth"\napart = "stencl"', ["'stencl'", "'stencil'"]),
+        (FIGURE + 'metric = "max_depth"\nwhere.benchmark = "halo"', ["unknown benchmark 'halo'"]),
+        (FIGURE + 'metric = "max_depth"\nkind = "map"', ["[[figure]] number 1", "needs 'y'"]),
+        (FIGURE + 'metric = "core_hours"\nkind = "table"', ["needs the kind lines or bars"]),
+        ("quick_parameters.n = 1\n" + HALO, ["quick_parameters", "no parameter 'n'"]),
         ("launches = 0\n" + HALO, ["at least 1"]),
         ("format = 2\n" + HALO, ["format 1"]),
         ("launches = ", ["not valid TOML"]),
@@ -65,6 +72,17 @@ def test_a_study_as_people_save_it_reads_like_a_clean_one(tmp_path):
     text = "\ufeff# Ünicode banner\n\nLaunches = 4\n" + QUICK_POINT.replace("size", "SIZE")
     (tmp_path / "study.toml").write_bytes(text.replace("\n", "\r\n").encode())
     assert load_study(str(tmp_path / "study.toml"), False, {}, None) == clean
+
+
+def test_the_quick_form_has_its_own_parameters_and_leaves_out_a_long_command():
+    programs = {"lulesh": "lulesh", "fds": "fds", "lulesh_size": "5"}
+    quick, full = (load_study("applications", form, programs, None) for form in (True, False))
+    assert [(c.command, c.ranks) for c in quick.commands] == [
+        (["lulesh", "-s", "5", "-i", "50"], 8)
+    ]
+    assert quick.left_out == ["fds, which has no quick form"]
+    assert [command.ranks for command in full.commands] == [27, 8]
+    assert {variant.env["OMP_NUM_THREADS"] for variant in quick.variants} == {"1"}
 
 
 def test_a_grid_becomes_one_launch_for_each_point(tmp_path):

@@ -3,6 +3,7 @@
 
 #include <string.h>
 
+#include "match/masked.h"
 #include "matchbench/match.h"
 #include "matchbench/statistics.h"
 
@@ -66,6 +67,28 @@ TEST(cost_is_flat_from_a_thousand_to_half_a_million_entries) {
     }
 }
 
+/* UCX destroys this index as soon as it is empty, so only its peak matters. */
+static double find_masked_bytes(mb_queue_id_t id, uint32_t count) {
+    mb_matcher_t *index = mb_masked_create();
+    for (uint64_t tag = 0; tag < count; tag++) {
+        assert_true(id == MB_QUEUE_POSTED
+                        ? mb_masked_add_receive(index, tag, UINT64_MAX, tag, order)
+                        : mb_masked_add_message(index, tag, order));
+    }
+    uint32_t depth; /* a miss files every message */
+    assert_null(mb_masked_find_message(index, count, UINT64_MAX, &depth));
+    double bytes = (double)mb_match_count_bytes(index) / count;
+    mb_masked_destroy(index);
+    return bytes;
+}
+
+TEST(memory_is_flat_inside_ucx_too) {
+    for (mb_queue_id_t id = 0; id < MB_QUEUE_COUNT; id++) {
+        double few = find_masked_bytes(id, 1000), many = find_masked_bytes(id, MOST);
+        assert_true(many < 1.1 * few && few < 400);
+    }
+}
+
 TEST(strides_do_not_degrade_the_tables) {
     for (size_t i = 0; i < COUNT_OF(hashed); i++) {
         for (uint32_t shift = 0; shift <= 18; shift++) {
@@ -96,6 +119,7 @@ TEST(an_idle_matcher_is_small) {
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(cost_is_flat_from_a_thousand_to_half_a_million_entries),
+        cmocka_unit_test(memory_is_flat_inside_ucx_too),
         cmocka_unit_test(strides_do_not_degrade_the_tables),
         cmocka_unit_test(four_and_auto_stay_flat_with_wildcards),
         cmocka_unit_test(an_idle_matcher_is_small),

@@ -53,11 +53,11 @@ def conclude(
         most_plots or page.MOST_PLOTS,
         profile,
     )
-    lines = [*([profile.advice] if profile else []), *answer, ""]
+    lines = [*([profile.advice] if profile else []), *answer, *offload, ""]
     lines += [f"warning: {warning}" for warning in list_warnings(results.launches)]
     lines += page.describe_shutdowns(results)
     tables = (verdicts.format_table(each, ROWS_AFTER_RUN, results.left_out) for each in comparisons)
-    lines += offload or [f"{table}\n" for table in tables]
+    lines += [] if offload else [f"{table}\n" for table in tables]
     print(verdicts.printable("\n".join([*lines, f"report: {path}"])))
 
 
