@@ -85,6 +85,13 @@ def test_the_quick_form_has_its_own_parameters_and_leaves_out_a_long_command():
     assert {variant.env["OMP_NUM_THREADS"] for variant in quick.variants} == {"1"}
 
 
+def test_threads_are_spread_only_where_each_rank_has_a_host(tmp_path):
+    text = "spread_threads = true\n" + HALO
+    (shared,) = commands_of(dry_run(tmp_path, text))
+    (apart,) = commands_of(dry_run(tmp_path, text, "--hosts", "a,b"))
+    assert "OMP_PROC_BIND" not in shared and "OMP_PROC_BIND=spread" in apart
+
+
 def test_a_grid_becomes_one_launch_for_each_point(tmp_path):
     text = HALO + 'options = { threads = ["2,2,2", "4x4"], size = [0, "1K:4K"], overtaking = true }'
     commands = commands_of(dry_run(tmp_path, text))

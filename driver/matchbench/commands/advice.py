@@ -76,17 +76,17 @@ def _state_verification(found: Profile, engine: str, remedy: Remedy, result: dic
     )
 
 
-def recall_advice(found: Profile, folder: Path) -> str:
-    """For the report: the advice, and what its latest verification measured."""
+def recall_advice(found: Profile, folder: Path) -> tuple[list[str], str]:
+    """For the report: the advice's lines, and what its latest verification measured."""
     try:
         advice = advising.advise(found, folder, load_model(SHIPPED))
     except StoppedError:
         raise
     except DriverError as error:
-        return f"There is no advice: {error}"
+        return [f"There is no advice: {error}"], ""
     kept = folder / VERIFY_FOLDER / OUTCOME
-    proof = read_text(kept) if kept.is_file() else "\nNot verified; advise --verify measures it."
-    return "\n".join([*explaining.explain(found, advice), proof])
+    proof = read_text(kept) if kept.is_file() else "Not verified; advise --verify measures it."
+    return list(explaining.explain(found, advice)), proof.strip()
 
 
 def advise(arguments: Namespace) -> int:

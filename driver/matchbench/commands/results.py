@@ -43,6 +43,7 @@ def conclude(
     offload = judge_offload(variants, comparisons) if variants else []
     declared = make_declared_figures(results, comparisons)
     answer = state_answer(results, comparisons, bool(offload), declared.charts)
+    answer = [*(profile.answer if profile else []), *answer]
     path = page.write_report(
         results,
         comparisons,
@@ -53,7 +54,7 @@ def conclude(
         most_plots or page.MOST_PLOTS,
         profile,
     )
-    lines = [*([profile.advice] if profile else []), *answer, *offload, ""]
+    lines = [*answer, *offload, *([profile.advice] if profile else []), ""]
     lines += [f"warning: {warning}" for warning in list_warnings(results.launches)]
     lines += page.describe_shutdowns(results)
     tables = (verdicts.format_table(each, ROWS_AFTER_RUN, results.left_out) for each in comparisons)
@@ -115,7 +116,7 @@ def report(arguments: Namespace) -> int:
     if profile is not None:
         from matchbench.commands.advice import recall_advice  # slow to import, and rarely needed
 
-        section = make_section(profile, recall_advice(profile, arguments.results))
+        section = make_section(profile, *recall_advice(profile, arguments.results))
     conclude(results, folder, arguments.tolerance, arguments.plots, section)
     return 0
 

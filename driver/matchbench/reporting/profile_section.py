@@ -13,7 +13,8 @@ MOST_ROWS = 20
 @dataclass(frozen=True)
 class ProfileSection:
     command: str
-    advice: str
+    answer: list[str]
+    advice: str  # the rest of it
     sentences: list[str]
     tables: list[Table]
     charts: list[Chart]
@@ -34,11 +35,20 @@ def _chart(title: str, unit: str, counted: str, histograms: dict[str, list[int]]
     return [Chart(title, *axes, "All ranks and communicators.", lines, steps=True)] if lines else []
 
 
-def make_section(profile: Profile, advice: str) -> ProfileSection:
-    depths = {name: add_searches(profile.rows, [name]).depths for name in OUTCOMES}
+def make_section(profile: Profile, advice: list[str], proof: str) -> ProfileSection:
+    depths = {
+        name.replace("_", " "): add_searches(profile.rows, [name]).depths for name in OUTCOMES
+    }
     label = "arrivals" if profile.source == "probe" else "sends, through PMPI"
     sizes = {label: add_histograms(row.sizes for row in profile.rows)}
     charts = _chart("depth histogram", "entries examined", "searches", depths)
     charts += _chart("message size histogram", "bytes", "messages", sizes)
     tables = list_tables(profile, MOST_ROWS)
-    return ProfileSection(shlex.join(profile.command), advice, [*describe(profile)], tables, charts)
+    (verdict, *details), (conditions, *sentences) = advice, describe(profile)
+    hosts = sorted({process.host for process in profile.processes})
+    where = f"Hosts: {hosts[0]}" + f" and {len(hosts) - 1} more" * (len(hosts) > 1)
+    answer = [*filter(None, [verdict, proof]), f"{conditions} {where}."]
+    if profile.why_partial:
+        answer.append(sentences.pop(0))
+    command = shlex.join(profile.command)
+    return ProfileSection(command, answer, "\n".join(details).strip(), sentences, tables, charts)

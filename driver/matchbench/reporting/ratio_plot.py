@@ -78,8 +78,14 @@ def chart_all_ratios(comparisons: list[Comparison]) -> list[RatioChart]:
     return [replace(chart, x_range=(min(ends), max(ends))) for chart in charts]
 
 
-def _shorten(label: str) -> str:
-    """Its start names the benchmark, and its end the size and the metric."""
+def _shorten(label: str, labels: list[str]) -> str:
+    """First without the params that all rows of its benchmark share, and then in the middle."""
+    if len(label) > LABEL_WIDTH:
+        point, _, metric = label.rpartition(": ")
+        benchmark, *params = point.split() or [""]
+        alike = (other.rpartition(": ")[0].split() for other in labels)
+        shared = set(params).intersection(*(words for words in alike if words[:1] == [benchmark]))
+        label = f"{' '.join([benchmark, *(p for p in params if p not in shared)])}: {metric}"
     if len(label) <= LABEL_WIDTH:
         return label
     return f"{label[: LABEL_WIDTH // 2]} ... {label[-LABEL_WIDTH // 2 :]}"
@@ -107,8 +113,8 @@ def draw_ratios(chart: RatioChart) -> Figure:
     axes.xaxis.set_major_locator(MaxNLocator(7) if right < 5 * left else LogLocator(subs=steps))
     axes.xaxis.set_minor_locator(NullLocator())
     axes.xaxis.set_major_formatter(FuncFormatter(lambda value, _: f"{value:,.10g}"))
-    labelled = chart.bars if len(chart.bars) <= MOST_LABELS else []
-    labels = [_shorten(bar.label) for bar in labelled]
+    whole = [bar.label for bar in chart.bars] if len(chart.bars) <= MOST_LABELS else []
+    labels = [_shorten(label, whole) for label in whole]
     axes.set_yticks(range(len(labels)), labels, fontsize=7)
     axes.set(ylim=(-1, len(chart.bars)), xlabel=chart.x_label)
     axes.grid(alpha=0.25)

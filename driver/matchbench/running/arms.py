@@ -27,14 +27,20 @@ class Arm:
     suite: Suite | None  # None where the study names none of its programs
     points: list[PlannedPoint]
     env: dict[str, str]  # the stack's, and later with the probe in it
+    spreads_threads: bool = False
     probe: str = ""  # the kind that is loaded
     why_no_probe: str = ""
     openshmem: OpenShmem | None = None  # once it has been tried
 
-    def _prepare_environment(self, layout: Layout, threads: int | None) -> dict[str, str]:
+    def list_settings(self, layout: Layout, threads: int | None) -> dict[str, str]:
+        """What a launch gets beyond the stack's environment."""
         defaults = {"OMP_WAIT_POLICY": "passive"} if layout.is_crowded_by(threads) else {}
+        # Ranks that share a host would all put their main thread on its first CPU.
+        if self.spreads_threads and layout.threaded and layout.ranks_per_host == 1:
+            defaults["OMP_PROC_BIND"] = "spread"
         # The placement controls win over the shell, as options would. The variant wins over both.
-        return defaults | self.env | self.launcher.list_controls(layout) | self.variant.env
+        unset = {name: value for name, value in defaults.items() if name not in self.env}
+        return unset | self.launcher.list_controls(layout) | self.variant.env
 
     def _spell_launcher(
         self, site: Site, point: PlannedPoint, mark: dict[str, str], extra: list[str]
@@ -45,7 +51,7 @@ class Arm:
         if point.openshmem and self.openshmem:
             launcher = replace(launcher, program=self.openshmem.launcher, mca=self.openshmem.mca)
         layout = point.lay_out(site)
-        env = self._prepare_environment(layout, point.threads) | mark
+        env = self.env | self.list_settings(layout, point.threads) | mark
         return launcher.spell(layout, env, [*extra, *self.variant.launcher_args]), env
 
     def spell_launch(
@@ -68,7 +74,7 @@ class Arm:
 
     def try_launch(self, layout: Layout, directory: str | None = None) -> list[Rank]:
         """Starts the witness as a point of that layout would be started."""
-        env = self._prepare_environment(layout, None)
+        env = self.env | self.list_settings(layout, None)
         return trial.try_launch(self.launcher, layout, env, self.variant.launcher_args, directory)
 
 
@@ -111,6 +117,7 @@ def prepare_arms(study: Study, launcher: str) -> tuple[Study, list[Arm]]:
             suite=shelf.suite,
             points=list_points(study, variant, shelf, shelves),
             env=shelf.stack.env,
+            spreads_threads=study.spreads_threads,
         )
         for variant, shelf, its_launcher in zip(variants, shelves, launchers, strict=True)
     ]

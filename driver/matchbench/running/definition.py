@@ -115,6 +115,8 @@ def define_study(study: Study, arms: list[Arm]) -> Definition:
         "the variants": json.dumps([arm.variant.name for arm in arms]),
         "the seed": str(study.seed),
     }
+    if study.spreads_threads:
+        definition["'spread_threads'"] = "true"
     for arm in arms:
         definition |= _spell(arm, _list_study_parts(arm))
     return definition

@@ -71,7 +71,7 @@ def print_commands(job: Job, out: Path) -> None:
             words, _ = arm.spell_launch(job.site, point, study.seed, out / "LAUNCH.jsonl", {})
             settings = arm.variant.env
             if point.ranks:
-                settings = arm.launcher.list_controls(point.lay_out(job.site)) | settings
+                settings = arm.list_settings(point.lay_out(job.site), point.threads)
             variables = [f"{name}={value}" for name, value in settings.items()]
             print(shlex.join(["env", *variables, *words] if variables else words))
 

@@ -53,6 +53,7 @@ class Study:
     left_out: list[str]  # parts of the file, each with the reason
     point_count: int = 0  # that suit the site, once that is known
     is_quick: bool = False
+    spreads_threads: bool = False
     departures: str = ""
     figures: tuple[DeclaredFigure, ...] = ()
     # All that the file has, whether or not they run this time.
@@ -180,6 +181,7 @@ def load_study(
         + [f"{command.name}, which has no quick form" for command in too_long]
         + [f"{variant.name}, whose MPI has not been named with --set" for variant in unnamed],
         is_quick=quick,
+        spreads_threads=file.spread_threads,
         departures=file.departures,
         figures=tuple(file.figure),
         named_variants=tuple(variant.name for variant in [*file.variant, *variants]),
