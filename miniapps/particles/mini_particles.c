@@ -19,6 +19,7 @@ typedef struct {
 typedef struct {
     mb_block_t block;
     int threads;
+    size_t chunk; /* particles that a thread takes at once; a small vault must reach every thread */
     mb_mail_t *mail; /* one of these two, as --queues says */
     mb_vaults_t *vaults;
     mb_particles_t flying;
@@ -63,6 +64,8 @@ static mb_status_t setup(mb_case_t *c) {
     state->block = mb_block_find(c);
     state->threads = (int)config->grid.threads;
     state->survivors = mb_app_allocate(config->grid.threads, sizeof(mb_particles_t));
+    state->chunk =
+        config->queues == QUICKSILVER ? config->batch / config->grid.threads / 4 + 1 : CHUNK;
     MPI_Comm comm = mb_case_comms(c)[0];
     if (config->queues == QUICKSILVER) {
         state->vaults = mb_vaults_open(&state->block, comm, state->threads, config->batch);
@@ -101,14 +104,12 @@ static void prepare(mb_case_t *c) {
 /* Takes that many off the end of those that fly, and returns how many were absorbed. */
 static double track_last(state_t *state, size_t count) {
     size_t first = state->flying.count - count;
-    /* A small vault must still reach every thread. */
-    size_t chunk = state->vaults == NULL ? CHUNK : count / (size_t)state->threads / 4 + 1;
     double absorbed = 0;
 #pragma omp parallel num_threads(state->threads) reduction(+ : absorbed)
     {
         int thread = omp_get_thread_num();
         mb_particles_t survivors = state->survivors[thread]; /* off the shared cache line */
-#pragma omp for schedule(dynamic, chunk) nowait
+#pragma omp for schedule(dynamic, state->chunk) nowait
         for (size_t i = first; i < state->flying.count; i++) {
             mb_particle_t *particle = &state->flying.items[i];
             int end = mb_particle_track(particle, &state->block);

@@ -109,12 +109,15 @@ def train(runs: Sequence[Run]) -> tuple[Model, Table]:
         accuracy={name: _export(hits.mean()) for name, hits in right.items()},
         classifiers=classifiers,
     )
+    constant = "always no gain"
+    right[constant] = np.array([not run.should_switch for run in runs])
     rows = [
         [
             name,
             *(f"{right[name][mask].mean():.0%}" if any(mask) else "-" for mask in subsets.values()),
         ]
-        for name in model.ranking
+        for name in [*model.ranking, constant]
     ]
     headings = ["predictor", *(f"{name} ({sum(mask)})" for name, mask in subsets.items())]
-    return model, Table("Accuracy on held-out programs, against measured gains", headings, rows)
+    title = f"Accuracy on held-out programs, {programs} in all, against measured gains"
+    return model, Table(title, headings, rows)

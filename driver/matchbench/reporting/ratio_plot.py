@@ -1,6 +1,7 @@
 """The plot that opens a comparison: every figure's ratio and its interval."""
 
 import math
+import re
 import textwrap
 from dataclasses import dataclass, replace
 
@@ -79,13 +80,12 @@ def chart_all_ratios(comparisons: list[Comparison]) -> list[RatioChart]:
 
 
 def _shorten(label: str, labels: list[str]) -> str:
-    """First without the params that all rows of its benchmark share, and then in the middle."""
-    if len(label) > LABEL_WIDTH:
-        point, _, metric = label.rpartition(": ")
-        benchmark, *params = point.split() or [""]
-        alike = (other.rpartition(": ")[0].split() for other in labels)
-        shared = set(params).intersection(*(words for words in alike if words[:1] == [benchmark]))
-        label = f"{' '.join([benchmark, *(p for p in params if p not in shared)])}: {metric}"
+    """Params that all rows of its benchmark share give way first, as far as they must."""
+    benchmark, *params = label.rpartition(": ")[0].split() or [""]
+    alike = [other.replace(":", "").split() for other in labels if other.startswith(benchmark)]
+    for param in params:
+        if len(label) > LABEL_WIDTH and all(param in words for words in alike):
+            label = re.sub(rf"( \.\.\.)? {re.escape(param)}(?=[ :])", " ...", label, count=1)
     if len(label) <= LABEL_WIDTH:
         return label
     return f"{label[: LABEL_WIDTH // 2]} ... {label[-LABEL_WIDTH // 2 :]}"
