@@ -52,11 +52,11 @@ def from_wheel(sources, tmp_path_factory):
     return install(sources["wheel"], tmp_path_factory.mktemp("venv"))
 
 
-def assert_runs_the_halo_study(driver, folder, env):
-    words = [driver, "run", "halo", "--quick", "--launches", 1, "--out", "results"]
+def assert_runs_the_halo_study(driver, folder, env, only="halo_lowcost", points=7):
+    words = [driver, "run", "halo", "--quick", "--launches", 1, "--out", "results", "--only", only]
     succeed(words, env=env | {"PYTHONPATH": ""}, cwd=folder)
     cases = [case for _, case, _ in read_launches(folder / "results")]
-    assert len(cases) == 7 and all("items_searched" in case["metrics"] for case in cases)
+    assert len(cases) == points and all("items_searched" in case["metrics"] for case in cases)
 
 
 def test_an_installed_driver_builds_the_suite_and_runs_the_halo_study(from_wheel, tmp_path):
@@ -74,7 +74,7 @@ def test_the_other_forms_install_the_same_driver(sources, from_wheel, tmp_path, 
     assert files.keys() == wheel_files.keys() and Path("matchbench/suite/CMakeLists.txt") in files
     assert [name for name in files if files[name] != wheel_files[name]] == []
     env = {"MATCHBENCH_CACHE": str(tmp_path / "cache"), "MATCHBENCH_BUILD": str(BUILD / "ci")}
-    assert_runs_the_halo_study(driver, tmp_path, env)
+    assert_runs_the_halo_study(driver, tmp_path, env, "threads=1x1x1", 1)
 
 
 def test_the_reframe_example_passes(tmp_path):

@@ -11,6 +11,7 @@ from matchbench.analysis.offload import judge_offload
 from matchbench.reading.folders import load_results
 from matchbench.reporting.answer import state_answer
 from matchbench.reporting.declared import make_declared_figures
+from matchbench.reporting.plots import draw
 from matchbench.running.study import load_study
 from support import ROOT
 
@@ -61,6 +62,7 @@ def test_the_halo_papers_errors_costs_and_overlays(conclude):
     assert list_heights(cubes.reference[1]) == {"1x1x1": 26, "4x2x2": 272}
     for shares in find(made.charts, "Fig. 5").lines.values():
         assert sum(mark.y for mark in shares) == pytest.approx(100)
+    assert b">ideal: the number of messages<" in draw(cubes)["svg"]
 
 
 def test_the_hints_papers_gain_and_its_map(conclude):
@@ -71,6 +73,7 @@ def test_the_hints_papers_gain_and_its_map(conclude):
     (gains,) = made.maps
     assert set(gains.gains) == {(size, depth) for size in (8, 8192) for depth in (0, 200)}
     assert gains.gains[8, 200] == pytest.approx(59, abs=5) and (8, 200) not in gains.undecided
+    assert f">{round(gains.gains[8, 200])}%<".encode() in draw(gains)["svg"]
 
 
 def test_the_hints_papers_table(conclude):
@@ -109,6 +112,7 @@ def test_the_connectx_papers_applications_lead_with_the_one_bucket(conclude):
     (bars,) = find(made.charts, "LULESH").lines.values()
     expected = {"software": 372.3, "hardware": 377.7, "one-bucket": 374.0}
     assert list_heights(bars) == pytest.approx(expected, abs=0.05)
+    assert b">one-bucket<" in draw(find(made.charts, "LULESH"))["svg"]
     assert made.undrawn == ["FDS under each way of matching"]
 
 

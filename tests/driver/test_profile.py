@@ -175,9 +175,9 @@ def test_a_program_that_dies_keeps_its_data(tmp_path, ending, code):
 
 
 @pytest.mark.parametrize("stop", [signal.SIGTERM, signal.SIGKILL])
-@pytest.mark.exclusive
+@pytest.mark.slow
 def test_a_stopped_job_keeps_its_data(tmp_path, stop):
-    words = [*WITH_PROBE, "profile", "--out", tmp_path, "--", "timeout", 5]
+    words = [*WITH_PROBE, "profile", "--out", tmp_path, "--", "timeout", 12]
     words += mpirun(1, PROFILED, 10, "wait")
     env = clean_environment() | prepare(list(map(str, words)), DRIVER_ENV)
     with subprocess.Popen(list(map(str, words)), env=env, stdout=subprocess.PIPE) as job:

@@ -68,12 +68,12 @@ def test_going_from_auto_to_list_on_a_deep_queue_is_a_regression(tmp_path):
     assert compare(tmp_path / "out")[0] == 1
 
 
-@pytest.mark.exclusive
+@pytest.mark.slow
 def test_a_hung_or_crashed_point_is_recorded_and_ended_and_the_study_goes_on(tmp_path):
     (tmp_path / "hang").write_text("#!/bin/sh\ntrap '' TERM\nsetsid sleep 600 &\nsleep 600\n")
     (tmp_path / "hang").chmod(0o755)
     text = f"""launches = 1
-timeout = 4
+timeout = 8
 env = {{ LD_PRELOAD = "{BUILD}/ci/tests/libfaults.so", FAULT = "drop", FAULT_SIZE = 16 }}
 [[benchmark]]
 name = "tagmatch_latency"

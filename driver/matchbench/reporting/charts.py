@@ -234,7 +234,8 @@ def _chart_one_source(
 
     def make(context: str, lines: dict[str, list[Mark]], longest: Curve) -> Chart:
         ideal = (f"ideal: the number of {metric.ideal_fact}", longest.ideal)
-        against = f"against {longest.descriptor.traits(axis).title or axis}"
+        words, _, _unit = name_axis(longest.descriptor, axis).partition(",")
+        against = f"against {words}"
         return Chart(
             title=f"{metric.title or name} {against}",
             file_stem=f"{name} {against}",
