@@ -10,7 +10,7 @@ import shlex
 import socket
 import sys
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import TextIO
@@ -96,9 +96,21 @@ def _sign(lock: TextIO) -> None:
         os.write(lock.fileno(), os.fsencode(f"{holder} ({command})"))
 
 
+def _has_died_here(holder: str) -> bool:
+    signed = re.match(r"process (\d+) of \S+ on (\S+)", holder)
+    if signed is None or signed[2] != socket.gethostname():
+        return False
+    return not Path("/proc", signed[1]).exists()
+
+
 @contextmanager
-def locked(folder: Path, patience: float) -> Iterator[int]:
-    """Holds the folder's lock, as does any child that inherits the descriptor."""
+def locked(
+    folder: Path, patience: float, end_orphans: Callable[[], None] | None = None
+) -> Iterator[int]:
+    """Holds the folder's lock, as does any child that inherits the descriptor.
+
+    `end_orphans` is called once if patience runs out, where only a dead holder's children keep it.
+    """
     folder.mkdir(parents=True, exist_ok=True)
     path = folder / ".lock"
     with path.open("a") as file:
@@ -112,6 +124,10 @@ def locked(folder: Path, patience: float) -> Iterator[int]:
                     say(f"cannot lock {folder} on this file system; run only one job there")
                     break
             holder = read_text(path) or "another process"
+            if time.monotonic() > deadline and end_orphans and _has_died_here(holder):
+                end_orphans()
+                end_orphans = None
+                continue
             if time.monotonic() > deadline:
                 raise InputError(f"another matchbench is using {folder}: {holder}")
             if not has_spoken:

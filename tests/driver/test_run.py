@@ -1,6 +1,7 @@
 """Real studies: verdicts, failures, interruptions and resumes."""
 
 import json
+import os
 import re
 import signal
 import subprocess
@@ -106,6 +107,18 @@ def test_a_stopped_study_resumes_without_losing_or_repeating_a_launch(tmp_path, 
     assert len(before) < 12 and (number != signal.SIGUSR1 or len(before) % 2 == 0)
     assert "12 of 12 launches succeeded" in run_study(tmp_path, text).out
     assert all(path.read_text() == content for path, content in before.items())
+    assert not find_leftovers(tmp_path)
+
+
+@pytest.mark.slow
+def test_a_launcher_that_outlives_its_driver_does_not_keep_the_folder(tmp_path):
+    assert run_study(tmp_path, "launches = 1\n" + QUICK_POINT).code == 0
+    mark = {"MATCHBENCH_LAUNCH": json.loads((tmp_path / "out/study.json").read_text())["id"]}
+    words = ["flock", tmp_path / "out/.lock", "sh", "-c", "echo held; exec sleep 100"]
+    with subprocess.Popen(words, env=os.environ | mark, stdout=subprocess.PIPE) as orphan:
+        assert orphan.stdout.readline() == b"held\n"
+        result = run_study(tmp_path, QUICK_POINT, "--launches", 2)
+        assert "2 of 2 launches succeeded" in result.out and "waiting for" in result.err
     assert not find_leftovers(tmp_path)
 
 

@@ -10,6 +10,7 @@ from pathlib import Path
 from types import FrameType
 
 from matchbench.files import locked
+from matchbench.reading.folders import read_manifest
 from matchbench.running.definition import define_job
 from matchbench.running.folder import ResultFolder, find_done, open_folder
 from matchbench.running.inspection import Inspector
@@ -89,6 +90,12 @@ class Runner:
             print(f"The budget is spent{gap}. The same command goes on from here.", file=sys.stderr)
 
 
+def _end_orphans(out: Path) -> None:
+    """Open MPI's launcher can hang for ever if its driver is killed while the job starts."""
+    if manifest := read_manifest(out):
+        end_marked_processes(manifest["id"])
+
+
 def run_study(
     job: Job,
     out: Path,
@@ -97,7 +104,7 @@ def run_study(
     afterwards: Callable[[Filler], None],
 ) -> None:
     """`afterwards` runs once the timed launches are over, while the folder is still locked."""
-    with locked(out, LOCK_PATIENCE) as lock:
+    with locked(out, LOCK_PATIENCE, lambda: _end_orphans(out)) as lock:
         folder = open_folder(out.resolve(), job, define_job(job.arms, job.site))
         stop_on_signals()
         end_marked_processes(folder.study_id)
