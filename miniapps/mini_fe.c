@@ -122,11 +122,13 @@ static void assemble(mb_solver_t *solver) {
     assemble_slab(solver, omp_get_thread_num());
 }
 
-static void prepare(mb_case_t *c) {
+static mb_status_t setup(mb_case_t *c) {
     const mb_solver_config_t *config = c->config;
-    if (config->iterations > 0 && c->round == 0) {
+    MB_TRY(mb_solver_setup(c));
+    if (config->iterations > 0) {
         assemble(c->state);
     }
+    return MB_OK;
 }
 
 static void trial(mb_case_t *c) {
@@ -153,8 +155,7 @@ static const mb_benchmark_t mini_fe = {
     .config_size = sizeof(mb_solver_config_t),
     .validate = mb_exchange_validate,
     .state_needs = mb_solver_state_needs,
-    .setup = mb_solver_setup,
-    .prepare = prepare,
+    .setup = setup,
     .trial = trial,
     .verify = verify,
     .teardown = mb_solver_teardown,

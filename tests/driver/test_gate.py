@@ -130,6 +130,15 @@ def test_separate_launches_can_be_asked_for_and_are_not_mixed_with_turns(tmp_pat
     assert mixed.code == 2 and "--pairing was 'apart'" in mixed.err
 
 
+@pytest.mark.slow
+def test_a_solver_of_fixed_iterations_has_its_matrix_in_every_turn(tmp_path):
+    point = '[[benchmark]]\nname = "mini_fe"\n'
+    point += 'options = { grid = "8x8x8", iterations = 5, trials = 3, warmup = 0 }\n'
+    result = run_study(tmp_path, "launches = 1\n" + TWO_VARIANTS + point)
+    assert result.code == 0, result.err
+    assert count_turns(tmp_path / "out") == [3, 3]
+
+
 @pytest.mark.exclusive
 def test_decided_points_drop_out_and_a_planted_slowdown_is_named(tmp_path):
     slower = 'env = { FAULT = "slow", FAULT_PERCENT = 2900 }\n'

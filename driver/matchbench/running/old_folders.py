@@ -16,12 +16,7 @@ RECORDED_VARIABLES = ("OMP_", "OMPI_MCA_", "UCX_", "MPIR_CVAR_", "SHMEM_", "SMA_
 # Options that came later, at the values that leave a point what it was.
 LATER_DEFAULTS = {"--any-source=off", "--exchange=messages", "--arrivals=late"}
 LATER_DEFAULTS |= {"--consume-ms=0", "--consume=whole", "--verify=off"}
-LATER_DEFAULTS |= {
-    "--together=off",
-    "--iterations=0",
-    "--send-after-join=off",
-}
-LATER_DEFAULTS |= {"--queues=threads"}
+LATER_DEFAULTS |= {"--together=off", "--iterations=0", "--send-after-join=off", "--queues=threads"}
 PROBE_LOCATION = "OMPI_MCA_mca_base_component_path"
 
 
