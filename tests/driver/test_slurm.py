@@ -107,7 +107,7 @@ def test_a_submitted_study_runs_its_variants_in_one_allocation(slurm, tmp_path, 
 @needs_root
 def test_an_mpi_without_mpirun_runs_under_srun(slurm, tmp_path):
     mpicc = write_script(tmp_path / "bin/mpicc", 'exec mpicc.openmpi "$@"')
-    # An outside command needs nothing built, and the witness shows that its ranks form one job.
+    # An outside command needs nothing built, and identify_mpi shows that its ranks form one job.
     text = 'launches = 1\n[[command]]\nname = "ranks"\ncommand = ["printenv", "SLURM_NTASKS"]\n'
     study, out = write_study(tmp_path, text + "figure = '(\\d+)'\n"), tmp_path / "out"
     result = submit(study, out, slurm, "--mpicc", mpicc, "--wait")

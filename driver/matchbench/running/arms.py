@@ -11,12 +11,12 @@ from matchbench.running.study_file import Variant
 from matchbench.running.turns import TAKE_TURNS, Invocation
 from matchbench.stacks import trial
 from matchbench.stacks.building import Suite
+from matchbench.stacks.identity import Rank
 from matchbench.stacks.launchers import SRUN, Launcher, choose_launcher
 from matchbench.stacks.layout import Layout
 from matchbench.stacks.openshmem import OpenShmem, try_openshmem
 from matchbench.stacks.site import Site
 from matchbench.stacks.stack import Stack, StackRequest, resolve_stack
-from matchbench.stacks.witness import Rank
 
 
 @dataclass(frozen=True)
@@ -73,7 +73,7 @@ class Arm:
         return words, env | {"SLURM_OVERLAP": "1"}
 
     def try_launch(self, layout: Layout, directory: str | None = None) -> list[Rank]:
-        """Starts the witness as a point of that layout would be started."""
+        """Starts identify_mpi as a point of that layout would be started."""
         env = self.env | self.list_settings(layout, None)
         return trial.try_launch(self.launcher, layout, env, self.variant.launcher_args, directory)
 

@@ -68,7 +68,7 @@ class Inspector:
             self._started.add(arm.variant.name)
 
     def check_command(self, arm: Arm, slot: Slot) -> list[str]:
-        """An outside program cannot say where it ran, so the witness goes first in its place."""
+        """An outside program cannot say where it ran, so identify_mpi goes first in its place."""
         key, point = (slot.variant, slot.point), arm.points[slot.point]
         if key not in self._command_warnings:
             layout = point.lay_out(self.site)

@@ -14,9 +14,9 @@ from pydantic import BaseModel, ValidationError
 from matchbench.errors import DriverError, InputError, UnsupportedError, say
 from matchbench.files import find_suite, locked, read_text
 from matchbench.stacks import cache
+from matchbench.stacks.identity import choose_compiler
 from matchbench.stacks.progress import run_step
 from matchbench.stacks.stack import Stack
-from matchbench.stacks.witness import choose_compiler
 
 BUILD_PATIENCE = 3600
 EXISTING_VARIABLE = "MATCHBENCH_BUILD"

@@ -11,10 +11,10 @@ from pathlib import Path
 from matchbench.errors import InputError
 from matchbench.files import read_text
 from matchbench.stacks import cache
+from matchbench.stacks.identity import choose_compiler
 from matchbench.stacks.processes import MARK, run_launch
 from matchbench.stacks.shell import ask, quote_output
 from matchbench.stacks.stack import Stack
-from matchbench.stacks.witness import choose_compiler
 
 TRIAL_SECONDS = 60
 # Some builds crash in shmem_finalize while Open MPI's memory hooks are in use.

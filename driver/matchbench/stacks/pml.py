@@ -6,9 +6,9 @@ from dataclasses import replace
 from itertools import pairwise
 
 from matchbench.errors import UnsupportedError
+from matchbench.stacks.identity import read_ranks, spell_start
 from matchbench.stacks.shell import quote_output, run_briefly
 from matchbench.stacks.stack import Stack
-from matchbench.stacks.witness import read_ranks, spell_start
 
 VARIABLE = "OMPI_MCA_pml"
 MCA_OPTION = re.compile(r"--?(g|omp)?mca")

@@ -10,9 +10,9 @@ from pathlib import Path
 
 from matchbench.errors import InputError, UnsupportedError
 from matchbench.stacks.families import Family, recognise
+from matchbench.stacks.identity import Library, observe_library
 from matchbench.stacks.shell import ask, environment_after
 from matchbench.stacks.variables import base_environment
-from matchbench.stacks.witness import Library, observe_library
 
 USUAL_WRAPPER = "mpicc"
 # A batch script has no module function unless it reads these.

@@ -1,4 +1,4 @@
-"""A trial launch of the witness, which shows whether a stack starts and where its ranks land."""
+"""A trial launch of identify_mpi, which shows whether a stack starts and where its ranks land."""
 
 import tempfile
 import uuid
@@ -7,12 +7,12 @@ from pathlib import Path
 
 from matchbench.errors import UnsupportedError
 from matchbench.files import read_text
+from matchbench.stacks.identity import Rank, read_ranks, spell_start
 from matchbench.stacks.launchers import Launcher
 from matchbench.stacks.layout import Layout
 from matchbench.stacks.placement import Observation
 from matchbench.stacks.processes import MARK, run_launch
 from matchbench.stacks.shell import quote_output
-from matchbench.stacks.witness import Rank, read_ranks, spell_start
 
 TRIAL_RANKS = 2
 TRIAL_SECONDS = 120

@@ -19,7 +19,7 @@ Check = tuple[str, bool | None, str]  # its subject, whether it holds if known, 
 
 def _list_users(stack: Stack) -> Iterator[Path]:
     """What may link to UCX: an MPI program, or a component that Open MPI opens later."""
-    yield stack.library.witness
+    yield stack.library.identifier
     if stack.family.has_pml:
         paths = ask([stack.find_tool("ompi_info"), "--parsable", "--path", "pkglibdir"], stack.env)
         for folder in re.findall(r"^path:pkglibdir:(.*)", paths, re.MULTILINE):

@@ -5,7 +5,7 @@
 #include <stdio.h>
 #include <string.h>
 
-#include "witness/pml.h"
+#include "identify_mpi/pml.h"
 
 static void keep_first_line(char *text) {
     char *out = text;

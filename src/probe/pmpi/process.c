@@ -5,6 +5,7 @@
 #include <unistd.h>
 
 #include "core/tuning.h"
+#include "identify_mpi/pml.h"
 #include "probe/pmpi/clocks.h"
 #include "probe/pmpi/communicators.h"
 #include "probe/pmpi/quick_clock.h"
@@ -12,7 +13,6 @@
 #include "probe/pmpi/sites.h"
 #include "probe/store.h"
 #include "trace/files.h"
-#include "witness/pml.h"
 
 enum { CALLS_BETWEEN_SIGNS_OF_LIFE = 256, SHORTEST_WAIT_NS = 10000 };
 

@@ -1,6 +1,6 @@
-/* Which PML an Open MPI has chosen. Header only, because the witness links no library of ours. */
-#ifndef MB_WITNESS_PML_H
-#define MB_WITNESS_PML_H
+/* Which PML an Open MPI has chosen. Header only, because identify_mpi links no library of ours. */
+#ifndef MB_IDENTIFY_MPI_PML_H
+#define MB_IDENTIFY_MPI_PML_H
 
 #include <dlfcn.h>
 #include <string.h>

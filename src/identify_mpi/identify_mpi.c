@@ -28,7 +28,7 @@ static void print_library(void) {
     Dl_info library;
     void *function = dlsym(RTLD_DEFAULT, "PMPI_Init");
     int is_shared = function != NULL && dladdr(function, &library) != 0;
-    printf("witness\t%s\n%s\n", is_shared ? library.dli_fname : "", version);
+    printf("identify_mpi\t%s\n%s\n", is_shared ? library.dli_fname : "", version);
 }
 
 /* A core goes by the first of its hardware threads. 0 where Linux does not say. */
@@ -61,8 +61,9 @@ static void describe_rank(char *line) {
     if (sched_getaffinity(0, sizeof cpus, &cpus) != 0) {
         CPU_ZERO(&cpus);
     }
-    int used = snprintf(line, LINE_SIZE, "witness\t%.63s\t%s\t%d\t%d\t%d\t", mb_find_selected_pml(),
-                        host, count_cores(&cpus), CPU_COUNT(&all), count_cores(&all));
+    int used =
+        snprintf(line, LINE_SIZE, "identify_mpi\t%.63s\t%s\t%d\t%d\t%d\t", mb_find_selected_pml(),
+                 host, count_cores(&cpus), CPU_COUNT(&all), count_cores(&all));
     const char *separator = "";
     for (size_t cpu = 0; cpu < CPU_SETSIZE && used < LINE_SIZE; cpu++) {
         if (CPU_ISSET(cpu, &cpus)) {
@@ -81,7 +82,7 @@ static void print_ranks(int thread_level) {
     char line[LINE_SIZE];
     describe_rank(line);
     if (rank == 0) {
-        printf("\nwitness\t%d\n%s\n", ranks, line);
+        printf("\nidentify_mpi\t%d\n%s\n", ranks, line);
         for (int source = 1; source < ranks; source++) {
             MPI_Recv(line, LINE_SIZE, MPI_CHAR, source, 0, MPI_COMM_WORLD, MPI_STATUS_IGNORE);
             printf("%s\n", line);

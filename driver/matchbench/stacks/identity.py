@@ -1,4 +1,4 @@
-"""Learns what an MPI is by compiling src/witness with it and running the result."""
+"""Learns what an MPI is by compiling src/identify_mpi with it and running the result."""
 
 import os
 import shlex
@@ -13,14 +13,14 @@ from matchbench.stacks import cache
 from matchbench.stacks.families import FAMILIES
 from matchbench.stacks.shell import quote_output, run_briefly
 
-MARK = "witness\t"
-PROGRAM = "witness"
+MARK = "identify_mpi\t"
+PROGRAM = "identify_mpi"
 ROOM_TO_COMPILE = 1 << 20
 
 
 @dataclass(frozen=True)
 class Library:
-    witness: Path
+    identifier: Path  # identify_mpi, compiled with it
     file: str  # empty where it is linked statically
     description: str  # from MPI_Get_library_version
 
@@ -46,7 +46,9 @@ def choose_compiler(env: Mapping[str, str]) -> dict[str, str]:
 
 def _find_error(output: str) -> str:
     errors = [line for line in output.splitlines() if "error" in line.lower()]
-    return quote_output("\n".join(errors) or output, 1).replace(f"{find_suite()}/src/witness/", "")
+    return quote_output("\n".join(errors) or output, 1).replace(
+        f"{find_suite()}/src/identify_mpi/", ""
+    )
 
 
 def _compile(wrapper: str, flags: str, env: Mapping[str, str], program: Path) -> None:
@@ -54,7 +56,13 @@ def _compile(wrapper: str, flags: str, env: Mapping[str, str], program: Path) ->
     folders = [word[2:] for word in shlex.split(flags) if word.startswith("-L/")]
     program.parent.mkdir(parents=True, exist_ok=True)
     partial = program.with_name(f".{PROGRAM}.{os.getpid()}")
-    words = [wrapper, str(find_suite() / "src/witness/witness.c"), "-o", str(partial), "-ldl"]
+    words = [
+        wrapper,
+        str(find_suite() / "src/identify_mpi/identify_mpi.c"),
+        "-o",
+        str(partial),
+        "-ldl",
+    ]
     done = run_briefly([*words, *(f"-Wl,-rpath,{name}" for name in folders)], choose_compiler(env))
     if done.returncode != 0 or not partial.exists():
         require_room(program.parent, ROOM_TO_COMPILE)
@@ -87,11 +95,11 @@ def _choose_home(folder: str) -> Path:
 
 def observe_library(wrapper: str, flags: str, env: Mapping[str, str], afresh: bool) -> Library:
     """The program is kept, since compute nodes often have no compiler, but it is always run."""
-    sources = [path.read_bytes() for path in sorted((find_suite() / "src/witness").iterdir())]
+    sources = [path.read_bytes() for path in sorted((find_suite() / "src/identify_mpi").iterdir())]
     real = Path(wrapper).resolve()
     # A wrapper that does not show its flags, such as Cray's, takes them from the modules.
     settings = flags or [env.get("LOADEDMODULES"), env.get("PE_ENV")]
-    folder = f"witnesses/{cache.make_key(sources, str(real), real.stat().st_mtime, settings)}"
+    folder = f"identifiers/{cache.make_key(sources, str(real), real.stat().st_mtime, settings)}"
     kept = cache.find_finished(folder, [PROGRAM])
     if kept and not afresh:
         try:
@@ -104,7 +112,7 @@ def observe_library(wrapper: str, flags: str, env: Mapping[str, str], afresh: bo
 
 
 def spell_start(library: Library, threaded: bool) -> list[str]:
-    return [str(library.witness), "start-threaded" if threaded else "start"]
+    return [str(library.identifier), "start-threaded" if threaded else "start"]
 
 
 def read_ranks(output: str) -> list[Rank]:
