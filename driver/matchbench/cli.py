@@ -147,7 +147,7 @@ def _add_study_arguments(parser: argparse.ArgumentParser) -> None:
     _add_tolerance(parser)
 
 
-def _add_slurm_arguments(parser: argparse.ArgumentParser) -> None:
+def _add_job_arguments(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
     add("--account")
     add("--partition")
@@ -223,7 +223,7 @@ def _make_parser() -> argparse.ArgumentParser:
 
     submit = add("submit", "run a study as one Slurm job")
     _add_study_arguments(submit)
-    _add_slurm_arguments(submit)
+    _add_job_arguments(submit)
 
     compare = add("compare", "exit 0 for no regression, 1 for a regression, 3 for inconclusive")
     compare.add_argument(

@@ -16,10 +16,10 @@ from driving import (
     write_script,
     write_study,
 )
+from matchbench.rank_layout import Layout
 from matchbench.stacks import site
 from matchbench.stacks.families import recognise
 from matchbench.stacks.launchers import Launcher, places_ranks
-from matchbench.stacks.layout import Layout
 from matchbench.stacks.placement import Observation, find_mismatch
 from matchbench.stacks.stack import Stack
 from support import BUILD, UCX, assert_refused, run

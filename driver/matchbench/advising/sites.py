@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from matchbench.profiling.simulation import Simulation
-from matchbench.stacks.shell import ask
+from matchbench.shell import ask
 
 LEAST_SHARE = 0.05
 MOST_OF_A_ROLE = 3

@@ -8,7 +8,7 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 
 from matchbench.analysis.card import CardShare, find_card_share, list_caveats
-from matchbench.analysis.effects import Effect, Figure, find_effect
+from matchbench.analysis.effects import Effect, find_effect
 from matchbench.analysis.environments import is_on_one_host, is_recorded, list_differences
 from matchbench.analysis.intervals import has_two_humps
 from matchbench.analysis.pairs import line_up
@@ -21,6 +21,7 @@ VERDICTS = {
     "failed": 3,
     "regression": 1,
     "missing": 3,
+    "not-comparable": 3,
     "inconclusive": 3,
     "unavailable": 0,
     "unsupported": 0,
@@ -33,7 +34,6 @@ FAILURES = ("broken", "failed")
 TOO_COARSE = "printed with too few digits"
 COARSE_STEP = 0.01  # of a figure; beyond it, another column of the same measurement may be better
 UNLIKE_METHODS = "A and B were timed by different methods"
-METHOD_ALLOWANCE = 0.15  # the largest change of method so far moved a figure by 6%
 Match = tuple[Point | None, Point | None]
 
 
@@ -151,28 +151,15 @@ def _list_one_sided_metrics(a: Point, b: Point) -> Iterator[Row]:
                 yield Row(a, "unavailable", name, metric, notes=[f"{side}: {why}"])
 
 
-def _find_effect_across_methods(figure: Figure, tolerance: float, comparisons: int) -> Effect:
-    """A shift that the change of method could explain is not laid at the library's door."""
-    effect = find_effect(figure, tolerance, comparisons)
-    if effect.verdict in ("equivalent", "no-worse"):
-        return effect
-    wider = find_effect(figure, tolerance + METHOD_ALLOWANCE, comparisons)
-    if wider.verdict in ("regression", "improvement"):
-        return effect
-    verdict = "no-worse" if effect.verdict == "improvement" else "inconclusive"
-    return replace(effect, verdict=verdict, likely=wider.likely, launches_needed=None)
-
-
 def _compare_metric(a: Point, b: Point, name: str, tolerance: float, comparisons: int) -> Row:
     metric, other = a.list_metrics()[name], b.list_metrics()[name]
-    is_unlike = a.benchmark == b.benchmark and a.methods != b.methods
-    judge = _find_effect_across_methods if is_unlike else find_effect
-    effect = judge(line_up(a, b, name), tolerance, comparisons)
+    if a.benchmark == b.benchmark and a.methods != b.methods:
+        return Row(a, "not-comparable", name, metric, notes=[UNLIKE_METHODS])
+    effect = find_effect(line_up(a, b, name), tolerance, comparisons)
     before, after = (np.array([value for _, value in side.list_values(name)]) for side in (a, b))
     sides = zip("AB", (before, after), strict=True)
     notes = [f"{side} has two humps" for side, values in sides if has_two_humps(values)]
     notes += [f"B is {other.source}"] if other.source != metric.source else []
-    notes += [UNLIKE_METHODS] if is_unlike else []
     notes += [TOO_COARSE] if effect.too_coarse else []
     for side, point in zip("AB", (a, b), strict=True):
         notes += [f"{side}: {caveat}" for caveat in list_caveats(point)]

@@ -27,7 +27,7 @@ class SizeVerdict:
 
 
 @dataclass(frozen=True)
-class OffloadArm:
+class OffloadVariant:
     name: str
     evidence: str
     settings: dict[str, str]
@@ -104,7 +104,7 @@ def _sum_gain(sizes: list[SizeVerdict]) -> float:
     return sum(math.log(verdict.speedup) for verdict in sizes)
 
 
-def _judge_arm(comparison: Comparison, launches: Sequence[Launch]) -> OffloadArm:
+def _judge_variant(comparison: Comparison, launches: Sequence[Launch]) -> OffloadVariant:
     timed = [row for row in comparison.rows if _is_timed(row)]
     sized = [row for row in timed if _has_size(row)]
     by_size = defaultdict(list)
@@ -113,7 +113,7 @@ def _judge_arm(comparison: Comparison, launches: Sequence[Launch]) -> OffloadArm
             by_size[row.point.params["size"]].append(row)
     sizes = [_judge_size(size, rows) for size, rows in sorted(by_size.items())]
     variables = card.read_variables(launches[0])
-    return OffloadArm(
+    return OffloadVariant(
         name=comparison.names[1],
         evidence=card.find_evidence(launches),
         settings={name: value for name, value in variables.items() if "_TM_" in name},
@@ -125,25 +125,25 @@ def _judge_arm(comparison: Comparison, launches: Sequence[Launch]) -> OffloadArm
     )
 
 
-def _describe_sizes(arm: OffloadArm) -> str:
-    if not arm.counted:
+def _describe_sizes(variant: OffloadVariant) -> str:
+    if not variant.counted:
         return "no point of a known size ran on the card, so offload is not judged"
-    subject = "requesting offload" if arm.unknown_count else "offload"
-    if not arm.window:
-        if arm.lone_wins:
+    subject = "requesting offload" if variant.unknown_count else "offload"
+    if not variant.window:
+        if variant.lone_wins:
             text = f"{subject} wins at some points, but at no size as a whole"
-        elif arm.undecided:
+        elif variant.undecided:
             text = f"{subject} is not shown to win at any size"
         else:
             text = f"{subject} never wins"
-        above = arm.sizes
+        above = variant.sizes
     else:
-        first, last = arm.window[0], arm.window[-1]
-        best = max(arm.window, key=lambda verdict: verdict.speedup)
+        first, last = variant.window[0], variant.window[-1]
+        best = max(variant.window, key=lambda verdict: verdict.speedup)
         text = f"{subject} wins from {format_size(first.size)} to {format_size(last.size)}"
-        text += " (the largest size run)" if last == arm.sizes[-1] else ""
+        text += " (the largest size run)" if last == variant.sizes[-1] else ""
         text += f", at best {best.speedup:.2f}x at {format_size(best.size)}"
-        above = [verdict for verdict in arm.sizes if verdict.size > last.size]
+        above = [verdict for verdict in variant.sizes if verdict.size > last.size]
     losses = [verdict for verdict in above if verdict.loses]
     if losses:
         worst = min(losses, key=lambda verdict: verdict.speedup)
@@ -152,10 +152,10 @@ def _describe_sizes(arm: OffloadArm) -> str:
     return text
 
 
-def _describe_software(arm: OffloadArm) -> str:
-    rows = arm.in_software
+def _describe_software(variant: OffloadVariant) -> str:
+    rows = variant.in_software
     low, high = (format_size(end(row.point.params["size"] for row in rows)) for end in (min, max))
-    text = f"{len(rows)} of {len(rows) + len(arm.counted)} points ran in software"
+    text = f"{len(rows)} of {len(rows) + len(variant.counted)} points ran in software"
     text += f" (at {low})" if low == high else f" (from {low} to {high})"
     text += ", and count as neither a win nor a loss"
     if slower := sum(row.verdict == "regression" for row in rows):
@@ -163,13 +163,12 @@ def _describe_software(arm: OffloadArm) -> str:
     return f"{text}."
 
 
-def _describe_lone_wins(arm: OffloadArm) -> str:
-    gains = {row.point.label: row.effect.speedup for row in arm.lone_wins if row.effect}
+def _describe_lone_wins(variant: OffloadVariant) -> str:
+    gains = {row.point.label: row.effect.speedup for row in variant.lone_wins if row.effect}
     best = sorted(gains, key=gains.__getitem__, reverse=True)[:MOST_NAMED]
     named = "; ".join(f"{gains[label]:.2f}x at {label}" for label in best)
-    return (
-        f"Points that win {'elsewhere' if arm.window else 'alone'}: {len(gains)}, at best {named}."
-    )
+    where = "elsewhere" if variant.window else "alone"
+    return f"Points that win {where}: {len(gains)}, at best {named}."
 
 
 def _describe_failures(comparison: Comparison) -> list[str]:
@@ -190,49 +189,51 @@ def _describe_failures(comparison: Comparison) -> list[str]:
     return [f"{name} (B) against {baseline} (A). {' '.join(sentences)}"] if sentences else []
 
 
-def _describe_arm(arm: OffloadArm) -> str:
-    sentences = [f"{arm.name}: {_describe_sizes(arm)}. Evidence: {arm.evidence}."]
-    if arm.unknown_count:
+def _describe_variant(variant: OffloadVariant) -> str:
+    sentences = [f"{variant.name}: {_describe_sizes(variant)}. Evidence: {variant.evidence}."]
+    if variant.unknown_count:
         sentences.append(
-            f"The card's share of the matches is unknown at {arm.unknown_count} of "
-            f"{len(arm.counted) + len(arm.in_software)} points."
+            f"The card's share of the matches is unknown at {variant.unknown_count} of "
+            f"{len(variant.counted) + len(variant.in_software)} points."
         )
-    if arm.lone_wins:
-        sentences.append(_describe_lone_wins(arm))
-    if arm.in_software:
-        sentences.append(_describe_software(arm))
-    for row in arm.without_size[:MOST_NAMED]:
+    if variant.lone_wins:
+        sentences.append(_describe_lone_wins(variant))
+    if variant.in_software:
+        sentences.append(_describe_software(variant))
+    for row in variant.without_size[:MOST_NAMED]:
         assert row.effect is not None
         sentences.append(
             f"{row.point.label}, {row.metric_name}: {row.verdict}, a speed-up of "
             f"{row.effect.speedup:.2f}x [{', '.join(row.notes)}]."
         )
-    if len(arm.without_size) > MOST_NAMED:
-        sentences.append(f"The report has {len(arm.without_size) - MOST_NAMED} more such figures.")
+    if len(variant.without_size) > MOST_NAMED:
+        sentences.append(
+            f"The report has {len(variant.without_size) - MOST_NAMED} more such figures."
+        )
     return " ".join(sentences)
 
 
-def _advise_without_win(arms: list[OffloadArm]) -> str:
-    if any(arm.unknown_count for arm in arms):
+def _advise_without_win(variants: list[OffloadVariant]) -> str:
+    if any(variant.unknown_count for variant in variants):
         return "The card may not have matched; repeat this with the UCX probe before deciding."
-    if not any(arm.counted for arm in arms):
+    if not any(variant.counted for variant in variants):
         return (
             "Nothing is suggested. The card takes only pre-posted receives of UCX_TM_THRESH or "
             "more, behind no wildcard, while its list has room."
         )
-    if any(arm.lone_wins for arm in arms):
+    if any(variant.lone_wins for variant in variants):
         return (
             "Size alone does not decide: use it only for programs that are like the winning points."
         )
-    if any(arm.undecided for arm in arms):
+    if any(variant.undecided for variant in variants):
         return "Add launches before deciding."
     return "Leave hardware matching off."
 
 
-def _advise(arms: list[OffloadArm]) -> str:
-    best = max(arms, key=lambda arm: _sum_gain(arm.window))
+def _advise(variants: list[OffloadVariant]) -> str:
+    best = max(variants, key=lambda variant: _sum_gain(variant.window))
     if not best.window:
-        return _advise_without_win(arms)
+        return _advise_without_win(variants)
     settings = " ".join(f"{name}={value}" for name, value in sorted(best.settings.items()))
     low, high = format_size(best.window[0].size), format_size(best.window[-1].size)
     advice = f"For programs whose messages are mostly {low} to {high}, use: {settings}."
@@ -251,7 +252,7 @@ def judge_offload(variants: dict[str, list[Launch]], comparisons: list[Compariso
     def list_requesting(name: str) -> list[Launch]:
         return [launch for launch in variants[name] if card.requests_offload(launch)]
 
-    lines, arms = [], []
+    lines, judged = [], []
     for comparison in comparisons:
         baseline, name = comparison.names
         launches = list_requesting(name)
@@ -264,21 +265,21 @@ def judge_offload(variants: dict[str, list[Launch]], comparisons: list[Compariso
             )
         elif reasons := _find_why_same(launches):
             conclusion = (
-                f"the two arms were the same, because {' and '.join(reasons)}. No difference "
+                f"the two variants were the same, because {' and '.join(reasons)}. No difference "
                 f"comes from a card, and nothing is suggested. Evidence: "
                 f"{card.find_evidence(launches)}."
             )
         else:
-            arms.append(_judge_arm(comparison, launches))
-            lines.append(_describe_arm(arms[-1]))
+            judged.append(_judge_variant(comparison, launches))
+            lines.append(_describe_variant(judged[-1]))
             continue
         lines.append(f"{name}: {conclusion}")
     if not lines:
         return []
     # Of every variant: one that always died early never recorded that it asked for offload.
     failures = [text for comparison in comparisons for text in _describe_failures(comparison)]
-    if arms:
-        lines.append(UNTIL_ALL_RUN_WELL if failures else _advise(arms))
+    if judged:
+        lines.append(UNTIL_ALL_RUN_WELL if failures else _advise(judged))
     sources = {row.metric.source for c in comparisons for row in c.rows if row.metric} - {
         "measured"
     }

@@ -9,12 +9,13 @@ from matchbench.errors import UnsupportedError, say
 from matchbench.files import locked
 from matchbench.profiling.study_depth import add_simulated_depth
 from matchbench.reading.folders import load_results
-from matchbench.running import depth, forecast, runner, slurm
-from matchbench.running.arms import fit_openshmem, prepare_arms
-from matchbench.running.folder import find_done, find_pairing, open_folder
+from matchbench.running import depth, forecast, runner, submitting
+from matchbench.running.folder import find_done, find_pairing, name_folder, open_folder
 from matchbench.running.job import Job, choose_pairing
 from matchbench.running.selection import fit_to_site, select_points
 from matchbench.running.study import load_study
+from matchbench.running.variants import fit_openshmem, prepare_variants
+from matchbench.schedulers.interface import JobRequest, Scheduler
 from matchbench.stacks.site import Site
 
 LAUNCHES_OF_A_LONG_RUN = 60
@@ -31,17 +32,19 @@ def _prepare(arguments: Namespace, site: Site) -> Job:
         arguments.budget,
     )
     depth.check_probe_choices(study)
-    study, arms = prepare_arms(study, arguments.launcher)
-    points = select_points(arms[0].points, arguments.only)
+    study, variants = prepare_variants(study, arguments.launcher)
+    points = select_points(variants[0].points, arguments.only)
     if not site.hosts_requested:  # only the job knows its hosts' CPUs
-        points, _ = fit_to_site(arms[0].points, points, site)
+        points, _ = fit_to_site(variants[0].points, points, site)
         # Of all points, because a later run may fill in what --only leaves.
-        whole, left_out = fit_to_site(arms[0].points, select_points(arms[0].points, []), site)
+        whole, left_out = fit_to_site(
+            variants[0].points, select_points(variants[0].points, []), site
+        )
         study = replace(study, left_out=study.left_out + left_out, point_count=len(whole))
     for part in study.left_out:
         say(f"leaving out {part}")
-    pairing = arguments.pairing or find_pairing(arguments.out) or choose_pairing(arms)
-    job = Job(study, arms, points, site, pairing)
+    pairing = arguments.pairing or find_pairing(arguments.out) or choose_pairing(variants)
+    job = Job(study, variants, points, site, pairing)
     forecast.warn_if_too_few_launches(job)
     return job
 
@@ -53,11 +56,13 @@ def _list_sources(arguments: Namespace) -> depth.Sources:
 def run(arguments: Namespace) -> int:
     job = _prepare(arguments, Site(arguments.hosts))
     if not arguments.dry_run:
-        for arm in job.arms:
-            arm.launcher.require_program()
+        for variant in job.variants:
+            variant.launcher.require_program()
     site = None if arguments.dry_run else job.site
-    arms = [depth.fit_probe(arm, _list_sources(arguments), site) for arm in job.arms]
-    job = replace(job, arms=[fit_openshmem(arm) for arm in arms])
+    variants = [
+        depth.fit_probe(variant, _list_sources(arguments), site) for variant in job.variants
+    ]
+    job = replace(job, variants=[fit_openshmem(variant) for variant in variants])
     done = find_done(arguments.out, job.schedule)
     if arguments.dry_run:
         forecast.print_commands(job, arguments.out)
@@ -90,36 +95,44 @@ def _spell_run_arguments(arguments: Namespace, job: Job) -> list[str]:
     return words + [f"--only={pattern}" for pattern in arguments.only]
 
 
-def _choose_time(arguments: Namespace, job: Job) -> str:
+def _choose_time(arguments: Namespace, job: Job, scheduler: Scheduler) -> str:
     done, budget = find_done(arguments.out, job.schedule), job.study.budget
     expected = forecast.make_forecast(job, done, may_use_site=False)
     print(expected.sentence, file=sys.stderr)
-    limit: str = arguments.time or (slurm.spell_time(budget) if budget else slurm.USUAL_TIME)
-    if 0 < 60 * slurm.count_minutes(limit) < expected.seconds:  # to Slurm, 0 means no limit
-        advised = slurm.spell_time(budget or FORECAST_MARGIN * expected.seconds)
+    limit: str = arguments.time or (
+        submitting.spell_time(budget) if budget else submitting.USUAL_TIME
+    )
+    if 0 < 60 * scheduler.count_minutes(limit) < expected.seconds:
+        advised = submitting.spell_time(budget or FORECAST_MARGIN * expected.seconds)
         say(f"the limit of {limit} may be too short; give --time {advised}, or submit again later")
     return limit
 
 
 def submit(arguments: Namespace) -> int:
-    slurm.count_minutes(arguments.time or slurm.USUAL_TIME)
-    if not arguments.dry_run:
-        slurm.require_sbatch()
+    scheduler = submitting.choose_scheduler(must_be_here=not arguments.dry_run)
+    scheduler.count_minutes(arguments.time or submitting.USUAL_TIME)  # refused before any build
     # Built here, because compute nodes often have no compiler and no network.
     job = _prepare(arguments, Site(hosts_requested=arguments.nodes))
-    sources, arms = _list_sources(arguments), []
-    for arm in job.arms:
-        arms.append(depth.fit_probe(arm, sources, None))
-        depth.prepare_other_probes(arms[-1], sources)
-    limit = _choose_time(arguments, replace(job, arms=arms))
-    request = slurm.Request(
-        arguments.account, arguments.partition, arguments.nodes, limit, arguments.sbatch
+    sources, variants = _list_sources(arguments), []
+    for variant in job.variants:
+        variants.append(depth.fit_probe(variant, sources, None))
+        depth.prepare_other_probes(variants[-1], sources)
+    limit = _choose_time(arguments, replace(job, variants=variants), scheduler)
+    request = JobRequest(
+        name=f"matchbench-{name_folder(job.study.name)}",
+        account=arguments.account,
+        partition=arguments.partition,
+        nodes=arguments.nodes,
+        time=limit,
+        extra=arguments.sbatch,
+        log_folder=submitting.LOG_FOLDER,
+        warning_seconds=submitting.choose_warning(scheduler.count_minutes(limit)),
     )
-    script = slurm.make_script(job.study, request, _spell_run_arguments(arguments, job))
+    script = submitting.make_script(scheduler, request, _spell_run_arguments(arguments, job))
     if arguments.dry_run:
         print(script, end="")
         return 0
     out = arguments.out.resolve()
     with locked(out, runner.LOCK_PATIENCE):
         open_folder(out, job, None)
-    return slurm.submit(script, out, arguments.wait)
+    return submitting.submit(scheduler, script, out, arguments.wait)

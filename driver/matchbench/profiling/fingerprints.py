@@ -11,13 +11,13 @@ from matchbench.errors import DriverError, UnsupportedError, say
 from matchbench.files import read_text, write_atomically
 from matchbench.profiling.profile import Profile
 from matchbench.running.outcomes import read_success
+from matchbench.shell import quote_output
 from matchbench.stacks import cache, pml, trial
 from matchbench.stacks.building import build_program, build_suite, name_home
 from matchbench.stacks.engines import ENGINE_VARIABLE
 from matchbench.stacks.launchers import Launcher, choose_launcher
 from matchbench.stacks.placement import Observation, find_mismatch
 from matchbench.stacks.processes import MARK, run_launch
-from matchbench.stacks.shell import quote_output
 from matchbench.stacks.site import Site
 from matchbench.stacks.stack import Stack, StackRequest, resolve_stack
 

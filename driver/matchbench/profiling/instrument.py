@@ -10,9 +10,9 @@ from pathlib import Path
 from matchbench.errors import DriverError, InputError, UnsupportedError, say
 from matchbench.profiling.forwarding import Launch, find_launcher, forward, preload
 from matchbench.profiling.raw import CALLS
+from matchbench.shell import ask
 from matchbench.stacks import building, pml, probes
 from matchbench.stacks.engines import ENGINE_VARIABLE, UCX_ENGINES
-from matchbench.stacks.shell import ask
 from matchbench.stacks.stack import Stack, StackRequest, resolve_stack
 
 OB1, UCX = "ob1", "ucx"  # the kinds of probe, each named as the PML that it sees

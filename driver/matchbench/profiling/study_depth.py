@@ -15,16 +15,16 @@ from matchbench.profiling.profile import Profile
 from matchbench.profiling.recording import record
 from matchbench.profiling.simulation import simulate
 from matchbench.profiling.structures import Matching, read_fingerprint
-from matchbench.running.arms import Arm
 from matchbench.running.depth import list_replayable
 from matchbench.running.folder import find_done
 from matchbench.running.launching import Filler
 from matchbench.running.outcomes import Record, read_partial, read_success
 from matchbench.running.pairing import Slot, open_progress_bar
 from matchbench.running.programs import DeclaredMetric
+from matchbench.running.variants import PreparedVariant
+from matchbench.shell import quote_output
 from matchbench.stacks import building
 from matchbench.stacks.processes import MARK, run_launch
-from matchbench.stacks.shell import quote_output
 from matchbench.stacks.stopping import StoppedError
 
 # Depth varies little from launch to launch, so the later rounds of a long study are not traced.
@@ -34,12 +34,12 @@ SCRATCH = ".traced"
 
 
 def _trace(filler: Filler, slot: Slot, scratch: Path) -> Profile:
-    job, arm = filler.job, filler.job.find_arm(slot)
+    job, variant = filler.job, filler.job.find_variant(slot)
     seed, log = job.study.seed + slot.round, scratch / "log"
-    words, env = arm.spell_launch(
+    words, env = variant.spell_launch(
         job.site, job.find_point(slot), seed, scratch / "records", {MARK: filler.folder.study_id}
     )
-    library = building.build_suite(arm.stack, [building.PMPI_TARGET]).find_pmpi_library()
+    library = building.build_suite(variant.stack, [building.PMPI_TARGET]).find_pmpi_library()
 
     def run(words: Sequence[str], env: Mapping[str, str]) -> int:
         status = run_launch(words, env, None, log, job.study.timeout, filler.lock).status
@@ -48,14 +48,16 @@ def _trace(filler: Filler, slot: Slot, scratch: Path) -> Profile:
             raise DriverError(f"the traced launch {ending}: {quote_output(read_text(log), 3)}")
         return status
 
-    instrument = Instrument(arm.stack, env, arm.why_no_probe, pmpi_library=library)
+    instrument = Instrument(variant.stack, env, variant.why_no_probe, pmpi_library=library)
     return record(words, instrument, scratch, "stock", TRACE_BYTES, run)
 
 
-def _find_matching(filler: Filler, arm: Arm, profile: Profile, scratch: Path) -> Matching:
+def _find_matching(
+    filler: Filler, variant: PreparedVariant, profile: Profile, scratch: Path
+) -> Matching:
     transport = fingerprints.read_job_transport(profile, scratch)
-    stack = replace(arm.stack, env=arm.stack.env | transport)
-    kept = fingerprints.find_or_take(stack, arm.launcher, filler.job.site, profile.pml)
+    stack = replace(variant.stack, env=variant.stack.env | transport)
+    kept = fingerprints.find_or_take(stack, variant.launcher, filler.job.site, profile.pml)
     return read_fingerprint(kept)
 
 
@@ -80,12 +82,12 @@ def _make_metric(declared: DeclaredMetric, samples: list[float]) -> Record:
 
 
 def _simulate(filler: Filler, slot: Slot, declared: list[DeclaredMetric], case: Record) -> None:
-    arm, scratch = filler.job.find_arm(slot), filler.folder.path / SCRATCH
+    variant, scratch = filler.job.find_variant(slot), filler.folder.path / SCRATCH
     shutil.rmtree(scratch, ignore_errors=True)
     try:
         profile = _trace(filler, slot, scratch)
-        matching = _find_matching(filler, arm, profile, scratch)
-        replayer = building.build_call_replayer(arm.stack)
+        matching = _find_matching(filler, variant, profile, scratch)
+        replayer = building.build_call_replayer(variant.stack)
         simulation = simulate(profile, scratch, replayer, matching)
     finally:
         shutil.rmtree(scratch, ignore_errors=True)
@@ -103,7 +105,7 @@ def _simulate(filler: Filler, slot: Slot, declared: list[DeclaredMetric], case: 
 
 
 def _list_lacking(filler: Filler, slot: Slot) -> list[DeclaredMetric]:
-    declared = list_replayable(filler.job.find_arm(slot), filler.job.find_point(slot))
+    declared = list_replayable(filler.job.find_variant(slot), filler.job.find_point(slot))
     found = read_success(filler.folder.result(slot)) if declared else None
     if not found or found[1]["facts"].get("unseen_by_traces"):
         return []

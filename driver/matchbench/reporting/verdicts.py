@@ -202,10 +202,10 @@ def explain(comparison: Comparison, left_out: Sequence[str] = ()) -> list[str]:
             f"Figures that are printed with too few digits for this tolerance: {count}. More "
             "launches will not settle them; a wider --tolerance or more digits will."
         )
-    if count := sum(UNLIKE_METHODS in row.notes for row in comparison.rows):
+    if count := len(select("not-comparable")):
         lines.append(
-            f"In {count} of the rows {UNLIKE_METHODS}, which may itself explain a change; measure "
-            "both with one release of matchbench."
+            f"Figures that are not comparable, because {UNLIKE_METHODS}: {count}. Measure both "
+            "sides with one version of matchbench."
         )
     lines.append(f"Not covered: {_name_some(gaps, MOST_GAPS_NAMED)}." if gaps else "")
     lines.append(advise_launches(comparison))

@@ -7,7 +7,6 @@ another processor, shows only here.
 from dataclasses import dataclass, field
 from typing import Any
 
-from matchbench.running import old_folders
 from matchbench.running.definition import find_change
 from matchbench.running.folder import ResultFolder, refuse_mixing
 from matchbench.running.outcomes import Record
@@ -31,12 +30,6 @@ def _count_cpus(environment: Environment) -> dict[str, str]:
     return {"the number of CPUs of a rank": ", ".join(map(str, counts))}
 
 
-def _compare_with_old_release(old: Environment, new: Environment) -> str:
-    if old_folders.was_unprimed_on_a_card(old):
-        return "release 0.1.0 did not prime the card, so its launches measured other work"
-    return find_change(*map(old_folders.select_comparable_variables, (old, new)))
-
-
 @dataclass
 class Continuity:
     folder: ResultFolder
@@ -44,10 +37,7 @@ class Continuity:
 
     def _compare_with_own_point(self, old: Environment, new: Environment) -> str:
         change = _compare(OF_EVERY_POINT + OF_LIKE_POINTS + OF_ONE_PROGRAM, old, new)
-        change = change or find_change(_count_cpus(old), _count_cpus(new))
-        if self.folder.is_old:
-            change = change or _compare_with_old_release(old, new)
-        return change
+        return change or find_change(_count_cpus(old), _count_cpus(new))
 
     def _compare_with_another_point(self, variant: str, new: Environment) -> str:
         if self._references.get(variant) is None:

@@ -12,10 +12,10 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
-from matchbench.running.arms import Arm
 from matchbench.running.points import PlannedPoint, find_program
 from matchbench.running.study import Study
 from matchbench.running.study_file import Command
+from matchbench.running.variants import PreparedVariant
 from matchbench.stacks.building import hash_sources
 from matchbench.stacks.site import Site, count_cpus
 from matchbench.stacks.stack import list_libraries
@@ -37,10 +37,10 @@ def _digest_file(path: Path) -> str:
         return DIGEST + hashlib.file_digest(file, "sha256").hexdigest()[:16]
 
 
-def _digest_program(arm: Arm, path: Path) -> str:
+def _digest_program(variant: PreparedVariant, path: Path) -> str:
     """A cached program holds its own path, so the same sources in another cache would differ."""
-    if arm.suite and arm.suite.is_cached and path.is_relative_to(arm.suite.folder):
-        return digest([hash_sources(), arm.stack.env.get("LDFLAGS")])
+    if variant.suite and variant.suite.is_cached and path.is_relative_to(variant.suite.folder):
+        return digest([hash_sources(), variant.stack.env.get("LDFLAGS")])
     return _digest_file(path)
 
 
@@ -61,8 +61,8 @@ def _list_point_parts(points: list[PlannedPoint]) -> Parts:
             yield f"'{key}' of command '{command.name}'", value
 
 
-def _list_study_parts(arm: Arm) -> Parts:
-    variant, stack = arm.variant, arm.stack
+def _list_study_parts(variant: PreparedVariant) -> Parts:
+    spec, stack = variant.spec, variant.stack
     for key in (
         "mpirun",
         "modules",
@@ -73,63 +73,65 @@ def _list_study_parts(arm: Arm) -> Parts:
         "launcher_args",
         "options",
     ):
-        yield f"'{key}'", getattr(variant, key)
-    if variant.setup:
-        yield "the set-up script", _digest_file(Path(variant.setup))
-    yield from _list_point_parts(arm.points)
+        yield f"'{key}'", getattr(spec, key)
+    if spec.setup:
+        yield "the set-up script", _digest_file(Path(spec.setup))
+    yield from _list_point_parts(variant.points)
     yield "the MPI", stack.version
-    yield "the launcher", arm.launcher.how
-    if arm.suite:
-        yield "the compiler", arm.suite.manifest.compiler
-        yield "the compiler's flags", arm.suite.manifest.flags
-    programs = {p.benchmark: p.program.path for p in arm.points if p.program and not p.unsupported}
+    yield "the launcher", variant.launcher.how
+    if variant.suite:
+        yield "the compiler", variant.suite.manifest.compiler
+        yield "the compiler's flags", variant.suite.manifest.flags
+    programs = {
+        p.benchmark: p.program.path for p in variant.points if p.program and not p.unsupported
+    }
     for name, path in programs.items():
-        yield f"the build of {name}", _digest_program(arm, path)
+        yield f"the build of {name}", _digest_program(variant, path)
 
 
-def _list_job_parts(arm: Arm) -> Parts:
-    stack = arm.stack
+def _list_job_parts(variant: PreparedVariant) -> Parts:
+    stack = variant.stack
     file = stack.library.file
     yield "the MPI's library", _digest_file(Path(file)) if file else digest(stack.flags)
-    for command in (point.command for point in arm.points if point.command):
+    for command in (point.command for point in variant.points if point.command):
         yield f"the program of command '{command.name}'", _digest_command(command, stack.env)
-    if any(point.command for point in arm.points):  # a benchmark records its UCX itself
+    if any(point.command for point in variant.points):  # a benchmark records its UCX itself
         yield "the place of UCX", str(find_library_folder(stack))
-    yield "the probe in use", arm.probe or "none"
+    yield "the probe in use", variant.probe or "none"
     yield "LD_PRELOAD", stack.env.get("LD_PRELOAD", "")
     yield from sorted(select_tuning(stack.env).items())
 
 
-def _spell(arm: Arm, parts: Parts) -> Definition:
+def _spell(variant: PreparedVariant, parts: Parts) -> Definition:
     return {
-        f"{name} under '{arm.variant.name}'": (
+        f"{name} under '{variant.name}'": (
             value if isinstance(value, str) else json.dumps(value, sort_keys=True)
         )
         for name, value in parts
     }
 
 
-def define_study(study: Study, arms: list[Arm]) -> Definition:
+def define_study(study: Study, variants: list[PreparedVariant]) -> Definition:
     """The parts that are the same on a login node as in the job."""
     definition = {
-        "the variants": json.dumps([arm.variant.name for arm in arms]),
+        "the variants": json.dumps([variant.name for variant in variants]),
         "the seed": str(study.seed),
     }
     if study.spreads_threads:
         definition["'spread_threads'"] = "true"
-    for arm in arms:
-        definition |= _spell(arm, _list_study_parts(arm))
+    for variant in variants:
+        definition |= _spell(variant, _list_study_parts(variant))
     return definition
 
 
-def define_job(arms: list[Arm], site: Site) -> Definition:
+def define_job(variants: list[PreparedVariant], site: Site) -> Definition:
     """The parts that only the job can know."""
     definition = {
         "the number of hosts": str(site.count_hosts()),
         "the number of CPUs on a host": str(count_cpus()),
     }
-    for arm in arms:
-        definition |= _spell(arm, _list_job_parts(arm))
+    for variant in variants:
+        definition |= _spell(variant, _list_job_parts(variant))
     return definition
 
 

@@ -10,16 +10,15 @@ from pathlib import Path
 from typing import Any
 
 from matchbench.errors import InputError
-from matchbench.files import list_bundled, write_atomically
+from matchbench.files import write_atomically
 from matchbench.reading.folders import FORMAT, MANIFEST, read_manifest
-from matchbench.running import old_folders
-from matchbench.running.arms import Arm
-from matchbench.running.definition import Definition, define_study, digest, find_change
+from matchbench.running.definition import Definition, define_study, find_change
 from matchbench.running.job import Job
 from matchbench.running.outcomes import Record, read_success
 from matchbench.running.pairing import Schedule, Slot
 from matchbench.running.study import Study
 from matchbench.running.study_file import APART
+from matchbench.running.variants import PreparedVariant
 
 ROUNDS_LOOKED_BACK = FILES_LOOKED_AT = 20
 RESULT_NAME = re.compile(r"(\d+)-(\d+)\.jsonl")
@@ -49,7 +48,6 @@ def find_done(path: Path, schedule: Schedule) -> set[Slot]:
 class ResultFolder:
     path: Path
     study_id: str
-    is_old: bool  # release 0.1.0 began it
 
     def _name(self, slot: Slot) -> str:
         return f"{name_folder(slot.variant)}/{slot.point:04d}-{slot.round:04d}"
@@ -96,16 +94,18 @@ def refuse_mixing(path: Path, change: str) -> InputError:
 
 
 def _find_change(
-    path: Path, manifest: dict[str, Any], study: Study, arms: list[Arm], job: Definition | None
+    path: Path,
+    manifest: dict[str, Any],
+    study: Study,
+    variants: list[PreparedVariant],
+    job: Definition | None,
 ) -> str:
     if "definition" not in manifest:
-        if manifest.get("fingerprint") != old_folders.take_fingerprint(study, arms):
-            change = "it has other points, variants, launcher or MPI libraries"
-            if study.path in list_bundled().values():
-                change += f" (it is from release 0.1.0, whose own {study.path.name} resumes it)"
-            return change
-        return old_folders.find_changed_command(arms[0], path / name_folder(arms[0].variant.name))
-    change = find_change(manifest["definition"], define_study(study, arms))
+        raise InputError(
+            f"{path} does not say what its launches depend on, so it cannot be resumed. compare "
+            "and report still read it; give --out a new folder"
+        )
+    change = find_change(manifest["definition"], define_study(study, variants))
     if not change and job is not None:
         change = find_change(manifest.get("job", {}), job)
     return change
@@ -134,10 +134,9 @@ def open_folder(path: Path, plan: Job, job: Definition | None) -> ResultFolder:
 
     `job` is None on a login node. A folder's first result fixes what it is for.
     """
-    study, arms = plan.study, plan.arms
+    study, variants = plan.study, plan.variants
     manifest = read_manifest(path) or _start_manifest(path)
     if not _has_results(path):
-        definition = define_study(study, arms)
         manifest = {
             "format": FORMAT,
             "id": manifest["id"],
@@ -150,13 +149,12 @@ def open_folder(path: Path, plan: Job, job: Definition | None) -> ResultFolder:
             "quick": study.is_quick,
             "departures": study.departures,
             "figures": [figure.model_dump() for figure in study.figures],
-            "fingerprint": digest([definition, job]),
-            "definition": definition,
+            "definition": define_study(study, variants),
             "job": job or {},
         }
         write_atomically(path / MANIFEST, json.dumps(manifest, indent=2) + "\n")
-    elif change := _find_change(path, manifest, study, arms, job):
+    elif change := _find_change(path, manifest, study, variants, job):
         raise refuse_mixing(path, change)
     elif (pairing := find_pairing(path)) != plan.pairing:
         raise refuse_mixing(path, f"--pairing was '{pairing}' and is now '{plan.pairing}'")
-    return ResultFolder(path, str(manifest["id"]), is_old="definition" not in manifest)
+    return ResultFolder(path, str(manifest["id"]))

@@ -41,7 +41,7 @@ def warn_if_too_few_launches(job: Job) -> None:
         intervals.count_least_launches(alpha, True, study.stops_early)
         for alpha in (PASS_ALPHA, intervals.FALSE_ALARM_RATE / figures)
     )
-    if len(job.arms) > 1 and study.launches < to_alarm:
+    if len(job.variants) > 1 and study.launches < to_alarm:
         what = "give a verdict on" if study.launches < to_pass else "prove a change in any of"
         say(
             f"{study.launches} launch{'es' * (study.launches > 1)} cannot {what} {figures} "
@@ -51,7 +51,9 @@ def warn_if_too_few_launches(job: Job) -> None:
 
 def print_commands(job: Job, out: Path) -> None:
     study = job.study
-    runnable = sum(not arm.points[place].unsupported for arm in job.arms for place in job.points)
+    runnable = sum(
+        not variant.points[place].unsupported for variant in job.variants for place in job.points
+    )
     if study.stops_early:
         print("# each command below, until its point is decided, in a shuffled order")
     else:
@@ -61,17 +63,17 @@ def print_commands(job: Job, out: Path) -> None:
         )
     if any(job.find_launch_key(place) for place in job.points):
         print("# the variants take turns, so in each round one job serves a program's like points")
-    for arm in job.arms:
-        points = [arm.points[place] for place in job.points]
-        probe = f", with the {arm.probe} probe" if arm.probe else ""
-        print(f"# variant {arm.variant.name!r} on {arm.stack.version}{probe}")
+    for variant in job.variants:
+        points = [variant.points[place] for place in job.points]
+        probe = f", with the {variant.probe} probe" if variant.probe else ""
+        print(f"# variant {variant.name!r} on {variant.stack.version}{probe}")
         for reason in dict.fromkeys(point.unsupported for point in points if point.unsupported):
             print(f"# unsupported: {reason}")
         for point in (point for point in points if not point.unsupported):
-            words, _ = arm.spell_launch(job.site, point, study.seed, out / "LAUNCH.jsonl", {})
-            settings = arm.variant.env
+            words, _ = variant.spell_launch(job.site, point, study.seed, out / "LAUNCH.jsonl", {})
+            settings = variant.spec.env
             if point.ranks:
-                settings = arm.list_settings(point.lay_out(job.site), point.threads)
+                settings = variant.list_settings(point.lay_out(job.site), point.threads)
             variables = [f"{name}={value}" for name, value in settings.items()]
             print(shlex.join(["env", *variables, *words] if variables else words))
 
@@ -88,7 +90,7 @@ class _Pilot:
 
     def _may_launch(self, slot: Slot) -> bool:
         """Never an outside command, and before a run nothing that could queue or crowd a host."""
-        point, launcher = self._job.find_point(slot), self._job.find_arm(slot).launcher
+        point, launcher = self._job.find_point(slot), self._job.find_variant(slot).launcher
         if point.command or point.unsupported:
             return False
         if self._may_use_site or point.ranks == 0:
@@ -98,7 +100,7 @@ class _Pilot:
     def _time_apart(self, group: Group) -> None:
         job, seconds = self._job, 0.0
         for slot in group:
-            words, env = job.find_arm(slot).spell_launch(
+            words, env = job.find_variant(slot).spell_launch(
                 job.site, job.find_point(slot), job.study.seed, NOWHERE, self._mark
             )
             outcome = run_launch(words, env, None, NOWHERE, LONGEST_TIMING_SECONDS)
@@ -111,7 +113,7 @@ class _Pilot:
     def _time_in_turns(self, groups: list[Group]) -> None:
         job, began = self._job, time.monotonic()
         invocations = {
-            slot.variant: job.find_arm(slot).spell_live_job(
+            slot.variant: job.find_variant(slot).spell_live_job(
                 job.site, job.find_point(slot), self._mark
             )
             for slot in groups[0]
@@ -169,7 +171,7 @@ def make_forecast(job: Job, done: Collection[Slot], may_use_site: bool) -> Forec
     pilot = _Pilot(job, may_use_site)
     pilot.run(batches)
     if not pilot.points:
-        seconds = rounds * len(batches) * len(job.arms) * ASSUMED_START_SECONDS
+        seconds = rounds * len(batches) * len(job.variants) * ASSUMED_START_SECONDS
         return Forecast(
             seconds,
             f"This takes more than {format_duration(seconds)}, if a launch starts in "

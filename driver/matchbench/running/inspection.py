@@ -4,29 +4,33 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from matchbench.errors import UnsupportedError
-from matchbench.running.arms import Arm
+from matchbench.rank_layout import Layout
 from matchbench.running.outcomes import Record
 from matchbench.running.pairing import Slot
 from matchbench.running.points import PlannedPoint
+from matchbench.running.variants import PreparedVariant
 from matchbench.stacks import trial
 from matchbench.stacks.launchers import places_ranks
-from matchbench.stacks.layout import Layout
 from matchbench.stacks.placement import Observation, find_mismatch
 from matchbench.stacks.site import Site
 from matchbench.stacks.trial import TRIAL_RANKS
 
 
-def _is_placed_by_user(arm: Arm, layout: Layout) -> bool:
-    has_option = places_ranks(arm.variant.launcher_args)
-    return has_option or bool(arm.launcher.list_controls(layout).keys() & arm.variant.env.keys())
+def _is_placed_by_user(variant: PreparedVariant, layout: Layout) -> bool:
+    has_option = places_ranks(variant.spec.launcher_args)
+    return has_option or bool(
+        variant.launcher.list_controls(layout).keys() & variant.spec.env.keys()
+    )
 
 
-def _check_library(arm: Arm, point: PlannedPoint, environment: dict[str, Any]) -> None:
+def _check_library(
+    variant: PreparedVariant, point: PlannedPoint, environment: dict[str, Any]
+) -> None:
     """A compute node's search path may lead to another MPI than this host's."""
     seen = " ".join(str(environment.get("mpi_library") or "").split())
-    if seen and not " ".join(arm.stack.library.description.split()).startswith(seen):
+    if seen and not " ".join(variant.stack.library.description.split()).startswith(seen):
         raise UnsupportedError(
-            f"variant '{arm.variant.name}' is {arm.stack.version}, but {point.benchmark} ran on "
+            f"variant '{variant.name}' is {variant.stack.version}, but {point.benchmark} ran on "
             f"{seen[:80]}; check the modules and LD_LIBRARY_PATH of each host"
         )
 
@@ -40,51 +44,55 @@ class Inspector:
     _started: set[str] = field(default_factory=set)  # the variants that are known to launch
     _command_warnings: dict[tuple[str, int], list[str]] = field(default_factory=dict)
 
-    def _judge_placement(self, arm: Arm, point: PlannedPoint, seen: Observation) -> list[str]:
+    def _judge_placement(
+        self, variant: PreparedVariant, point: PlannedPoint, seen: Observation
+    ) -> list[str]:
         """Returns the warnings for its record."""
         layout = point.lay_out(self.site)
         if len(seen.hosts) != layout.ranks:
-            self.require_working_launcher(arm, point)
+            self.require_working_launcher(variant, point)
             raise UnsupportedError(
-                f"{arm.launcher.name} gave {point.benchmark} {len(seen.hosts)} ranks, not "
-                f"{layout.ranks}; check --launcher and the launcher_args of '{arm.variant.name}'"
+                f"{variant.launcher.name} gave {point.benchmark} {len(seen.hosts)} ranks, not "
+                f"{layout.ranks}; check --launcher and the launcher_args of '{variant.name}'"
             )
-        mismatch = find_mismatch(layout, point.threads, arm.launcher, seen)
+        mismatch = find_mismatch(layout, point.threads, variant.launcher, seen)
         if not mismatch:
             return []
-        if self.allows_any_placement or _is_placed_by_user(arm, layout):
+        if self.allows_any_placement or _is_placed_by_user(variant, layout):
             return [f"the placement was not the driver's: {mismatch}"]
         raise UnsupportedError(
-            f"wrong placement under variant '{arm.variant.name}', so the study stops and that "
+            f"wrong placement under variant '{variant.name}', so the study stops and that "
             f"launch is not kept: {mismatch}. Look for a setting of this site that overrules "
-            f"{arm.launcher.name} (--dry-run prints the command), or accept it with "
+            f"{variant.launcher.name} (--dry-run prints the command), or accept it with "
             "--any-placement"
         )
 
-    def require_working_launcher(self, arm: Arm, point: PlannedPoint) -> None:
+    def require_working_launcher(self, variant: PreparedVariant, point: PlannedPoint) -> None:
         """After a launch that left no record: was that the point's fault, or the stack's?"""
-        if arm.variant.name not in self._started and point.ranks:
-            arm.try_launch(self.site.lay_out(min(point.ranks, TRIAL_RANKS), point.threaded))
-            self._started.add(arm.variant.name)
+        if variant.name not in self._started and point.ranks:
+            variant.try_launch(self.site.lay_out(min(point.ranks, TRIAL_RANKS), point.threaded))
+            self._started.add(variant.name)
 
-    def check_command(self, arm: Arm, slot: Slot) -> list[str]:
+    def check_command(self, variant: PreparedVariant, slot: Slot) -> list[str]:
         """An outside program cannot say where it ran, so identify_mpi goes first in its place."""
-        key, point = (slot.variant, slot.point), arm.points[slot.point]
+        key, point = (slot.variant, slot.point), variant.points[slot.point]
         if key not in self._command_warnings:
             layout = point.lay_out(self.site)
-            ranks = arm.try_launch(layout, point.command.directory if point.command else None)
+            ranks = variant.try_launch(layout, point.command.directory if point.command else None)
             if ranks:
-                warnings = self._judge_placement(arm, point, trial.observe(ranks))
+                warnings = self._judge_placement(variant, point, trial.observe(ranks))
             else:
                 warnings = ["the placement is unknown: the launcher hid the trial's output"]
             self._command_warnings[key] = warnings
         return self._command_warnings[key]
 
-    def check_benchmark(self, arm: Arm, point: PlannedPoint, run: Record) -> list[str]:
+    def check_benchmark(
+        self, variant: PreparedVariant, point: PlannedPoint, run: Record
+    ) -> list[str]:
         """Returns the warnings for its record."""
         if point.ranks == 0:
             return []
-        _check_library(arm, point, run["environment"])
-        warnings = self._judge_placement(arm, point, Observation.of(run["environment"]))
-        self._started.add(arm.variant.name)
+        _check_library(variant, point, run["environment"])
+        warnings = self._judge_placement(variant, point, Observation.of(run["environment"]))
+        self._started.add(variant.name)
         return warnings

@@ -3,12 +3,11 @@
 from collections.abc import Hashable, Iterable
 from dataclasses import dataclass
 
-from matchbench.running.arms import Arm
 from matchbench.running.pairing import Schedule, Slot
 from matchbench.running.points import PlannedPoint
 from matchbench.running.study import Study
 from matchbench.running.study_file import APART, TURNS
-from matchbench.stacks.launchers import MPIRUN, SRUN
+from matchbench.running.variants import PreparedVariant
 from matchbench.stacks.site import Site
 
 Group = list[Slot]  # one point in one round, under every variant
@@ -25,30 +24,33 @@ class Batch:
 @dataclass(frozen=True)
 class Job:
     study: Study
-    arms: list[Arm]
+    variants: list[PreparedVariant]
     points: list[int]  # the places of those that are to run
     site: Site
     pairing: str
 
     @property
     def schedule(self) -> Schedule:
-        names = [arm.variant.name for arm in self.arms]
+        names = [variant.name for variant in self.variants]
         return Schedule(names, self.study.launches, self.points, self.study.seed)
 
-    def find_arm(self, slot: Slot) -> Arm:
-        return next(arm for arm in self.arms if arm.variant.name == slot.variant)
+    def find_variant(self, slot: Slot) -> PreparedVariant:
+        return next(variant for variant in self.variants if variant.name == slot.variant)
 
     def find_point(self, slot: Slot) -> PlannedPoint:
-        return self.find_arm(slot).points[slot.point]
+        return self.find_variant(slot).points[slot.point]
 
     def count_figures(self, places: Iterable[int]) -> int:
         """The most that a comparison of those points can have."""
-        metrics = sum(max(arm.points[place].gated_metrics for arm in self.arms) for place in places)
-        return max(metrics * (len(self.arms) - 1), 1)
+        metrics = sum(
+            max(variant.points[place].gated_metrics for variant in self.variants)
+            for place in places
+        )
+        return max(metrics * (len(self.variants) - 1), 1)
 
     def find_launch_key(self, place: int) -> Hashable | None:
         """The same for points that can share their jobs. None for a point that runs apart."""
-        points = [arm.points[place] for arm in self.arms]
+        points = [variant.points[place] for variant in self.variants]
         if self.pairing != TURNS or any(p.unsupported or not p.can_take_turns for p in points):
             return None
         return tuple(
@@ -63,13 +65,13 @@ class Job:
         batches: dict[Hashable, Batch] = {}
         for group in groups:
             place = group[0].point
-            key = self.find_launch_key(place) if len(group) == len(self.arms) else None
+            key = self.find_launch_key(place) if len(group) == len(self.variants) else None
             batch = batches.setdefault(place if key is None else key, Batch([], key is not None))
             batch.groups.append(group)
         return list(batches.values())
 
 
-def choose_pairing(arms: list[Arm]) -> str:
+def choose_pairing(variants: list[PreparedVariant]) -> str:
     """Where nobody has said. A template's launcher may well refuse to share hosts between jobs."""
-    are_known = all(arm.launcher.how in (MPIRUN, SRUN) for arm in arms)
-    return TURNS if len(arms) > 1 and are_known else APART
+    has_template = any(variant.launcher.is_template for variant in variants)
+    return TURNS if len(variants) > 1 and not has_template else APART

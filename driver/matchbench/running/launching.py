@@ -1,6 +1,5 @@
 """Fills a study's slots, by separate launches or by turns, and keeps each result."""
 
-import os
 import random
 import time
 from collections.abc import Callable, Hashable, Mapping
@@ -18,6 +17,7 @@ from matchbench.running.job import Batch, Group, Job
 from matchbench.running.outcomes import Record
 from matchbench.running.pairing import Slot
 from matchbench.running.turns import CrashAtStartError, FailedStartError, LiveJob, SharingError
+from matchbench.schedulers.interface import find_allocation
 from matchbench.stacks.processes import MARK, Outcome, run_launch
 
 ROOM_FOR_A_LAUNCH = 64 << 10
@@ -48,13 +48,13 @@ class Filler:
         """Of a launch that went wrong, before its point is blamed."""
         if outcome.status != 0:
             require_room(self.folder.path, ROOM_FOR_A_LAUNCH)
-        if outcome.status and "SLURM_JOB_ID" in os.environ:
-            time.sleep(1)  # at its time limit Slurm may reach the launch before it reaches us
+        if outcome.status and find_allocation().job:
+            time.sleep(1)  # at its time limit a scheduler may reach the launch before it reaches us
 
     def _launch(self, slot: Slot) -> tuple[Outcome, dict[str, str]]:
         """Also returns the environment that it ran in."""
         job, folder, point = self.job, self.folder, self.job.find_point(slot)
-        words, env = job.find_arm(slot).spell_launch(
+        words, env = job.find_variant(slot).spell_launch(
             job.site, point, job.study.seed + slot.round, folder.partial(slot), self._mark
         )
         cwd = point.command.directory if point.command else None
@@ -63,14 +63,14 @@ class Filler:
         return outcome, env
 
     def _read_benchmark(self, slot: Slot, outcome: Outcome) -> list[Record]:
-        arm, point = self.job.find_arm(slot), self.job.find_point(slot)
+        variant, point = self.job.find_variant(slot), self.job.find_point(slot)
         written = outcomes.read_partial(self.folder.partial(slot))
         if written:
-            written[0]["warnings"] += self.inspector.check_benchmark(arm, point, written[0])
+            written[0]["warnings"] += self.inspector.check_benchmark(variant, point, written[0])
         else:
-            self.inspector.require_working_launcher(arm, point)
+            self.inspector.require_working_launcher(variant, point)
         run, case, end = outcomes.record_benchmark(point, written, outcome, self.folder.log(slot))
-        outcomes.explain_missing_depth(point, run, case, arm.why_no_probe)
+        outcomes.explain_missing_depth(point, run, case, variant.why_no_probe)
         if case["status"] == "ok":
             self._continuity.check(slot, run)
         return [run, case, end]
@@ -84,7 +84,7 @@ class Filler:
             "study": self.folder.study_id,
             "variant": slot.variant,
             "round": slot.round,
-            "job": os.environ.get("SLURM_JOB_ID"),
+            "job": find_allocation().job,
             "turns": turn_count,
             "stops_early": self.job.study.stops_early,
             "seconds": seconds if seconds and not turn_count else None,
@@ -108,16 +108,16 @@ class Filler:
         self._keep(slot, records, turn_count, outcome.seconds)
 
     def _fill_apart(self, slot: Slot) -> None:
-        arm, point = self.job.find_arm(slot), self.job.find_point(slot)
+        variant, point = self.job.find_variant(slot), self.job.find_point(slot)
         partial = self.folder.partial(slot)
         self.folder.make_room(slot)
         if point.unsupported:
             self._keep(slot, outcomes.record_unsupported(point))
         elif point.command:
-            warnings = self.inspector.check_command(arm, slot)
+            warnings = self.inspector.check_command(variant, slot)
             outcome, env = self._launch(slot)
             records = outcomes.record_command(
-                point, point.command, arm.stack.version, env, outcome, self.folder.log(slot)
+                point, point.command, variant.stack.version, env, outcome, self.folder.log(slot)
             )
             records[0]["warnings"] += warnings
             if records[1]["status"] == "ok":
@@ -158,7 +158,7 @@ class Filler:
         """
         site, limit = self.job.site, self.job.study.timeout
         invocations = {
-            slot.variant: self.job.find_arm(slot).spell_live_job(
+            slot.variant: self.job.find_variant(slot).spell_live_job(
                 site, self.job.find_point(slot), self._mark
             )
             for slot in waiting[0]

@@ -14,8 +14,8 @@ from matchbench.reading.launches import find_resolution
 from matchbench.reading.records import SCHEMA
 from matchbench.running.points import WITHIN_HOST, PlannedPoint
 from matchbench.running.study_file import Command
+from matchbench.shell import quote_output
 from matchbench.stacks.processes import Outcome
-from matchbench.stacks.shell import quote_output
 from matchbench.stacks.variables import select_tuning
 
 Record = dict[str, Any]

@@ -7,12 +7,12 @@ from pathlib import Path
 from typing import Any
 
 from matchbench.errors import InputError, UnsupportedError, suggest
+from matchbench.rank_layout import Layout
 from matchbench.reading.descriptor import Descriptor
 from matchbench.running.programs import CannotRunError, Program
 from matchbench.running.study import Benchmark, Study, check_grid_size
 from matchbench.running.study_file import PROBE_LEVELS, Command, Variant
 from matchbench.stacks.building import Suite, build_suite
-from matchbench.stacks.layout import Layout
 from matchbench.stacks.site import Site
 from matchbench.stacks.stack import Stack, find_foreign_mpi
 
@@ -126,9 +126,7 @@ def _expand(program: Program, benchmark: Benchmark, variant: Variant) -> list[Pl
             openshmem=case.needs.runtime == "openshmem",
             optional=benchmark.optional,
             # Without a launcher a program starts so quickly that turns would gain nothing.
-            can_take_turns=(
-                program.can_take_turns and case.needs.ranks > 0 and not benchmark.runs_apart
-            ),
+            can_take_turns=case.needs.ranks > 0 and not benchmark.runs_apart,
         )
         for case in program.plan(words, benchmark.ranks)
     ]

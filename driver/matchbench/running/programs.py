@@ -10,8 +10,8 @@ from pydantic import BaseModel, ValidationError
 from matchbench.errors import InputError, UnsupportedError, suggest
 from matchbench.running.study import Study, check_grid_size
 from matchbench.running.study_file import Options
-from matchbench.running.turns import TAKE_TURNS
-from matchbench.stacks.shell import quote_output, run_briefly
+from matchbench.schedulers.interface import leave_job
+from matchbench.shell import quote_output, run_briefly
 
 
 class Option(BaseModel):
@@ -67,20 +67,13 @@ class CannotRunError(InputError):
 
 class Program:
     def __init__(self, study: Study, path: Path, env: Mapping[str, str]) -> None:
-        self.path, self._study = path, study
-        # Inside a job step this would make the program think that it is one rank of many.
-        self._env = {name: value for name, value in env.items() if name != "SLURM_PROCID"}
+        self.path, self._study, self._env = path, study, leave_job(env)
         self.description = self._describe()
         self._options = {
             option.name.replace("_", "-"): option
             for option in self.description.options
             if option.role != "control"
         }
-
-    @property
-    def can_take_turns(self) -> bool:
-        """One that was built on an older harness cannot."""
-        return any(option.name == TAKE_TURNS for option in self.description.options)
 
     def _describe(self) -> Description:
         done = run_briefly([self.path, "--describe"], self._env)
@@ -91,7 +84,7 @@ class Program:
         except ValidationError:
             raise InputError(
                 f"{self._study.path}: {self.path} does not answer --describe as a benchmark on "
-                "this release's harness does; rebuild it, or run it as a [[command]]"
+                "this version's harness does; rebuild it, or run it as a [[command]]"
             ) from None
 
     def spell(self, options: Options, lists_allowed: bool = True) -> list[str]:

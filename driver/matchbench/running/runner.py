@@ -12,12 +12,12 @@ from types import FrameType
 from matchbench.files import locked
 from matchbench.reading.folders import read_manifest
 from matchbench.running.definition import define_job
+from matchbench.running.early_stopping import EarlyStopping
 from matchbench.running.folder import ResultFolder, find_done, open_folder
 from matchbench.running.inspection import Inspector
 from matchbench.running.job import Job
 from matchbench.running.launching import Filler
 from matchbench.running.pairing import Slot, open_progress_bar
-from matchbench.running.referee import Referee
 from matchbench.stacks.load import describe_busy_host
 from matchbench.stacks.processes import end_marked_processes
 from matchbench.stacks.stopping import StoppedError, stop_on_signals
@@ -30,12 +30,14 @@ class Runner:
     def __init__(self, job: Job, folder: ResultFolder, tolerance: float) -> None:
         self._job, self._budget = job, job.study.budget or math.inf
         self._done = find_done(folder.path, job.schedule)
-        self._referee = Referee(job, folder, tolerance) if job.study.stops_early else None
+        self._early_stopping = (
+            EarlyStopping(job, folder, tolerance) if job.study.stops_early else None
+        )
         self._winding_down = False
         self._started = time.monotonic()
-        if self._referee:
+        if self._early_stopping:
             for slot in self._done:
-                self._referee.take_note(slot)
+                self._early_stopping.take_note(slot)
             self._bar = open_progress_bar(self._budget, bar_format=BUDGET_BAR)
         else:
             total = job.schedule.count_launches()
@@ -52,14 +54,14 @@ class Runner:
 
     def take_note(self, slot: Slot) -> None:
         self._done.add(slot)
-        if self._referee:
-            self._referee.take_note(slot)
-        self._bar.update(self._find_time_spent() - self._bar.n if self._referee else 1)
+        if self._early_stopping:
+            self._early_stopping.take_note(slot)
+        self._bar.update(self._find_time_spent() - self._bar.n if self._early_stopping else 1)
 
     def _list_open(self) -> list[int]:
-        if self._referee is None:
+        if self._early_stopping is None:
             return self._job.points
-        points = self._referee.list_open()
+        points = self._early_stopping.list_open()
         self._bar.set_postfix_str(f"{len(points)} of {len(self._job.points)} points open", False)
         return points
 
@@ -105,7 +107,7 @@ def run_study(
 ) -> None:
     """`afterwards` runs once the timed launches are over, while the folder is still locked."""
     with locked(out, LOCK_PATIENCE, lambda: _end_orphans(out)) as lock:
-        folder = open_folder(out.resolve(), job, define_job(job.arms, job.site))
+        folder = open_folder(out.resolve(), job, define_job(job.variants, job.site))
         stop_on_signals()
         end_marked_processes(folder.study_id)
         warnings = describe_busy_host()

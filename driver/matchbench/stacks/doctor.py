@@ -5,15 +5,16 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 
 from matchbench.errors import UnsupportedError
+from matchbench.schedulers.interface import list_submitting
+from matchbench.shell import ask
 from matchbench.stacks import probes, trial
 from matchbench.stacks.building import find_built
 from matchbench.stacks.families import OTHER
-from matchbench.stacks.launchers import SRUN, choose_launcher
+from matchbench.stacks.launchers import choose_launcher
 from matchbench.stacks.openshmem import try_openshmem
 from matchbench.stacks.packages import advise_install
 from matchbench.stacks.placement import find_mismatch, parse_cpus
 from matchbench.stacks.pml import observe_without_launcher
-from matchbench.stacks.shell import ask
 from matchbench.stacks.site import Site, count_cpus
 from matchbench.stacks.stack import Stack, StackRequest, resolve_stack
 from matchbench.stacks.trial import TRIAL_RANKS
@@ -50,9 +51,9 @@ def _check_launch(stack: Stack, how: str) -> Iterator[Finding]:
     try:
         launcher = choose_launcher(how, stack)
         launcher.require_program()
-        if launcher.how == SRUN and "SLURM_JOB_ID" not in stack.env:
-            # Outside an allocation srun would queue a job.
-            yield Finding("launch", None, "under srun; not tried outside an allocation")
+        if launcher.scheduler and not launcher.scheduler.find_allocation(stack.env):
+            # There it would queue a job.
+            yield Finding("launch", None, f"under {launcher.name}; not tried outside an allocation")
             return
         ranks = trial.try_launch(launcher, layout, stack.env | launcher.list_controls(layout), [])
     except UnsupportedError as error:
@@ -113,10 +114,10 @@ def _check_openshmem(stack: Stack) -> Iterator[Finding]:
 
 
 def _check_site(stack: Stack) -> Iterator[Finding]:
-    sbatch = shutil.which("sbatch")
-    yield Finding(
-        "Slurm", sbatch is not None, sbatch or "no sbatch; matchbench run works without it"
-    )
+    for scheduler in list_submitting():
+        path = shutil.which(scheduler.submitter)
+        lack = f"no {scheduler.submitter}; matchbench run works without it"
+        yield Finding(scheduler.name, path is not None, path or lack)
     hosts = Site().count_hosts()
     size = f"{hosts} with {count_cpus()} CPUs"
     yield Finding("hosts", hosts > 1, size if hosts > 1 else f"{size}; use submit, or run --hosts")

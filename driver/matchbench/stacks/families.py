@@ -9,7 +9,8 @@ import shutil
 from collections.abc import Mapping
 from pathlib import Path
 
-from matchbench.stacks.layout import Layout
+from matchbench.rank_layout import Layout
+from matchbench.schedulers.interface import Scheduler
 
 
 class Family:
@@ -18,7 +19,7 @@ class Family:
     name = "other"
     version_pattern = r"(?!)"  # finds the version in what MPI_Get_library_version returns
     compiler_variable = ""  # names the compiler behind its wrapper
-    slurm_plugin = ""  # for srun --mpi; empty for the site's default
+    pmi = ""  # how its ranks meet under a scheduler's launcher; empty for the site's default
     places_ranks = False  # spell_launch binds and spreads them, and forwards their variables
     wrapper_is_compiler = True  # so CMake cannot ask it for its flags
     has_pml = False  # and with it MCA parameters, OpenSHMEM and the probes
@@ -33,9 +34,9 @@ class Family:
         return ["-n", str(layout.ranks)]
 
     def list_controls(
-        self, layout: Layout, under_srun: bool, env: Mapping[str, str]
+        self, layout: Layout, scheduler: Scheduler | None, env: Mapping[str, str]
     ) -> dict[str, str]:
-        """The variables that it needs besides, to run as the layout says."""
+        """The variables that it needs besides. `scheduler` is the one whose launcher starts it."""
         return {}
 
 
@@ -43,7 +44,7 @@ class OpenMpi(Family):
     name = "Open MPI"
     version_pattern = r"^Open MPI v([^,\s]+)"
     compiler_variable = "OMPI_CC"
-    slurm_plugin = "pmix"
+    pmi = "pmix"
     places_ranks = True
     wrapper_is_compiler = False
     has_pml = True
@@ -66,7 +67,7 @@ class Mpich(Family):
     name = "MPICH"
     version_pattern = r"^MPICH Version:\s*(\S+)"
     compiler_variable = "MPICH_CC"
-    slurm_plugin = "pmi2"
+    pmi = "pmi2"
     places_ranks = True
     wrapper_is_compiler = False
 
@@ -85,7 +86,7 @@ class Mvapich(Mpich):
     version_pattern = r"^MVAPICH\S* Version\s*:\s*(\S+)"
 
     def list_controls(
-        self, layout: Layout, under_srun: bool, env: Mapping[str, str]
+        self, layout: Layout, scheduler: Scheduler | None, env: Mapping[str, str]
     ) -> dict[str, str]:
         # Up to 3.0 the library pins each rank to a core itself, whatever the launcher did.
         return {"MV2_ENABLE_AFFINITY": "0", "MVP_ENABLE_AFFINITY": "0"}
@@ -99,21 +100,11 @@ class IntelMpi(Mpich):
     def _spell_binding(self, layout: Layout) -> list[str]:
         return []  # its launcher takes -bind-to, and ignores it
 
-    @staticmethod
-    def _find_slurms_pmi(env: Mapping[str, str]) -> str:
-        srun = shutil.which("srun", path=env.get("PATH"))
-        if srun is None:
-            return ""
-        prefix = Path(srun).resolve().parents[1]
-        patterns = ["lib*/libpmi2.so*", "lib*/*/libpmi2.so*"]
-        found = (path for pattern in patterns for path in sorted(prefix.glob(pattern)))
-        return str(next(found, ""))
-
     def list_controls(
-        self, layout: Layout, under_srun: bool, env: Mapping[str, str]
+        self, layout: Layout, scheduler: Scheduler | None, env: Mapping[str, str]
     ) -> dict[str, str]:
-        if under_srun:
-            library = env.get("I_MPI_PMI_LIBRARY") or self._find_slurms_pmi(env)
+        if scheduler:
+            library = env.get("I_MPI_PMI_LIBRARY") or scheduler.find_pmi_library(env)
             return {"I_MPI_PIN": "0"} | ({"I_MPI_PMI_LIBRARY": library} if library else {})
         # Without this it fills a batch job's first host, whatever -ppn says.
         controls = {"I_MPI_JOB_RESPECT_PROCESS_PLACEMENT": "0", "I_MPI_PIN": "0"}
@@ -139,7 +130,7 @@ class CrayMpich(Family):
         return [*words, "--cpu-bind", "core" if layout.binds_to_cores else "none", "--envall"]
 
     def list_controls(
-        self, layout: Layout, under_srun: bool, env: Mapping[str, str]
+        self, layout: Layout, scheduler: Scheduler | None, env: Mapping[str, str]
     ) -> dict[str, str]:
         # Older releases grant no more than this variable allows.
         return {"MPICH_MAX_THREAD_SAFETY": "multiple"} if layout.threaded else {}

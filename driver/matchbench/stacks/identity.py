@@ -9,12 +9,13 @@ from pathlib import Path
 
 from matchbench.errors import InputError, UnsupportedError
 from matchbench.files import find_suite, require_room
+from matchbench.shell import quote_output, run_briefly
 from matchbench.stacks import cache
 from matchbench.stacks.families import FAMILIES
-from matchbench.stacks.shell import quote_output, run_briefly
 
-MARK = "identify_mpi\t"
 PROGRAM = "identify_mpi"
+MARK = f"{PROGRAM}\t"
+SOURCES = find_suite() / "src" / PROGRAM
 ROOM_TO_COMPILE = 1 << 20
 
 
@@ -46,9 +47,7 @@ def choose_compiler(env: Mapping[str, str]) -> dict[str, str]:
 
 def _find_error(output: str) -> str:
     errors = [line for line in output.splitlines() if "error" in line.lower()]
-    return quote_output("\n".join(errors) or output, 1).replace(
-        f"{find_suite()}/src/identify_mpi/", ""
-    )
+    return quote_output("\n".join(errors) or output, 1).replace(f"{SOURCES}/", "")
 
 
 def _compile(wrapper: str, flags: str, env: Mapping[str, str], program: Path) -> None:
@@ -58,7 +57,7 @@ def _compile(wrapper: str, flags: str, env: Mapping[str, str], program: Path) ->
     partial = program.with_name(f".{PROGRAM}.{os.getpid()}")
     words = [
         wrapper,
-        str(find_suite() / "src/identify_mpi/identify_mpi.c"),
+        str(SOURCES / f"{PROGRAM}.c"),
         "-o",
         str(partial),
         "-ldl",
@@ -95,7 +94,7 @@ def _choose_home(folder: str) -> Path:
 
 def observe_library(wrapper: str, flags: str, env: Mapping[str, str], afresh: bool) -> Library:
     """The program is kept, since compute nodes often have no compiler, but it is always run."""
-    sources = [path.read_bytes() for path in sorted((find_suite() / "src/identify_mpi").iterdir())]
+    sources = [path.read_bytes() for path in sorted(SOURCES.iterdir())]
     real = Path(wrapper).resolve()
     # A wrapper that does not show its flags, such as Cray's, takes them from the modules.
     settings = flags or [env.get("LOADEDMODULES"), env.get("PE_ENV")]

@@ -1,7 +1,5 @@
-"""The command line that starts a layout: under the MPI's own launcher, srun, or a template."""
+"""The command line that starts a layout: the MPI's own launcher, a scheduler's, or a template."""
 
-import functools
-import os
 import re
 import shlex
 import shutil
@@ -9,12 +7,12 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 
 from matchbench.errors import InputError, UnsupportedError, suggest
-from matchbench.stacks.layout import Layout
-from matchbench.stacks.shell import ask
+from matchbench.rank_layout import Layout
+from matchbench.schedulers.interface import Scheduler, list_launching
 from matchbench.stacks.stack import Stack
 from matchbench.stacks.variables import list_forwarded
 
-MPIRUN, SRUN = "mpirun", "srun"
+MPIRUN = "mpirun"
 PLACEHOLDER = re.compile(r"\{(\w+)\}")
 PLACEHOLDERS = ["ranks", "ranks_per_host", "hosts", "host_list", "cpus_per_rank"]
 # Of Open MPI's launcher, Hydra, srun and PALS.
@@ -27,14 +25,17 @@ TEMPLATE_EXAMPLE = "'LAUNCHER -n {ranks} -N {ranks_per_host}'"
 
 def check_launcher(text: str) -> str:
     """Returns it as it is meant. Raises ValueError with the reason."""
-    if text.lower() in ("", MPIRUN, SRUN):
+    known = [MPIRUN, *list_launching()]
+    if text.lower() in ("", *known):
         return text.lower()
     names = PLACEHOLDER.findall(text)
     for name in names:
         if name not in PLACEHOLDERS:
             raise ValueError(f"a template has no {{{name}}}{suggest(name, PLACEHOLDERS)}")
     if "ranks" not in names:
-        raise ValueError(f"'{text}' is not mpirun, srun or a template such as {TEMPLATE_EXAMPLE}")
+        raise ValueError(
+            f"'{text}' is not {', '.join(known)} or a template such as {TEMPLATE_EXAMPLE}"
+        )
     shlex.split(text)  # refuses an unclosed quotation
     return text
 
@@ -55,16 +56,9 @@ def _drop_overruled(words: list[str], extra: list[str]) -> list[str]:
     return [word for at, word in enumerate(words) if at not in places and at - 1 not in places]
 
 
-@functools.cache
-def _slurm_can_bind() -> bool:
-    """Without this plugin srun takes --cpu-bind, and does nothing."""
-    settings = ask(["scontrol", "show", "config"], os.environ)
-    return re.search(r"^TaskPlugin\s*=.*affinity", settings, re.MULTILINE) is not None
-
-
 @dataclass(frozen=True)
 class Launcher:
-    how: str  # MPIRUN, SRUN or a template
+    how: str  # MPIRUN, a scheduler's launcher or a template
     stack: Stack
     program: str  # the MPI's own launcher
     mca: dict[str, str] = field(default_factory=dict)  # Open MPI's parameters, for each launch
@@ -74,39 +68,32 @@ class Launcher:
         return self.program if self.how == MPIRUN else shlex.split(self.how)[0]
 
     @property
+    def scheduler(self) -> Scheduler | None:
+        """The one whose own launcher this is."""
+        return list_launching().get(self.how)
+
+    @property
+    def is_template(self) -> bool:
+        return self.how != MPIRUN and not self.scheduler
+
+    @property
     def is_told_where(self) -> bool:
         """Whether the driver knows the options that place its ranks."""
-        return self.how == SRUN or (self.how == MPIRUN and self.stack.family.places_ranks)
+        return bool(self.scheduler) or (self.how == MPIRUN and self.stack.family.places_ranks)
 
     @property
     def can_bind(self) -> bool:
-        return _slurm_can_bind() if self.how == SRUN else self.is_told_where
+        return self.scheduler.can_bind() if self.scheduler else self.is_told_where
 
     def require_program(self) -> None:
         if shutil.which(self.name, path=self.stack.env.get("PATH")) is None:
             raise UnsupportedError(f"--launcher: {self.name} is not on PATH")
 
     def list_controls(self, layout: Layout) -> dict[str, str]:
-        return self.stack.family.list_controls(layout, self.how == SRUN, self.stack.env)
+        return self.stack.family.list_controls(layout, self.scheduler, self.stack.env)
 
     def _spell_mca_variables(self) -> list[str]:
         return [f"OMPI_MCA_{name}={value}" for name, value in self.mca.items()]
-
-    def _spell_srun(self, layout: Layout) -> list[str]:
-        words = [SRUN, f"--ntasks={layout.ranks}", f"--nodes={layout.hosts_used}"]
-        words.append(f"--ntasks-per-node={layout.ranks_per_host}")
-        words += [f"--export={','.join(['ALL', *self._spell_mca_variables()])}"]
-        words.append("--kill-on-bad-exit=1")
-        plugin = self.stack.family.slurm_plugin
-        if plugin and "SLURM_MPI_TYPE" not in self.stack.env:
-            words.append(f"--mpi={plugin}")
-        if layout.host_names:
-            words.append(f"--nodelist={','.join(layout.host_names[: layout.hosts_used])}")
-        if layout.is_oversubscribed:
-            return [*words, "--overcommit", "--cpu-bind=none"]
-        if layout.threaded:
-            return [*words, f"--cpus-per-task={layout.cpus_per_rank}", "--cpu-bind=none"]
-        return [*words, "--cpu-bind=cores"]
 
     def _fill_template(self, layout: Layout) -> list[str]:
         if "{host_list}" in self.how and not layout.host_names:
@@ -123,8 +110,9 @@ class Launcher:
 
     def spell(self, layout: Layout, env: Mapping[str, str], extra: list[str]) -> list[str]:
         """Every word before the program's. `extra` holds the user's own arguments."""
-        if self.how == SRUN:
-            return [*self._spell_srun(layout), *extra]
+        if self.scheduler:
+            pmi, variables = self.stack.family.pmi, self._spell_mca_variables()
+            return [*self.scheduler.spell_launch(layout, pmi, variables, self.stack.env), *extra]
         # With several hosts, the check of the placement finds a launcher that did not use them.
         if len(layout.host_names) == 1 and not self.is_told_where and "{host_list}" not in self.how:
             raise InputError(
@@ -145,13 +133,15 @@ class Launcher:
 
 
 def choose_launcher(how: str, stack: Stack) -> Launcher:
-    """Where the user has not said, the MPI's own launcher, or else srun."""
-    if not how:
-        has_srun = shutil.which(SRUN, path=stack.env.get("PATH")) is not None
-        how = SRUN if has_srun and not stack.mpirun else MPIRUN
+    """Where the user has not said, the MPI's own launcher, or else a scheduler's."""
+    if not how and not stack.mpirun:
+        path = stack.env.get("PATH")
+        how = next((name for name in list_launching() if shutil.which(name, path=path)), "")
+    how = how or MPIRUN
     if how == MPIRUN and not stack.mpirun:
         raise UnsupportedError(
-            f"{stack.version} has no mpirun beside {stack.mpicc}; use --launcher srun, or give "
-            f"--launcher a template such as {TEMPLATE_EXAMPLE}"
+            f"{stack.version} has no mpirun beside {stack.mpicc}; use --launcher "
+            f"{' or '.join(list_launching())}, or give --launcher a template such as "
+            f"{TEMPLATE_EXAMPLE}"
         )
     return Launcher(how, stack, stack.mpirun)

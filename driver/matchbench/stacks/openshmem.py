@@ -10,10 +10,10 @@ from pathlib import Path
 
 from matchbench.errors import InputError
 from matchbench.files import read_text
+from matchbench.shell import ask, quote_output
 from matchbench.stacks import cache
 from matchbench.stacks.identity import choose_compiler
 from matchbench.stacks.processes import MARK, run_launch
-from matchbench.stacks.shell import ask, quote_output
 from matchbench.stacks.stack import Stack
 
 TRIAL_SECONDS = 60

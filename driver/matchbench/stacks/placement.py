@@ -7,8 +7,8 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field, fields
 from typing import Any
 
+from matchbench.rank_layout import Layout
 from matchbench.stacks.launchers import MPIRUN, Launcher
-from matchbench.stacks.layout import Layout
 
 
 @dataclass(frozen=True)

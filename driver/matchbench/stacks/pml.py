@@ -6,8 +6,9 @@ from dataclasses import replace
 from itertools import pairwise
 
 from matchbench.errors import UnsupportedError
+from matchbench.schedulers.interface import leave_job
+from matchbench.shell import quote_output, run_briefly
 from matchbench.stacks.identity import read_ranks, spell_start
-from matchbench.stacks.shell import quote_output, run_briefly
 from matchbench.stacks.stack import Stack
 
 VARIABLE = "OMPI_MCA_pml"
@@ -35,7 +36,7 @@ def observe_without_launcher(
 ) -> str:
     """What one process on this host chooses. A login node may choose otherwise than a job."""
     request = find_request(launcher_args, stack.env)
-    env = {name: value for name, value in stack.env.items() if not name.startswith("SLURM_")}
+    env = leave_job(stack.env)
     if request:
         env[VARIABLE] = request
     done = run_briefly(spell_start(stack.library, threaded), env)

@@ -7,11 +7,11 @@ from pathlib import Path
 
 from matchbench.errors import DriverError, InputError, UnsupportedError, say
 from matchbench.files import find_suite, locked
+from matchbench.shell import ask, environment_after, find_bash, run_briefly
 from matchbench.stacks import cache
 from matchbench.stacks.building import BUILD_PATIENCE, find_existing, name_home
 from matchbench.stacks.identity import choose_compiler
 from matchbench.stacks.progress import read_last_line, run_step
-from matchbench.stacks.shell import ask, environment_after, find_bash, run_briefly
 from matchbench.stacks.stack import Stack
 from matchbench.stacks.variables import base_environment
 

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from matchbench.errors import say
 from matchbench.files import read_text, require_room
-from matchbench.stacks.shell import Words
+from matchbench.shell import Words
 
 FIRST_PAUSE_SECONDS, LONGEST_PAUSE_SECONDS = 5, 30
 ROOM_TO_BUILD = 4 << 20

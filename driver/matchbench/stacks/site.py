@@ -1,28 +1,15 @@
 """The hosts and CPUs that launches may use."""
 
 import os
-import re
 from dataclasses import dataclass, field
-from pathlib import Path
 
-from matchbench.stacks.layout import Layout
+from matchbench.rank_layout import Layout
+from matchbench.schedulers.interface import find_allocation
 
 
 def count_cpus() -> int:
     """On each host; of unlike hosts, the smallest."""
-    # Such as "72(x2),36". An salloc shell has this one, but not SLURM_CPUS_ON_NODE.
-    groups = os.environ.get("SLURM_JOB_CPUS_PER_NODE") or os.environ.get("SLURM_CPUS_ON_NODE", "")
-    counts = [int(count) for count in re.findall(r"(?:^|,)([1-9]\d*)", groups)]
-    return min(counts, default=len(os.sched_getaffinity(0)))
-
-
-def count_allocated_hosts() -> int:
-    env = os.environ
-    if "PBS_NODEFILE" in env:
-        return len(set(Path(env["PBS_NODEFILE"]).read_text().split())) or 1
-    if "SLURM_JOB_NUM_NODES" in env:
-        return int(env["SLURM_JOB_NUM_NODES"])
-    return len(set(env.get("LSB_HOSTS", "").split())) or 1
+    return find_allocation().cpus_per_host or len(os.sched_getaffinity(0))
 
 
 @dataclass(frozen=True)
@@ -31,7 +18,7 @@ class Site:
     hosts_requested: int = 0  # by a job that is yet to be submitted
 
     def count_hosts(self) -> int:
-        return len(self.host_names) or self.hosts_requested or count_allocated_hosts()
+        return len(self.host_names) or self.hosts_requested or find_allocation().hosts
 
     def lay_out(self, ranks: int, threaded: bool, within_host: bool = False) -> Layout:
         hosts = self.count_hosts()

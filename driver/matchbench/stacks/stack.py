@@ -9,9 +9,9 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from matchbench.errors import InputError, UnsupportedError
+from matchbench.shell import ask, environment_after
 from matchbench.stacks.families import Family, recognise
 from matchbench.stacks.identity import Library, observe_library
-from matchbench.stacks.shell import ask, environment_after
 from matchbench.stacks.variables import base_environment
 
 USUAL_WRAPPER = "mpicc"

@@ -7,12 +7,12 @@ from pathlib import Path
 
 from matchbench.errors import UnsupportedError
 from matchbench.files import read_text
+from matchbench.rank_layout import Layout
+from matchbench.shell import quote_output
 from matchbench.stacks.identity import Rank, read_ranks, spell_start
 from matchbench.stacks.launchers import Launcher
-from matchbench.stacks.layout import Layout
 from matchbench.stacks.placement import Observation
 from matchbench.stacks.processes import MARK, run_launch
-from matchbench.stacks.shell import quote_output
 
 TRIAL_RANKS = 2
 TRIAL_SECONDS = 120
@@ -47,10 +47,10 @@ def try_launch(
     if len(ranks) == layout.ranks or (extra and not ranks and outcome.status == 0):
         return ranks
     if len(ranks) == 1:
+        advice = f", or {launcher.scheduler.pmi_advice}" if launcher.scheduler else ""
         raise UnsupportedError(
             f"{launcher.name} started {layout.ranks} separate processes and not one job, so it "
-            f"does not fit {stack.version}; choose that MPI's own launcher with --launcher, or "
-            "under srun its PMI with SLURM_MPI_TYPE"
+            f"does not fit {stack.version}; choose that MPI's own launcher with --launcher{advice}"
         )
     cause = f"no end after {TRIAL_SECONDS} s" if outcome.status is None else _quote_ends(output)
     raise UnsupportedError(

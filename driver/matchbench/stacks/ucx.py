@@ -4,8 +4,8 @@ import re
 from collections.abc import Iterator
 from pathlib import Path
 
+from matchbench.shell import ask, quote_output, run_briefly
 from matchbench.stacks.packages import advise_install
-from matchbench.stacks.shell import ask, quote_output, run_briefly
 from matchbench.stacks.stack import Stack, list_libraries
 
 REQUEST = {"UCX_RC_MLX5_TM_ENABLE": "y", "UCX_DC_MLX5_TM_ENABLE": "y"}

@@ -7,7 +7,7 @@ import shlex
 from collections.abc import Mapping
 
 from matchbench.files import find_suite, read_data_lines
-from matchbench.stacks.shell import environment_after
+from matchbench.shell import environment_after
 
 # These choose the libraries that a rank runs on.
 LOADER_VARIABLES = ("LD_LIBRARY_PATH", "LD_PRELOAD", "LD_AUDIT")

@@ -4,24 +4,25 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from matchbench.errors import InputError, UnsupportedError, say
+from matchbench.rank_layout import Layout
 from matchbench.running.figures import check_figures
 from matchbench.running.points import PlannedPoint, Shelf, find_why_left_out, list_points
 from matchbench.running.study import Study
 from matchbench.running.study_file import Variant
 from matchbench.running.turns import TAKE_TURNS, Invocation
+from matchbench.schedulers.interface import list_sharing_variables
 from matchbench.stacks import trial
 from matchbench.stacks.building import Suite
 from matchbench.stacks.identity import Rank
-from matchbench.stacks.launchers import SRUN, Launcher, choose_launcher
-from matchbench.stacks.layout import Layout
+from matchbench.stacks.launchers import Launcher, choose_launcher
 from matchbench.stacks.openshmem import OpenShmem, try_openshmem
 from matchbench.stacks.site import Site
 from matchbench.stacks.stack import Stack, StackRequest, resolve_stack
 
 
 @dataclass(frozen=True)
-class Arm:
-    variant: Variant
+class PreparedVariant:
+    spec: Variant  # as the study file gives it
     stack: Stack
     launcher: Launcher
     suite: Suite | None  # None where the study names none of its programs
@@ -32,6 +33,10 @@ class Arm:
     why_no_probe: str = ""
     openshmem: OpenShmem | None = None  # once it has been tried
 
+    @property
+    def name(self) -> str:
+        return self.spec.name
+
     def list_settings(self, layout: Layout, threads: int | None) -> dict[str, str]:
         """What a launch gets beyond the stack's environment."""
         defaults = {"OMP_WAIT_POLICY": "passive"} if layout.is_crowded_by(threads) else {}
@@ -40,7 +45,7 @@ class Arm:
             defaults["OMP_PROC_BIND"] = "spread"
         # The placement controls win over the shell, as options would. The variant wins over both.
         unset = {name: value for name, value in defaults.items() if name not in self.env}
-        return unset | self.launcher.list_controls(layout) | self.variant.env
+        return unset | self.launcher.list_controls(layout) | self.spec.env
 
     def _spell_launcher(
         self, site: Site, point: PlannedPoint, mark: dict[str, str], extra: list[str]
@@ -52,7 +57,7 @@ class Arm:
             launcher = replace(launcher, program=self.openshmem.launcher, mca=self.openshmem.mca)
         layout = point.lay_out(site)
         env = self.env | self.list_settings(layout, point.threads) | mark
-        return launcher.spell(layout, env, [*extra, *self.variant.launcher_args]), env
+        return launcher.spell(layout, env, [*extra, *self.spec.launcher_args]), env
 
     def spell_launch(
         self, site: Site, point: PlannedPoint, seed: int, results: Path, mark: dict[str, str]
@@ -65,24 +70,21 @@ class Arm:
     def spell_live_job(self, site: Site, point: PlannedPoint, mark: dict[str, str]) -> Invocation:
         """One that takes turns, and can serve every point that is launched as this one is."""
         assert point.program is not None
-        # Otherwise srun copies the input to every rank, and waits for those that never read it.
-        extra = ["--input=0"] if self.launcher.how == SRUN else []
+        scheduler = self.launcher.scheduler
+        extra = list(scheduler.input_options) if scheduler else []
         launcher, env = self._spell_launcher(site, point, mark, extra)
         words = [*launcher, str(point.program.path), *point.words, f"--{TAKE_TURNS}"]
-        # Job steps may then share CPUs. That includes those in which mpirun starts its daemons.
-        return words, env | {"SLURM_OVERLAP": "1"}
+        return words, env | list_sharing_variables()
 
     def try_launch(self, layout: Layout, directory: str | None = None) -> list[Rank]:
         """Starts identify_mpi as a point of that layout would be started."""
         env = self.env | self.list_settings(layout, None)
-        return trial.try_launch(self.launcher, layout, env, self.variant.launcher_args, directory)
+        return trial.try_launch(self.launcher, layout, env, self.spec.launcher_args, directory)
 
 
-def _request_stack(variant: Variant) -> StackRequest:
-    label = f"variant '{variant.name}'"
-    return StackRequest(
-        variant.mpicc, variant.mpirun, variant.modules, variant.setup, variant.env, label
-    )
+def _request_stack(spec: Variant) -> StackRequest:
+    label = f"variant '{spec.name}'"
+    return StackRequest(spec.mpicc, spec.mpirun, spec.modules, spec.setup, spec.env, label)
 
 
 def _drop_optional(study: Study, shelves: list[Shelf]) -> Study:
@@ -99,44 +101,45 @@ def _drop_optional(study: Study, shelves: list[Shelf]) -> Study:
     return replace(study, benchmarks=kept, left_out=list(dict.fromkeys(left_out)))
 
 
-def prepare_arms(study: Study, launcher: str) -> tuple[Study, list[Arm]]:
+def prepare_variants(study: Study, launcher: str) -> tuple[Study, list[PreparedVariant]]:
     """Everything that can refuse the study does so here. The slow probe builds come later."""
-    variants = study.variants
-    stacks = [resolve_stack(_request_stack(variant)) for variant in variants]
+    stacks = [resolve_stack(_request_stack(spec)) for spec in study.variants]
     launchers = [
-        choose_launcher(variant.launcher or launcher, stack)
-        for variant, stack in zip(variants, stacks, strict=True)
+        choose_launcher(spec.launcher or launcher, stack)
+        for spec, stack in zip(study.variants, stacks, strict=True)
     ]
-    shelves = [Shelf(study, *pair) for pair in zip(variants, stacks, strict=True)]
+    shelves = [Shelf(study, *pair) for pair in zip(study.variants, stacks, strict=True)]
     study = _drop_optional(study, shelves)
-    arms = [
-        Arm(
-            variant=variant,
+    variants = [
+        PreparedVariant(
+            spec=spec,
             stack=shelf.stack,
             launcher=its_launcher,
             suite=shelf.suite,
-            points=list_points(study, variant, shelf, shelves),
+            points=list_points(study, spec, shelf, shelves),
             env=shelf.stack.env,
             spreads_threads=study.spreads_threads,
         )
-        for variant, shelf, its_launcher in zip(variants, shelves, launchers, strict=True)
+        for spec, shelf, its_launcher in zip(study.variants, shelves, launchers, strict=True)
     ]
-    if len({len(arm.points) for arm in arms}) > 1:
+    if len({len(variant.points) for variant in variants}) > 1:
         raise InputError(f"{study.path}: a variant's options replace a list of a benchmark's grid")
-    check_figures(study, arms[0].points)
-    for arm in arms:
-        for reason in dict.fromkeys(point.unsupported for point in arm.points if point.unsupported):
-            say(f"unsupported under '{arm.variant.name}': {reason}")
-    return study, arms
+    check_figures(study, variants[0].points)
+    for variant in variants:
+        for reason in dict.fromkeys(
+            point.unsupported for point in variant.points if point.unsupported
+        ):
+            say(f"unsupported under '{variant.name}': {reason}")
+    return study, variants
 
 
-def fit_openshmem(arm: Arm) -> Arm:
-    """Apart from prepare_arms, because it is the job's host that counts and not the login node."""
-    if not any(point.openshmem and not point.unsupported for point in arm.points):
-        return arm
-    found = try_openshmem(replace(arm.stack, env=arm.env), arm.variant.launcher_args)
+def fit_openshmem(variant: PreparedVariant) -> PreparedVariant:
+    """Apart from prepare_variants, because the job's host counts and not the login node."""
+    if not any(point.openshmem and not point.unsupported for point in variant.points):
+        return variant
+    found = try_openshmem(replace(variant.stack, env=variant.env), variant.spec.launcher_args)
     if found.problem:
-        say(f"variant '{arm.variant.name}': OpenSHMEM failed its trial: {found.problem}")
+        say(f"variant '{variant.name}': OpenSHMEM failed its trial: {found.problem}")
     elif found.crashes:
-        say(f"variant '{arm.variant.name}': OpenSHMEM {found.describe_exit()}")
-    return replace(arm, openshmem=found)
+        say(f"variant '{variant.name}': OpenSHMEM {found.describe_exit()}")
+    return replace(variant, openshmem=found)

@@ -13,12 +13,12 @@ from matchbench.running.pairing import Slot
 TRIES_WITHOUT_FIGURES = 3  # one failure may be chance, and every hang costs its time limit
 
 
-class Referee:
+class EarlyStopping:
     def __init__(self, job: Job, folder: ResultFolder, tolerance: float) -> None:
         self._folder, self._tolerance = folder, tolerance
         self._variants = job.schedule.variants
         # Never fewer than compare will count, so that it confirms every verdict.
-        self._figures = job.count_figures(range(len(job.arms[0].points)))
+        self._figures = job.count_figures(range(len(job.variants[0].points)))
         self._launches: dict[tuple[int, str], list[Launch]] = defaultdict(list)
         self._open = list(job.points)
 

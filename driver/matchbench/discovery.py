@@ -1,0 +1,12 @@
+"""Finds the back ends in a package, so that a new one is a new file and has no list to join."""
+
+import importlib
+import pkgutil
+from typing import Any
+
+
+def find_back_ends(package: str, attribute: str) -> list[Any]:
+    """That attribute of each module that has it. The lowest `preference` comes first."""
+    modules = pkgutil.iter_modules(importlib.import_module(package).__path__, f"{package}.")
+    found = (getattr(importlib.import_module(module.name), attribute, None) for module in modules)
+    return sorted(filter(None, found), key=lambda back_end: (back_end.preference, back_end.name))

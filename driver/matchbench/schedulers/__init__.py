@@ -1,0 +1,1 @@
+"""Batch systems, one module for each. interface.py says what a module answers."""
