@@ -1,5 +1,5 @@
 cmake_minimum_required(VERSION 3.18)
-project(matchbench VERSION 0.1.0 LANGUAGES C
+project(matchbench VERSION 0.2.0 LANGUAGES C
         DESCRIPTION "Benchmarks of what threads do to MPI communication")
 
 option(MATCHBENCH_WERROR "Treat warnings as errors" OFF)

@@ -109,12 +109,21 @@ def _add_hosts(parser: argparse.ArgumentParser) -> None:
 
 def _add_ucx_source(parser: argparse.ArgumentParser) -> None:
     meaning = "the source of the MPI's own UCX, for its probe (default: download it)"
-    parser.add_argument("--ucx-source", type=_source, metavar="PATH", help=meaning)
+    parser.add_argument(
+        "--ucx-source",
+        dest="sources",  # by the instrument that is built from each
+        type=lambda text: ("ucx", _source(text)),
+        action="append",
+        default=[],
+        metavar="PATH",
+        help=meaning,
+    )
 
 
 def _add_build_arguments(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
-    add("--ucx", action="store_true", help="also build the UCX probe")
+    meaning = "also build the UCX probe"
+    add("--ucx", dest="probes", action="append_const", const="ucx", default=[], help=meaning)
     _add_ucx_source(parser)
     meaning = "the source of Open MPI, for its probe (default: download it)"
     add("--source", type=_source, metavar="PATH", help=meaning)

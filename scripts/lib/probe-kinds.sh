@@ -5,8 +5,7 @@
 #                    or exits 77 with the reason. It is quick, and fetches and writes nothing.
 #   KIND_build       builds it and installs it in $prefix
 #   KIND_load        prints its env.sh, with the help of env-script.sh
-#   KIND_unload      undoes that env.sh, with the help of unloading.sh. It returns 0 if the probe
-#                    was loaded.
+#   KIND_unload      undoes that env.sh, with the help of unloading.sh
 #
 # unload-probes.sh reads these files with nothing else defined, so they must run no command.
 # shellcheck disable=SC2034
@@ -20,6 +19,14 @@ for kind_file in "${BASH_SOURCE[0]%/*}"/probes/*.sh; do
     # shellcheck source=/dev/null
     . "$kind_file"
 done
+
+SCRIPT_SIGN='# Written by scripts/build-probe'
+
+# Prints the first line of every env.sh. The probes of different versions are not interchangeable.
+sign_script() {
+    sed -nE "s|^project\(matchbench VERSION ([0-9.]+).*|$SCRIPT_SIGN of matchbench \1.|p" \
+        "${BASH_SOURCE[0]%/*}/../../CMakeLists.txt"
+}
 
 # Prints the kinds, the preferred one first.
 probe_kinds() {

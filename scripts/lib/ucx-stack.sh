@@ -26,13 +26,14 @@ find_mpi_library() {
     done
 }
 
+# find_ucx_user [MPI_LIBRARY]
 # Sets $mpi_library, and $ucx_user to the file that loads libucp: Open MPI's pml ucx where that is a
 # file of its own, else the MPI library. It is empty for an MPI without UCX.
 find_ucx_user() {
     local ompi_info component=
     mpi_library='' ucx_user=''
     [[ -n $mpicc ]] || return 0
-    mpi_library=$(find_mpi_library)
+    mpi_library=${1:-$(find_mpi_library)}
     if [[ -n $(ompi_version_of "$mpicc") ]] && ompi_info=$(tool_beside "$mpicc" ompi_info); then
         component=$(component_folder "$ompi_info")/mca_pml_ucx.so
     fi
@@ -43,12 +44,20 @@ find_ucx_user() {
     fi
 }
 
-# Runs the ucx_info that inspect_ucx found, on its own libraries.
+# Runs the ucx_info that describe_ucx found, on its own libraries.
 ask_ucx() {
     LD_LIBRARY_PATH=$ucx_libraries${LD_LIBRARY_PATH:+:$LD_LIBRARY_PATH} "$ucx_info" "$@"
 }
 
-# Sets what find_ucx_user does, $ucx_libraries (their folder), $ucx_info and $version.
+# describe_ucx LIBUCP: sets $ucx_libraries (their folder), $ucx_info and, if that runs, $version.
+describe_ucx() {
+    ucx_libraries=$(dirname "$(readlink -f "$1")")
+    ucx_info=${ucx_libraries%/lib*}/bin/ucx_info
+    version=$(ask_ucx -v 2>/dev/null |
+        sed -nE '/^# (UCT |Library )?[Vv]ersion/{ s/^[^0-9]*([0-9]+\.[0-9]+\.[0-9]+).*/\1/p; q; }') || true
+}
+
+# Sets what find_ucx_user and describe_ucx do, or exits with the reason why no probe can be built.
 inspect_ucx() {
     local libucp
     find_ucx_user
@@ -64,11 +73,8 @@ inspect_ucx() {
         die "$UNSUPPORTED" "${mpicc:+the MPI of $mpicc was built without UCX. }Name an MPI that" \
             "uses UCX with --mpicc."
     fi
-    ucx_libraries=$(dirname "$(readlink -f "$libucp")")
-    ucx_info=${ucx_libraries%/lib*}/bin/ucx_info
+    describe_ucx "$libucp"
     [[ -x $ucx_info ]] || die "$UNSUPPORTED" "this MPI loads the UCX in $ucx_libraries, and the probe" \
         "needs its $ucx_info; install UCX's tools (ucx-utils on Debian)"
-    version=$(ask_ucx -v |
-        sed -nE '/^# (UCT |Library )?[Vv]ersion/{ s/^[^0-9]*([0-9]+\.[0-9]+\.[0-9]+).*/\1/p; q; }') || true
     [[ -n $version ]] || die "$UNSUPPORTED" "$ucx_info -v names no version"
 }

@@ -13,9 +13,11 @@ assign() {
     fi
 }
 
-# An env.sh from before this list existed does not add itself to it.
-is_listed() {
-    [[ " ${MATCHBENCH_PROBES:-} " == *" $1 "* ]]
+# refuse_other_version SCRIPT: only the version that wrote it knows what it has changed.
+refuse_other_version() {
+    printf 'echo %q >&2\nreturn 77\n' "this shell has sourced $1, which is of another version of \
+matchbench; open a new shell, and build that probe again"
+    exit
 }
 
 # is_probe_library KIND DIR: a user's own /opt/ucx/lib has the same shape as ours, so the env.sh
@@ -25,9 +27,10 @@ is_probe_library() {
     [[ $dir == */"${probe_folder[$kind]}/lib" ]] || return 1
     if [[ -d $dir ]]; then
         read -r first_line 2>/dev/null <"${dir%/lib}/env.sh" &&
-            [[ $first_line == '# Written by scripts/build-probe'* ]]
+            [[ $first_line == "$SCRIPT_SIGN"* ]] || return 1
+        [[ $first_line == "$(sign_script)" ]] || refuse_other_version "${dir%/lib}/env.sh"
     else
-        is_listed "$kind"
+        [[ " ${MATCHBENCH_PROBES:-} " == *" $kind "* ]]
     fi
 }
 
@@ -64,19 +67,13 @@ remove_noted_addition() {
 }
 
 unload_all() {
-    local kind chosen_by_probe=("${MATCHBENCH_PROBE_PML:-}") pml
+    local kind
     for kind in "${!probe_pml[@]}"; do
-        # An unlisted probe left no note of its choice, so its own PML is taken to be that.
-        if "${kind}_unload" && ! is_listed "$kind"; then
-            chosen_by_probe+=("${probe_pml[$kind]}")
-        fi
+        "${kind}_unload" || true
     done
-    for pml in "${chosen_by_probe[@]}"; do
-        if [[ -n $pml && $pml == "${OMPI_MCA_pml:-}" ]]; then
-            assign OMPI_MCA_pml "${MATCHBENCH_PROBE_USER_PML:-}"
-            break
-        fi
-    done
+    if [[ -n ${MATCHBENCH_PROBE_PML:-} && $MATCHBENCH_PROBE_PML == "${OMPI_MCA_pml:-}" ]]; then
+        assign OMPI_MCA_pml "${MATCHBENCH_PROBE_USER_PML:-}"
+    fi
     assign MATCHBENCH_PROBES
     assign MATCHBENCH_PROBE_PML
     assign MATCHBENCH_PROBE_USER_PML

@@ -5,7 +5,8 @@ import shutil
 import pytest
 
 from builds import require
-from support import BUILD, ROOT, run
+from driving import matchbench
+from support import BUILD, ROOT, assert_refused, run
 
 BUILD_PROBE = ROOT / "scripts/build-probe"
 UNLOAD = ROOT / "scripts/lib/unload-probes.sh"
@@ -34,18 +35,6 @@ def environment_after(*steps, env=None):
 def current():
     require("ob1", "ucx")
     return BUILD / "ci/probe"
-
-
-@pytest.fixture
-def released(tmp_path):
-    """A prefix with the scripts that version 0.1 wrote, for an MPI that is never stale."""
-    prefix = tmp_path / "old prefix"
-    for folder in ("plugin", "ucx"):
-        (prefix / folder / "lib").mkdir(parents=True)
-        text = (ROOT / "tests/data/probe-env-0.1" / folder / "env.txt").read_text()
-        text = text.replace("@PREFIX@", str(prefix)).replace("ompi_info", "true")
-        (prefix / folder / "env.sh").write_text(text)
-    return prefix
 
 
 @pytest.fixture
@@ -125,22 +114,27 @@ def test_each_loaded_kind_is_listed_once(current, folder, kinds):
 
 
 @pytest.mark.parametrize("order", LOADING_ORDERS, ids="-".join)
-@pytest.mark.parametrize("age", ["current", "released"])
-def test_unloading_restores_the_environment(request, own_settings, age, order):
-    scripts = [request.getfixturevalue(age) / folder / "env.sh" for folder in order]
+def test_unloading_restores_the_environment(current, own_settings, order):
+    scripts = [current / folder / "env.sh" for folder in order]
     for env in ({}, own_settings):
         before = environment_after(env=env)
         assert environment_after(*scripts, env=env) != before
         assert environment_after(*scripts, UNLOAD, env=env) == before
 
 
-def test_unloading_an_open_mpi_5_probe_of_the_last_release(released):
-    script = released / "plugin/env.sh"
-    script.write_text(script.read_text().replace("4.1.4", "5.0.7"))
-    also_set = "export PMIX_MCA_mca_base_component_path=/pmix PATH=/private/openmpi/bin:$PATH"
-    before = environment_after()
-    after = environment_after(script, also_set, UNLOAD)
-    assert after == before | {"PATH": f"/private/openmpi/bin:{before['PATH']}"}
+@pytest.mark.parametrize("sign", [". Source it.", " of matchbench 0.0.9."])
+def test_a_probe_of_another_version_is_refused(tmp_path, sign):
+    (tmp_path / "probe/plugin/lib").mkdir(parents=True)
+    (tmp_path / "probe/plugin/env.sh").write_text(f"# Written by scripts/build-probe{sign}\n")
+    sourced = {"OMPI_MCA_mca_base_component_path": f"{tmp_path}/probe/plugin/lib"}
+    result = run([BUILD_PROBE, "--check"], sourced)
+    assert (result.code, result.out) == (77, "") and "another version" in result.err
+    assert_refused(matchbench("doctor", env=sourced), "matchbench", 2, "open a new shell")
+    require("ci")
+    (tmp_path / "share").symlink_to(BUILD / "ci/share")
+    words = ["profile", "--out", tmp_path / "out", "--", "mpirun", "true"]
+    result = matchbench(*words, env={"MATCHBENCH_BUILD": str(tmp_path)})
+    assert_refused(result, "matchbench", 2, "env.sh is not of matchbench", "build it again")
 
 
 @pytest.mark.parametrize("pml", ["ob1", "ucx", "^cm"])

@@ -12,7 +12,7 @@ from driving import matchbench
 from matchbench.profiling.folder import load_profile
 from matchbench.profiling.layout import find_structure
 from matchbench.profiling.simulation import simulate
-from matchbench.profiling.structures import KNOWN, Matching, Queue
+from matchbench.profiling.structures import Matching, Queue, find_known_queue
 from profiling import advise, drive, find_probe_variables, find_row, mpirun, profile
 from support import BUILD, PROBED, ROOT, UCX, assert_refused, run
 
@@ -83,7 +83,7 @@ def count_entries(simulation):
 def assert_agrees_with_the_probe(folder, stack, command):
     trace(folder, command, env=find_probe_variables(stack.env_script) | stack.env)
     found = load_profile(folder)
-    known = KNOWN[found.pml, found.engine_in_effect]
+    known = find_known_queue(found.pml, found.engine_in_effect)
     simulation = replay_calls(folder, Matching(known, known))
     measured = sum(process.entries for process in found.processes)
     assert measured > 20 * simulation.messages

@@ -136,15 +136,16 @@ def test_every_variant_of_a_study_is_judged_against_the_first(tmp_path):
     assert (len(suites), suites.get("failures")) == (2, "1")
 
 
-def test_a_shift_that_another_method_of_timing_could_explain_is_no_alarm(tmp_path):
+def test_figures_of_unlike_methods_are_not_comparable(tmp_path):
     a = write_synthetic(tmp_path / "a", BASE, paired=False)
     b = write_synthetic(tmp_path / "b", {1: 10.0, 2: 22.4, 4: 60.0}, paired=False)
     assert verdicts(compare(a, b)[1])[:2] == [(4, "regression"), (2, "regression")]
     assert "different methods" not in matchbench("compare", a, b).out
     for path in b.iterdir():
         path.write_text(path.read_text().replace('"params"', '"facts": {"method": "x"}, "params"'))
-    assert verdicts(compare(a, b)[1]) == [(4, "regression"), (2, "inconclusive"), (1, "equivalent")]
-    assert "In 3 of the rows A and B were timed by different" in matchbench("compare", a, b).out
+    status, document, _ = compare(a, b)
+    assert (status, {verdict for _, verdict in verdicts(document)}) == (3, {"not-comparable"})
+    assert "not comparable, because A and B were timed by" in matchbench("compare", a, b).out
 
 
 def test_a_simulated_stand_in_is_neither_judged_nor_drawn_with_measured_figures(tmp_path):

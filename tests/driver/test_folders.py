@@ -1,6 +1,5 @@
 """What a study's folder accepts: more of the same run, and nothing else."""
 
-import json
 import shutil
 import subprocess
 
@@ -16,6 +15,7 @@ from driving import (
     wait_until,
     write_study,
 )
+from matchbench.reading.folders import load_results
 from support import BUILD, ROOT, assert_refused, run
 
 COMMAND = """launches = 1
@@ -88,31 +88,14 @@ def test_only_runs_a_part_and_the_rest_can_follow(tmp_path):
     assert list_sizes() == [8, 80, 8192]
 
 
-def copy_stored(tmp_path):
-    """Without what would tie it to the processor and the build that made it."""
+def test_a_folder_without_a_definition_opens_whole_and_is_not_resumed(tmp_path):
     shutil.copytree(STORED, tmp_path, dirs_exist_ok=True)
-    for path in tmp_path.rglob("*.jsonl"):
-        first, *rest = map(json.loads, path.read_text().splitlines())
-        for name in ("cpu_model", "compiler", "compiler_flags"):
-            first["environment"].pop(name, None)
-        path.write_text("".join(json.dumps(record) + "\n" for record in [first, *rest]))
-    return (tmp_path / "study.toml").read_text()
-
-
-@pytest.mark.slow
-def test_a_folder_of_the_first_release_resumes_under_its_own_study_file(tmp_path):
-    if "(Open MPI) 4.1.4" not in run(["mpirun", "--version"]).out:
-        pytest.skip("the stored folder is for Debian 12's Open MPI")
-    text = copy_stored(tmp_path)
-    for changed, env, cause in [
-        (text.replace("size = 8", "size = 9"), {}, "other points"),
-        (text.replace("lower", "higher"), {}, "'better' or 'unit' of command 'app'"),
-        (text, {"UCX_RNDV_THRESH": "1"}, "UCX_RNDV_THRESH was unset"),
-    ]:
-        result = run_study(tmp_path, changed, "--launches", 2, env=AS_STORED | env)
-        assert result.code == 2 and cause in result.err, result.err
-    result = run_study(tmp_path, text, "--launches", 2, env=AS_STORED)
-    assert "6 of 6 launches succeeded" in result.out, result.err
+    before = read_launches(tmp_path / "out")
+    result = run_study(tmp_path, QUICK_POINT)
+    assert_refused(result, "matchbench", 2, "cannot be resumed", "a new folder")
+    assert read_launches(tmp_path / "out") == before
+    results = load_results(tmp_path / "out")
+    assert len(results.launches) == len(before) == 3 and not results.notes
 
 
 @pytest.mark.slow

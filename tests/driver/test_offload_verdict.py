@@ -27,7 +27,7 @@ def cluster(threshold=KIB, **changes):
     } | changes
 
 
-def write_arm(folder, values, environment, shares=None):
+def write_variant(folder, values, environment, shares=None):
     write_synthetic(folder, values, noise=0.001, environment=environment)
     for path in folder.iterdir() if shares else []:
         records = [json.loads(line) for line in path.read_text().splitlines()]
@@ -36,22 +36,22 @@ def write_arm(folder, values, environment, shares=None):
         path.write_text("".join(json.dumps(record) + "\n" for record in records))
 
 
-def write_arms(folder, *arms, baseline_shares=None):
+def write_variants(folder, *variants, baseline_shares=None):
     baseline = cluster(offload={"evidence": "unknown", "requested": False})
-    write_arm(folder / "a-off", OFF, baseline, baseline_shares)
-    for number, arm in enumerate(arms):
-        write_arm(folder / f"on-{number}", *arm)
+    write_variant(folder / "a-off", OFF, baseline, baseline_shares)
+    for number, variant in enumerate(variants):
+        write_variant(folder / f"on-{number}", *variant)
 
 
-def conclude(folder, *arms, **options):
-    write_arms(folder, *arms, **options)
+def conclude(folder, *variants, **options):
+    write_variants(folder, *variants, **options)
     variants = load_results(folder).variants
     return " ".join(judge_offload(variants, compare_variants(variants, 0.05)))
 
 
 def test_both_edges_the_loss_the_settings_and_the_evidence(tmp_path):
     late = (ON | {4 * KIB: 10.0}, cluster(8 * KIB), FROM_THRESHOLD | {KIB: 0, 4 * KIB: 0})
-    write_arms(tmp_path, late, (ON, cluster(KIB), FROM_THRESHOLD))
+    write_variants(tmp_path, late, (ON, cluster(KIB), FROM_THRESHOLD))
     text = matchbench("report", tmp_path).out
     assert "on-0: offload wins from 16 KiB to 32 KiB" in text
     assert (
@@ -67,7 +67,7 @@ def test_both_edges_the_loss_the_settings_and_the_evidence(tmp_path):
 
 
 def test_comparisons_and_exports_carry_each_points_share(tmp_path):
-    write_arms(tmp_path, (ON, cluster(), FROM_THRESHOLD | {KIB: 0.25}))
+    write_variants(tmp_path, (ON, cluster(), FROM_THRESHOLD | {KIB: 0.25}))
     rows = {row["params"]["size"]: row for row in compare(tmp_path)[1]["points"]}
     assert rows[8]["notes"] == ["B: ran in software: the card made 0% of the timed matches"]
     assert "mostly in software" in rows[KIB]["notes"][0] and rows[KIB]["card_share_b"] == 0.25
@@ -117,11 +117,11 @@ def test_lack_of_evidence_is_unknown_and_not_the_same(tmp_path, environment):
         (cluster(offload={"evidence": "capable", "activated": False}), "did not activate"),
     ],
 )
-def test_arms_that_were_the_same_suggest_nothing_whatever_their_figures(
+def test_variants_that_were_the_same_suggest_nothing_whatever_their_figures(
     tmp_path, environment, reason
 ):
     text = conclude(tmp_path, (ON, environment))
-    assert "the two arms were the same" in text and reason in text
+    assert "the two variants were the same" in text and reason in text
     assert "wins" not in text and "UCX_TM_THRESH" not in text
 
 

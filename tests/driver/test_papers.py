@@ -119,6 +119,6 @@ def test_the_connectx_papers_applications_lead_with_the_one_bucket(conclude):
 @pytest.mark.parametrize("name", ["connectx", "offload"])
 def test_without_a_card_no_gain_is_claimed_and_every_mark_says_so(conclude, name):
     answer, made = conclude(name)
-    assert "the two arms were the same" in answer and "largest gain" not in answer
+    assert "the two variants were the same" in answer and "largest gain" not in answer
     marks = [mark for chart in made.charts for line in chart.lines.values() for mark in line]
     assert not made.undrawn and {mark.card.in_software for mark in marks if mark.card} == {True}

@@ -233,4 +233,4 @@ def test_every_bundled_study_runs_in_its_quick_form(tmp_path, name):
     undrawn = re.findall(r"too few points for: (.*)\.</p>", (tmp_path / "report.html").read_text())
     assert undrawn == ([UNDRAWN[name]] if name in UNDRAWN else [])
     if name == "offload":
-        assert result.out.count("the two arms were the same") == 3
+        assert result.out.count("the two variants were the same") == 3

@@ -16,7 +16,9 @@ PACKAGE = ROOT / "driver/matchbench"
 LAYERS = [
     "reading",
     "analysis",
+    "schedulers",
     "stacks",
+    "instruments",
     "running",
     "profiling",
     "advising",
@@ -58,16 +60,32 @@ def test_no_file_names_a_benchmark():
     assert naming == MAY_NAME_BENCHMARKS
 
 
+def list_back_end_names(text):
+    """The strings in that source which are an instrument's name, or belong to one scheduler."""
+    strings = (node.value for node in ast.walk(ast.parse(text)) if isinstance(node, ast.Constant))
+    name = re.compile(r"ob1|ucx|pmpi|srun|sbatch|(SLURM|PBS|LSB)_\w*")
+    return {each for each in strings if isinstance(each, str) and name.fullmatch(each)}
+
+
+def test_only_its_own_module_knows_a_back_end_by_name():
+    naming = {}
+    for path in PACKAGE.rglob("*.py"):
+        text = path.read_text()
+        if path.parent.name not in ("instruments", "schedulers"):
+            assert not re.search(r"instruments\.(ob1|ucx|pmpi)|schedulers\.(?!interface)", text)
+            if names := list_back_end_names(text):
+                naming[str(path.relative_to(PACKAGE))] = names
+    assert naming == {
+        "analysis/card.py": {"ucx"},  # the offload analysis is about UCX
+        "cli.py": {"ucx"},  # what the options --ucx and --ucx-source stand for
+        "profiling/profile.py": {"ob1", "pmpi"},  # values of the stored format
+    }
+    assert list_back_end_names('if kind == "ob1": env["SLURM_JOB_ID"]') == {"ob1", "SLURM_JOB_ID"}
+
+
 @pytest.mark.parametrize("words", [["--help"], ["run", "--help"]])
 def test_help_imports_no_heavy_library(words):
     result = run([sys.executable, "-X", "importtime", "-m", "matchbench", *words], DRIVER_ENV)
     imported = {line.split("|")[-1].strip() for line in result.err.splitlines()}
     assert result.code == 0 and "argparse" in imported
     assert not imported & {"numpy", "scipy", "pydantic", "bs4", "matplotlib", "jinja2", "tqdm"}
-
-
-def test_a_job_script_of_the_first_release_still_finds_the_driver():
-    result = run(
-        [sys.executable, "-m", "matchbench", "--version"], {"PYTHONPATH": f"{ROOT}/scripts"}
-    )
-    assert result.code == 0 and result.out.startswith("matchbench ")

@@ -163,8 +163,8 @@ def test_a_halos_first_exchange_reaches_the_card_on_every_communicator():
 def test_doctor_asks_the_mpis_own_ucx(mpicc, variables, phrase):
     env = {"UCX_TLS": "tcp,self", "UCX_NET_DEVICES": "lo", "UCX_RNDV_SCHEME": "put_zcopy"}
     script = (
-        "import sys; from matchbench.stacks import stack, ucx; "
-        "print(*ucx.check_ucx(stack.resolve_stack(stack.StackRequest(sys.argv[1]))))"
+        "import sys; from matchbench.stacks import stack; from matchbench.instruments import ucx; "
+        "print(*ucx.INSTRUMENT.examine(stack.resolve_stack(stack.StackRequest(sys.argv[1]))))"
     )
     result = run([sys.executable, "-c", script, mpicc], DRIVER_ENV | env | variables)
     assert phrase in result.out, result.err

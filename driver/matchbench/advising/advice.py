@@ -15,11 +15,12 @@ from matchbench.advising.sites import CallSite, find_call_sites
 from matchbench.advising.votes import ABSTAIN, NO_GAIN, RESTRUCTURE, SWITCH, Vote, gather_votes
 from matchbench.advising.wildcards import sort_by_wildcards
 from matchbench.errors import UnsupportedError
+from matchbench.instruments.interface import STOCK_ENGINE, find_probe_with_every_engine
 from matchbench.profiling import fingerprints
-from matchbench.profiling.instrument import OB1, find_stack
 from matchbench.profiling.profile import Profile
+from matchbench.profiling.setups import find_stack
 from matchbench.profiling.simulation import list_jobs, simulate
-from matchbench.profiling.structures import KNOWN, Matching, read_fingerprint
+from matchbench.profiling.structures import Matching, find_known_queue, read_fingerprint
 from matchbench.stacks.building import build_call_replayer
 from matchbench.stacks.stack import Stack
 
@@ -79,7 +80,7 @@ def _add_remedies(
 
 def _advise_from_probe(profile: Profile, folder: Path, model: Model, advice: Advice) -> Advice:
     gains = {}
-    if profile.worst.trace and profile.pml == OB1:
+    if profile.worst.trace and profile.pml == find_probe_with_every_engine().pml:
         replayer = estimates.build_replayer(_find_any_stack(profile))
         gains = estimates.estimate_from_replay(profile, folder, replayer)
     engine, assessment = estimates.choose_engine(gains), assess_measured(profile)
@@ -91,7 +92,7 @@ def _advise_from_probe(profile: Profile, folder: Path, model: Model, advice: Adv
     if votes[leader].verdict == NO_GAIN:
         return replace(advice, verdict=NO_GAIN)
     # The probe has measured the time, so the replays only have to compare numbers of entries.
-    replays, known = None, KNOWN.get((profile.pml, profile.engine_in_effect))
+    replays, known = None, find_known_queue(profile.pml, profile.engine_in_effect)
     try:
         list_jobs(profile)
         if known is None:
@@ -105,9 +106,9 @@ def _advise_from_probe(profile: Profile, folder: Path, model: Model, advice: Adv
 def _require_fit(profile: Profile, matching: Matching) -> None:
     """The fingerprint is taken without the probe, and so without its engines."""
     engine = profile.engine_in_effect
-    known = KNOWN.get((profile.pml, engine))
+    known = find_known_queue(profile.pml, engine)
     is_other = known is None or known.structure != matching.posted.structure
-    if profile.source == "probe" and engine != "stock" and is_other:
+    if profile.was_probed and engine != STOCK_ENGINE and is_other:
         raise UnsupportedError(f"the fingerprint is not that of the {engine} engine, which ran")
 
 
@@ -146,6 +147,6 @@ def _advise_from_calls(profile: Profile, folder: Path, advice: Advice) -> Advice
 def advise(profile: Profile, folder: Path, model: Model, simulates: bool = False) -> Advice:
     """With `simulates`, it goes by the call trace even where a probe has measured."""
     undecided = Advice(ABSTAIN, *sort_by_wildcards(profile))
-    if profile.source == "probe" and not simulates:
+    if profile.was_probed and not simulates:
         return _advise_from_probe(profile, folder, model, undecided)
     return _advise_from_calls(profile, folder, undecided)

@@ -109,6 +109,6 @@ def _list_caveats(profile: Profile, simulation: Simulation, matching: Matching) 
 
 
 def assess_simulated(profile: Profile, simulation: Simulation, matching: Matching) -> Assessment:
-    costs = [_find_simulated_cost(rank, profile.source == "pmpi") for rank in simulation.ranks]
+    costs = [_find_simulated_cost(rank, not profile.was_probed) for rank in simulation.ranks]
     caveats = [*_list_failures(profile), *_list_caveats(profile, simulation, matching)]
     return Assessment(SIMULATED, costs, caveats)

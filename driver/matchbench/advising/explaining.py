@@ -13,8 +13,8 @@ from matchbench.advising.recipes import apply_variables
 from matchbench.advising.remedies import ENGINE, HINTED_ENGINE, HINTS, ORDER, PML, Remedy
 from matchbench.advising.sites import ROLES
 from matchbench.advising.votes import ABSTAIN, NO_GAIN, SWITCH
+from matchbench.instruments.interface import ENGINE_VARIABLE
 from matchbench.profiling.profile import Profile
-from matchbench.stacks.engines import ENGINE_VARIABLE
 
 JSON_FORMAT = 1
 LEAST_GAIN_SHOWN = 0.01

@@ -22,8 +22,8 @@ from matchbench.advising.verifying import (
 )
 from matchbench.errors import InputError, say
 from matchbench.files import naming, read_text
-from matchbench.profiling.instrument import Instrument
 from matchbench.profiling.recording import record
+from matchbench.profiling.setups import Setup
 from matchbench.reading.documents import build
 from matchbench.schema import Count, Number
 from matchbench.stacks.building import build_program, build_suite
@@ -77,7 +77,7 @@ def read_runs(path: Path) -> list[Run]:
 def _gather_one(
     workload: str,
     launcher: list[str],
-    instrument: Instrument,
+    setup: Setup,
     scratch: Path,
     most_pairs: int,
 ) -> Run:
@@ -85,17 +85,17 @@ def _gather_one(
         return run_quietly(words, env, str(scratch), scratch / "profile.log", LEAST_SECONDS)
 
     program, *arguments = workload.split()
-    path = build_program(instrument.stack, program)
+    path = build_program(setup.stack, program)
     words = [*launcher, str(path), *arguments, "--probe=off"]
     shutil.rmtree(scratch, ignore_errors=True)
-    profile = record(words, instrument, scratch, "stock", TRACE_BYTES, run)
-    replayer = estimates.build_replayer(instrument.stack)
+    profile = record(words, setup, scratch, "stock", TRACE_BYTES, run)
+    replayer = estimates.build_replayer(setup.stack)
     replayed = estimates.estimate_from_replay(profile, scratch, replayer)
     guesses = {"replay": replayed[estimates.USUAL_ENGINE]}
     guesses["search-time"] = estimates.estimate_from_search_time(profile)
     ratios: list[float] = []
     engine = estimates.USUAL_ENGINE
-    for ratio in measure_ratios(profile, instrument, engine, scratch, most_pairs, False):
+    for ratio in measure_ratios(profile, setup, engine, scratch, most_pairs, False):
         ratios.append(ratio)
         if is_worthwhile(ratios) is not None:
             break
@@ -107,20 +107,20 @@ def _gather_one(
 def gather(
     workloads: list[str],
     launcher: list[str],
-    instrument: Instrument,
+    setup: Setup,
     folder: Path,
     most_pairs: int,
 ) -> None:
     """Appends to the folder's runs, and skips those that are there."""
     path = folder / RUNS
     earlier = read_runs(path) if path.exists() else []
-    if any(run.library != instrument.stack.version for run in earlier):
+    if any(run.library != setup.stack.version for run in earlier):
         raise InputError(f"{path} was measured on {earlier[0].library}; name another folder")
     done = {run.workload for run in earlier}
-    programs = build_suite(instrument.stack).manifest.programs
+    programs = build_suite(setup.stack).manifest.programs
     wanted = [one for one in workloads if one not in done and one.split()[0] in programs]
     for workload in tqdm(wanted, unit="workload", disable=None):
-        run = _gather_one(workload, launcher, instrument, folder.resolve() / "scratch", most_pairs)
+        run = _gather_one(workload, launcher, setup, folder.resolve() / "scratch", most_pairs)
         was_cut = path.exists() and not path.read_bytes().endswith(b"\n")
         with naming(path), path.open("a", encoding="utf-8") as file:
             if was_cut:

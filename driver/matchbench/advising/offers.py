@@ -1,21 +1,16 @@
 """What a profile's stack can do without a change to the program: an engine, or another PML."""
 
-import os
+from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from matchbench.advising.estimates import USUAL_ENGINE
-from matchbench.analysis.card import asks_for_card
 from matchbench.errors import UnsupportedError
+from matchbench.instruments.interface import ENGINE_VARIABLE, Instrument, find_probe, list_probes
 from matchbench.profiling.fingerprints import recreate_stack
-from matchbench.profiling.instrument import OB1, UCX, UCX_MPI_VARIABLE
 from matchbench.profiling.profile import Profile
-from matchbench.stacks import pml, probes
-from matchbench.stacks.engines import ENGINE_VARIABLE
+from matchbench.stacks import pml
 from matchbench.stacks.stack import Stack
-
-# Without them, Open MPI takes UCX only where it finds a Mellanox card.
-UCX_ANYWHERE = {"OMPI_MCA_pml_ucx_tls": "any", "OMPI_MCA_pml_ucx_devices": "any"}
 
 
 @dataclass(frozen=True)
@@ -25,12 +20,10 @@ class Offers:
     other_pml: dict[str, str] = field(default_factory=dict)  # the variables that select it
 
 
-def _find_probe_script(stack: Stack, kind: str) -> str | None:
+def _find_probe_script(stack: Stack, probe: Instrument) -> str | None:
     """None where that probe cannot be had."""
-    if (UCX_MPI_VARIABLE if kind == UCX else "MATCHBENCH_PROBE_BUILT_FOR") in os.environ:
-        return ""
     try:
-        return str(probes.build_probe(stack, probes.find_kind_for(kind)))
+        return "" if probe.is_in_shell(stack) else str(probe.build(stack))
     except UnsupportedError:
         return None
 
@@ -43,28 +36,31 @@ def _starts(stack: Stack, variables: dict[str, str]) -> bool:
     return chosen == variables[pml.VARIABLE]
 
 
-def _would_give_way(profile: Profile, stack: Stack) -> bool:
-    """Inside UCX the engine leaves matching to a card."""
-    has_given_way = profile.engine == USUAL_ENGINE != profile.engine_in_effect
-    return profile.pml == UCX and (asks_for_card(stack.env) or has_given_way)
+def _list_other_pmls(used: str) -> Iterator[tuple[Instrument, dict[str, str]]]:
+    """Those that have a probe, each with the variables that may select it, the fewest first."""
+    for probe in (probe for probe in list_probes().values() if probe.pml != used):
+        yield probe, {pml.VARIABLE: probe.pml}
+        if probe.matcher.insisting:
+            yield probe, {pml.VARIABLE: probe.pml, **probe.matcher.insisting}
 
 
 def find_offers(profile: Profile, folder: Path) -> Offers:
     if not profile.pml:
         return Offers()
-    was_probed = profile.source == "probe"
     try:
         stack = recreate_stack(profile, folder)
     except UnsupportedError:
-        return Offers(has_engines=was_probed)
-    script = _find_probe_script(stack, profile.pml) if profile.pml in (OB1, UCX) else None
-    has_engines = (was_probed or script is not None) and not _would_give_way(profile, stack)
-    if profile.pml == OB1:
-        candidates = [{pml.VARIABLE: UCX}, {pml.VARIABLE: UCX} | UCX_ANYWHERE]
-    else:
-        candidates = [{pml.VARIABLE: OB1}]
-    other = next((variables for variables in candidates if _starts(stack, variables)), {})
-    if other.get(pml.VARIABLE) == OB1 and not has_engines:
-        script = _find_probe_script(stack, OB1)
-        other |= {} if script is None else {ENGINE_VARIABLE: USUAL_ENGINE}
-    return Offers(has_engines, script or "", other)
+        return Offers(has_engines=profile.was_probed)
+    script, has_engines = None, False
+    if (probe := find_probe(profile.pml)) and probe.offers(USUAL_ENGINE):
+        script = _find_probe_script(stack, probe)
+        has_given_way = profile.engine == USUAL_ENGINE != profile.engine_in_effect
+        is_available = profile.was_probed or script is not None
+        has_engines = is_available and not probe.would_give_way(stack.env, has_given_way)
+    for other, variables in _list_other_pmls(profile.pml):
+        if _starts(stack, variables):
+            if other.matcher.has_every_engine and not has_engines:
+                script = _find_probe_script(stack, other)
+                variables |= {} if script is None else {ENGINE_VARIABLE: USUAL_ENGINE}
+            return Offers(has_engines, script or "", variables)
+    return Offers(has_engines, script or "")

@@ -2,8 +2,8 @@
 
 from collections.abc import Mapping, Sequence
 
+from matchbench.instruments.interface import ENGINE_VARIABLE
 from matchbench.stacks import pml
-from matchbench.stacks.engines import ENGINE_VARIABLE
 
 
 def set_engine(words: Sequence[str], old: str, new: str) -> list[str]:

@@ -7,13 +7,12 @@ from dataclasses import dataclass, field, replace
 from matchbench.advising.assessment import SIMULATED, Assessment
 from matchbench.advising.estimates import USUAL_ENGINE
 from matchbench.advising.offers import Offers
-from matchbench.profiling.instrument import OB1
+from matchbench.instruments.interface import ENGINE_VARIABLE, STOCK_ENGINE, find_probe
 from matchbench.profiling.layout import find_constant
 from matchbench.profiling.profile import Profile
 from matchbench.profiling.simulation import Simulation
-from matchbench.profiling.structures import KNOWN, Matching
+from matchbench.profiling.structures import Matching, find_known_queue
 from matchbench.stacks import pml
-from matchbench.stacks.engines import ENGINE_VARIABLE
 
 ENGINE, HINTS, WILDCARD, TAGS, SPLIT, ORDER, PML = (
     "engine",
@@ -85,9 +84,10 @@ def _try_other_pml(
     if ENGINE_VARIABLE in variables:
         action = f"Run under pml {name} with the {variables[ENGINE_VARIABLE]} engine"
         return [Remedy(PML, action, assessment.worst.avoidable_share, ESTIMATED, variables)]
-    if name is None or replays is None:
+    known = find_known_queue(name or "", STOCK_ENGINE)
+    if known is None or replays is None:
         return []
-    after = replays.simulate(replays.matching.reshape(KNOWN[name, "stock"]), "")
+    after = replays.simulate(replays.matching.reshape(known), "")
     gain = assessment.find_gain(replays.as_it_ran, after)
     return [Remedy(PML, f"Run under pml {name}", gain, SIMULATED, variables)]
 
@@ -112,7 +112,8 @@ def rank_remedies(
     remedies = _replay_changes(profile, assessment, replays) if replays else []
     if offers.has_engines:
         remedies.append(engine or offer_engine(USUAL_ENGINE, most))
-        if profile.pml == OB1 and worst.busiest in hint_candidates:
+        probe = find_probe(profile.pml)
+        if probe and probe.offers(HINTED_ENGINE) and worst.busiest in hint_candidates:
             action = f"Promise no wildcards on {worst.busiest}, and use the {HINTED_ENGINE} engine"
             remedies.append(
                 Remedy(HINTS, action, most, ESTIMATED, {ENGINE_VARIABLE: HINTED_ENGINE})

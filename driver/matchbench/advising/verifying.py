@@ -13,20 +13,17 @@ from matchbench.advising.remedies import ENGINE, Remedy
 from matchbench.advising.votes import SWITCH
 from matchbench.analysis.effects import find_ratio
 from matchbench.errors import DriverError
-from matchbench.profiling.fingerprints import read_job_transport, recreate_stack
-from matchbench.profiling.instrument import (
-    UCX,
-    Instrument,
-    find_stack,
-    use_pmpi,
-    use_probe,
-    use_ucx_probe,
+from matchbench.instruments.interface import (
+    ENGINE_VARIABLE,
+    find_probe_with_every_engine,
+    require_probe,
 )
+from matchbench.profiling.fingerprints import read_job_transport, recreate_stack
 from matchbench.profiling.profile import Profile
 from matchbench.profiling.raw import read_processes
+from matchbench.profiling.setups import Setup, find_stack, use_probe, use_tracer
 from matchbench.running.pairing import Schedule, Slot, run_paired
 from matchbench.stacks import pml
-from matchbench.stacks.engines import ENGINE_VARIABLE
 from matchbench.stacks.processes import MARK, run_launch
 
 LEAST_SECONDS, SLOWEST_FACTOR = 600, 10
@@ -59,7 +56,7 @@ class Way:
 
     name: str
     words: list[str]
-    instrument: Instrument
+    setup: Setup
     engine: str
 
 
@@ -71,7 +68,7 @@ def _time_launch(profile: Profile, way: Way, folder: Path) -> float:
     limit = max(
         LEAST_SECONDS, SLOWEST_FACTOR * sum(p.seconds for p in profile.processes if not p.rank)
     )
-    prepared = way.instrument.prepare(way.words, clocks, way.engine, counts=False)
+    prepared = way.setup.prepare(way.words, clocks, way.engine, counts=False)
     run_quietly(*prepared, profile.directory, log, limit)
     processes = read_processes(clocks)
     shutil.rmtree(clocks)
@@ -101,7 +98,7 @@ def _compare(
 
 def measure_ratios(
     profile: Profile,
-    instrument: Instrument,
+    setup: Setup,
     engine: str,
     folder: Path,
     pairs: int,
@@ -110,8 +107,7 @@ def measure_ratios(
     """For each pair: the run time under `engine`, over that under the profile's."""
     old = profile.engine_in_effect
     before, after = (
-        Way(name, set_engine(profile.command, old, name), instrument, name)
-        for name in (old, engine)
+        Way(name, set_engine(profile.command, old, name), setup, name) for name in (old, engine)
     )
     return _compare(profile, before, after, folder, pairs, shows_progress)
 
@@ -122,18 +118,17 @@ def measure_remedy(
     """The same, for a remedy that is an engine or another PML."""
     if remedy.name == ENGINE:
         stack = find_stack([], profile.mpicc)
-        if profile.pml == UCX:
-            transport = read_job_transport(profile, profile_folder)
-            instrument = use_ucx_probe(replace(stack, env=stack.env | transport))
-        else:
-            instrument = use_probe(profile.command, stack)
+        stack = replace(stack, env=stack.env | read_job_transport(profile, profile_folder))
+        setup = use_probe(require_probe(profile.pml), profile.command, stack)
         engine = remedy.variables[ENGINE_VARIABLE]
-        return list(measure_ratios(profile, instrument, engine, folder, pairs))
-    # Only the PMPI library can time both PMLs alike.
+        return list(measure_ratios(profile, setup, engine, folder, pairs))
+    # Only the tracer can time both PMLs alike.
     stack = recreate_stack(profile, profile_folder)
-    timer = use_pmpi(profile.command, stack, "two PMLs are compared")
+    timer = use_tracer(profile.command, stack, "two PMLs are compared")
     words = apply_variables(profile.command, profile.engine_in_effect, remedy.variables)
-    env = use_probe(words, stack).env if ENGINE_VARIABLE in remedy.variables else stack.env
+    env = stack.env
+    if ENGINE_VARIABLE in remedy.variables:
+        env = use_probe(find_probe_with_every_engine(), words, stack).env
     old_env, new_env = stack.env | {pml.VARIABLE: profile.pml}, env | remedy.variables
     before = Way(profile.pml, profile.command, replace(timer, env=old_env), "")
     after = Way(new_env[pml.VARIABLE], words, replace(timer, env=new_env), "")

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from matchbench.advising import estimates
 from matchbench.advising.features import find_features
 from matchbench.advising.model import LEARNED, Model
-from matchbench.profiling.instrument import OB1
+from matchbench.instruments.interface import find_probe_with_every_engine
 from matchbench.profiling.profile import Profile
 
 SWITCH, RESTRUCTURE, NO_GAIN, ABSTAIN = "switch", "restructure", "no gain", "abstain"
@@ -24,10 +24,10 @@ def _vote_on_gain(gain: float, how: str) -> Vote:
 
 
 def _ask_classifiers(profile: Profile, model: Model) -> dict[str, Vote]:
-    features = find_features(profile)
+    features, modelled_pml = find_features(profile), find_probe_with_every_engine().pml
     why_not = ""
-    if profile.pml != OB1:
-        why_not = f"it was trained under pml {OB1}, not {profile.pml}"
+    if profile.pml != modelled_pml:
+        why_not = f"it was trained under pml {modelled_pml}, not {profile.pml}"
     elif profile.engine_in_effect not in LINEAR_ENGINES:
         why_not = f"it was trained on linear searches, not on {profile.engine_in_effect}"
     elif unseen := model.classifiers.list_unseen(features):
@@ -40,11 +40,11 @@ def _ask_classifiers(profile: Profile, model: Model) -> dict[str, Vote]:
 
 def gather_votes(profile: Profile, model: Model, replay_gain: float | None) -> dict[str, Vote]:
     """The most accurate predictor comes first."""
-    votes = _ask_classifiers(profile, model)
+    votes, modelled_pml = _ask_classifiers(profile, model), find_probe_with_every_engine().pml
     gain = estimates.estimate_from_search_time(profile)
     votes["search-time"] = _vote_on_gain(gain, "from the time in searches")
-    if profile.pml != OB1:
-        votes["replay"] = Vote(ABSTAIN, f"its replay is of pml {OB1}'s engines")
+    if profile.pml != modelled_pml:
+        votes["replay"] = Vote(ABSTAIN, f"its replay is of pml {modelled_pml}'s engines")
     elif replay_gain is None:
         votes["replay"] = Vote(ABSTAIN, "it needs matchbench profile --trace")
     else:

@@ -11,7 +11,7 @@ def sort_by_wildcards(profile: Profile) -> tuple[list[str], list[str]]:
     """
 
     def describe(row: Communicator) -> tuple[int, int]:
-        return row.size, row.id if profile.source == "probe" else 0  # PMPI's ids can be local
+        return row.size, row.id if profile.was_probed else 0  # PMPI's ids can be local
 
     wild: set[str] = set()
     # For each description of a communicator with wildcards: the labels that all its ranks know.

@@ -14,13 +14,12 @@ from matchbench.advising.votes import ABSTAIN, NO_GAIN, SWITCH
 from matchbench.analysis.intervals import count_least_pairs
 from matchbench.errors import DriverError, InputError, UnsupportedError
 from matchbench.files import locked, naming, read_text, write_atomically
+from matchbench.instruments.interface import ENGINE_VARIABLE, find_probe, list_probes
 from matchbench.profiling import summary
 from matchbench.profiling.folder import load_profile
-from matchbench.profiling.instrument import OB1, UCX
 from matchbench.profiling.profile import Profile
 from matchbench.reporting.verdicts import printable
 from matchbench.stacks import pml
-from matchbench.stacks.engines import ENGINE_VARIABLE
 from matchbench.stacks.stopping import StoppedError
 
 VERIFY_FOLDER = "verify"
@@ -32,10 +31,11 @@ def _choose_what_to_verify(found: Profile, advice: advising.Advice) -> Remedy:
         raise UnsupportedError(f"--verify has no advice to check: {advice.why_abstain}")
     if runnable := explaining.find_runnable(advice):
         return runnable
-    if advice.verdict == NO_GAIN and found.pml in (OB1, UCX):
+    if advice.verdict == NO_GAIN and find_probe(found.pml):
         return offer_engine(advice.engine, advice.estimated_gain or 0)
     if advice.verdict == NO_GAIN:
-        raise UnsupportedError(f"--verify needs the engines, in Open MPI's pml {OB1} or {UCX}")
+        pmls = " or ".join(probe.pml for probe in list_probes().values())
+        raise UnsupportedError(f"--verify needs the engines, in Open MPI's pml {pmls}")
     raise UnsupportedError(
         "--verify cannot change the program; apply a remedy and time it yourself"
     )

@@ -49,19 +49,13 @@ def _prepare(arguments: Namespace, site: Site) -> Job:
     return job
 
 
-def _list_sources(arguments: Namespace) -> depth.Sources:
-    return {"ucx": arguments.ucx_source} if arguments.ucx_source else {}
-
-
 def run(arguments: Namespace) -> int:
     job = _prepare(arguments, Site(arguments.hosts))
     if not arguments.dry_run:
         for variant in job.variants:
             variant.launcher.require_program()
     site = None if arguments.dry_run else job.site
-    variants = [
-        depth.fit_probe(variant, _list_sources(arguments), site) for variant in job.variants
-    ]
+    variants = [depth.fit_probe(variant, dict(arguments.sources), site) for variant in job.variants]
     job = replace(job, variants=[fit_openshmem(variant) for variant in variants])
     done = find_done(arguments.out, job.schedule)
     if arguments.dry_run:
@@ -87,10 +81,11 @@ def _spell_run_arguments(arguments: Namespace, job: Job) -> list[str]:
     words = [str(job.study.path), f"--out={arguments.out.resolve()}"]
     words += [f"--launches={job.study.launches}", f"--tolerance={arguments.tolerance:g}"]
     words += [f"--budget={job.study.budget:f}s"] if job.study.budget else []
-    for name in ("launcher", "mpicc", "pairing", "ucx_source", "quick", "any_placement"):
+    for name in ("launcher", "mpicc", "pairing", "quick", "any_placement"):
         flag, value = f"--{name.replace('_', '-')}", getattr(arguments, name)
         if value:
             words.append(flag if value is True else f"{flag}={value}")
+    words += [f"--{name}-source={path}" for name, path in arguments.sources]
     words += [f"--set={name}={value}" for name, value in arguments.set]
     return words + [f"--only={pattern}" for pattern in arguments.only]
 
@@ -113,7 +108,7 @@ def submit(arguments: Namespace) -> int:
     scheduler.count_minutes(arguments.time or submitting.USUAL_TIME)  # refused before any build
     # Built here, because compute nodes often have no compiler and no network.
     job = _prepare(arguments, Site(hosts_requested=arguments.nodes))
-    sources, variants = _list_sources(arguments), []
+    sources, variants = dict(arguments.sources), []
     for variant in job.variants:
         variants.append(depth.fit_probe(variant, sources, None))
         depth.prepare_other_probes(variants[-1], sources)

@@ -10,7 +10,8 @@ from matchbench.advising.model import save_model
 from matchbench.advising.workloads import load_workloads
 from matchbench.errors import UnsupportedError
 from matchbench.files import locked
-from matchbench.profiling.instrument import find_stack, use_probe
+from matchbench.instruments.interface import find_probe_with_every_engine
+from matchbench.profiling.setups import find_stack, use_probe
 
 
 def _gather(arguments: Namespace) -> None:
@@ -18,12 +19,12 @@ def _gather(arguments: Namespace) -> None:
     if not arguments.launch and not stack.mpirun:
         raise UnsupportedError(f"{stack.version} has no mpirun; give --launch")
     launcher = shlex.split(arguments.launch or f"{shlex.quote(stack.mpirun)} -np 2 --bind-to none")
-    instrument = use_probe(launcher, stack)
+    setup = use_probe(find_probe_with_every_engine(), launcher, stack)
     # Several workloads have more threads than most machines have CPUs.
-    instrument = replace(instrument, env={"OMP_WAIT_POLICY": "passive"} | instrument.env)
+    setup = replace(setup, env={"OMP_WAIT_POLICY": "passive"} | setup.env)
     workloads = load_workloads()
     chosen = workloads.quick if arguments.quick else workloads.full
-    gathering.gather(chosen, launcher, instrument, arguments.out, arguments.pairs)
+    gathering.gather(chosen, launcher, setup, arguments.out, arguments.pairs)
 
 
 def train(arguments: Namespace) -> int:

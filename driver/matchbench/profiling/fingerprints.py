@@ -9,12 +9,12 @@ from pathlib import Path
 
 from matchbench.errors import DriverError, UnsupportedError, say
 from matchbench.files import read_text, write_atomically
+from matchbench.instruments.interface import ENGINE_VARIABLE
 from matchbench.profiling.profile import Profile
 from matchbench.running.outcomes import read_success
 from matchbench.shell import quote_output
 from matchbench.stacks import cache, pml, trial
 from matchbench.stacks.building import build_program, build_suite, name_home
-from matchbench.stacks.engines import ENGINE_VARIABLE
 from matchbench.stacks.launchers import Launcher, choose_launcher
 from matchbench.stacks.placement import Observation, find_mismatch
 from matchbench.stacks.processes import MARK, run_launch

@@ -45,7 +45,7 @@ def load_profile(folder: Path) -> Profile:
         profile = replace(profile, processes=read_processes(folder / RANKS))
     if not profile.processes:
         raise InputError(f"{folder}: {explain_emptiness(profile)}")
-    outcomes = set(OUTCOMES if profile.source == "probe" else [])
+    outcomes = set(OUTCOMES if profile.was_probed else [])
     for row in profile.rows:
         histograms = [row.sizes, *(searches.depths for searches in row.searches.values())]
         if set(row.searches) != outcomes or any(len(bins) != BINS for bins in histograms):

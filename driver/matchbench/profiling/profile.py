@@ -4,10 +4,12 @@ import functools
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 
+from matchbench.instruments.interface import list_probes
 from matchbench.profiling.layout import find_constant
 from matchbench.schema import Count, Number
 
 OUTCOMES: list[str] = find_constant("MB_OUTCOME_NAMES")
+FROM_PROBE, FROM_CALLS = "probe", "pmpi"  # where a profile's counts come from
 HITS = ["posted_hit", "unexpected_hit"]
 BINS: int = find_constant("MB_HISTOGRAM_BINS")
 # The geometric middle of each bin.
@@ -126,12 +128,16 @@ class Profile:
     directory: str
     mpicc: str
     library: str
-    source: str  # "probe" or "pmpi"
+    source: str  # FROM_PROBE or FROM_CALLS
     why_no_probe: str
     engine: str
     status: Count | None  # the command's; None where the profiler itself was killed
     processes: list[Process]
-    probe_kind: str = ""  # "ob1" or "ucx"; an older profile from a probe has none, and is ob1's
+    probe_kind: str = "ob1"  # a stored profile that names no probe is of the first that there was
+
+    @property
+    def was_probed(self) -> bool:
+        return self.source == FROM_PROBE
 
     @property
     def rows(self) -> list[Communicator]:
@@ -144,8 +150,9 @@ class Profile:
     @property
     def pml(self) -> str:
         """Open MPI's choice. Empty under another MPI, and for mere counts through PMPI."""
-        if self.source == "probe":
-            return self.probe_kind or "ob1"
+        if self.was_probed:
+            probe = list_probes().get(self.probe_kind)
+            return probe.pml if probe else self.probe_kind
         return next((process.calls.pml for process in self.processes if process.calls), "")
 
     @functools.cached_property

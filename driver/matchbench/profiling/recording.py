@@ -10,9 +10,9 @@ from types import FrameType
 
 from matchbench.errors import InputError, say
 from matchbench.profiling.folder import RANKS, holds_profile, save_profile
-from matchbench.profiling.instrument import Instrument
-from matchbench.profiling.profile import Profile
+from matchbench.profiling.profile import FROM_CALLS, FROM_PROBE, Profile
 from matchbench.profiling.raw import CALLS, read_processes
+from matchbench.profiling.setups import Setup
 
 Runner = Callable[[Sequence[str], Mapping[str, str]], int]
 FORWARDED = [signal.SIGTERM, signal.SIGHUP, signal.SIGINT, signal.SIGUSR1, signal.SIGUSR2]
@@ -50,7 +50,7 @@ def refuse_used_folder(folder: Path) -> None:
 
 def record(
     words: Sequence[str],
-    instrument: Instrument,
+    setup: Setup,
     folder: Path,
     engine: str,
     trace_bytes: int,
@@ -58,23 +58,23 @@ def record(
 ) -> Profile:
     ranks = folder.resolve() / RANKS
     ranks.mkdir(parents=True, exist_ok=True)
-    if pmpi_folder := instrument.find_pmpi_folder(ranks, trace_bytes):
-        pmpi_folder.mkdir(exist_ok=True)
+    for its_folder in setup.list_folders(ranks, trace_bytes).values():
+        its_folder.mkdir(exist_ok=True)
     profile = Profile(
         command=list(words),
         directory=str(Path.cwd()),
-        mpicc=instrument.stack.mpicc,
-        library=instrument.stack.version,
-        source="pmpi" if instrument.why_no_probe else "probe",
-        why_no_probe=instrument.why_no_probe,
+        mpicc=setup.stack.mpicc,
+        library=setup.stack.version,
+        source=FROM_PROBE if setup.probe else FROM_CALLS,
+        why_no_probe=setup.why_no_probe,
         engine=engine,
         status=None,
         processes=[],
-        probe_kind=instrument.probe_kind,
+        probe_kind=setup.probe.name if setup.probe else "",
     )
     # First, so that the folder can be read even if this process is killed with the job.
     save_profile(folder, profile)
-    status = run(*instrument.prepare(words, ranks, engine, trace_bytes))
+    status = run(*setup.prepare(words, ranks, engine, trace_bytes))
     profile = replace(profile, status=status)
     try:
         profile = replace(profile, processes=read_processes(ranks))

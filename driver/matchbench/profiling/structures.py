@@ -10,12 +10,11 @@ from pydantic import Field
 
 from matchbench.errors import InputError, UnsupportedError
 from matchbench.files import read_text
+from matchbench.instruments.interface import Structure, find_probe
 from matchbench.profiling.profile import BINS, MIDDLES
 from matchbench.reading.documents import build
 from matchbench.schema import Count, Number
 
-Structure = Literal["global-list", "per-communicator-list", "per-peer-list", "hashed", "indexed"]
-UCX_STRIDE = 1021
 # Behind fewer entries, the fingerprint's rise in time is lost in the noise of the message itself.
 LEAST_TIMED_DEPTH = 256
 
@@ -50,13 +49,11 @@ class Matching:
         return Matching(posted, unexpected)
 
 
-# From the sources of Open MPI, UCX and our engines, by PML and engine. Each entry costs 1 ns.
-KNOWN = {
-    ("ob1", "stock"): Queue("per-peer-list"),
-    ("ob1", "list"): Queue("per-communicator-list"),
-    ("ucx", "stock"): Queue("hashed", UCX_STRIDE),
-    ("ucx", "one-bucket"): Queue("global-list"),
-}
+def find_known_queue(pml: str, engine: str) -> Queue | None:
+    """As its source code has it, with a cost of 1 ns for each entry."""
+    probe = find_probe(pml)
+    known = probe.matcher.structures.get(engine) if probe else None
+    return Queue(*known) if known else None
 
 
 @dataclass(frozen=True)

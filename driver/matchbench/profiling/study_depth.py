@@ -9,10 +9,11 @@ import numpy as np
 
 from matchbench.errors import DriverError, UnsupportedError, say
 from matchbench.files import read_text
+from matchbench.instruments.interface import STOCK_ENGINE, find_call_tracer
 from matchbench.profiling import fingerprints
-from matchbench.profiling.instrument import Instrument
 from matchbench.profiling.profile import Profile
 from matchbench.profiling.recording import record
+from matchbench.profiling.setups import Setup
 from matchbench.profiling.simulation import simulate
 from matchbench.profiling.structures import Matching, read_fingerprint
 from matchbench.running.depth import list_replayable
@@ -39,7 +40,6 @@ def _trace(filler: Filler, slot: Slot, scratch: Path) -> Profile:
     words, env = variant.spell_launch(
         job.site, job.find_point(slot), seed, scratch / "records", {MARK: filler.folder.study_id}
     )
-    library = building.build_suite(variant.stack, [building.PMPI_TARGET]).find_pmpi_library()
 
     def run(words: Sequence[str], env: Mapping[str, str]) -> int:
         status = run_launch(words, env, None, log, job.study.timeout, filler.lock).status
@@ -48,8 +48,8 @@ def _trace(filler: Filler, slot: Slot, scratch: Path) -> Profile:
             raise DriverError(f"the traced launch {ending}: {quote_output(read_text(log), 3)}")
         return status
 
-    instrument = Instrument(variant.stack, env, variant.why_no_probe, pmpi_library=library)
-    return record(words, instrument, scratch, "stock", TRACE_BYTES, run)
+    setup = Setup(variant.stack, env, None, variant.why_no_probe, find_call_tracer())
+    return record(words, setup, scratch, STOCK_ENGINE, TRACE_BYTES, run)
 
 
 def _find_matching(

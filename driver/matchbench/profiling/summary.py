@@ -57,7 +57,7 @@ def _weigh(rows: Sequence[Communicator]) -> tuple[int, int, int]:
 
 
 def list_tables(profile: Profile, most_rows: int) -> list[Table]:
-    from_probe = profile.source == "probe"
+    from_probe = profile.was_probed
     if from_probe:
         headings = ["time in matching", *SEARCH_HEADINGS, *QUEUE_HEADINGS, *CALL_HEADINGS]
     else:
@@ -89,7 +89,7 @@ def describe(profile: Profile) -> Iterator[str]:
     yield f"{count} {noun} ran for {seconds:.3g} s in {profile.library}."
     if profile.why_partial:
         yield f"This profile is partial: {profile.why_partial}."
-    if profile.source == "probe":
+    if profile.was_probed:
         yield (
             f"Measured inside the library, under the {profile.engine_in_effect} engine of pml "
             f"{profile.pml}. Counts are exact and include collectives; time in "

@@ -5,13 +5,13 @@ from collections.abc import Iterable, Iterator, Sequence
 
 from matchbench.analysis.comparison import FAILURES, Comparison, Row
 from matchbench.analysis.environments import is_on_one_host
+from matchbench.instruments.interface import STOCK_ENGINE
 from matchbench.reading.folders import Results
 from matchbench.reading.launches import Launch, group_points
 from matchbench.reporting import findings, verdicts
 from matchbench.reporting.charts import Chart
 
 QUICK = "This was a quick run, with small points and few launches: do not publish it."
-STOCK_ENGINE = "stock"
 
 
 def _join(names: Sequence[str]) -> str:

@@ -39,7 +39,7 @@ def make_section(profile: Profile, advice: list[str], proof: str) -> ProfileSect
     depths = {
         name.replace("_", " "): add_searches(profile.rows, [name]).depths for name in OUTCOMES
     }
-    label = "arrivals" if profile.source == "probe" else "sends, through PMPI"
+    label = "arrivals" if profile.was_probed else "sends, through PMPI"
     sizes = {label: add_histograms(row.sizes for row in profile.rows)}
     charts = _chart("depth histogram", "entries examined", "searches", depths)
     charts += _chart("message size histogram", "bytes", "messages", sizes)

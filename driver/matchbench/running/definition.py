@@ -12,6 +12,7 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
+from matchbench.instruments.interface import list_instruments
 from matchbench.running.points import PlannedPoint, find_program
 from matchbench.running.study import Study
 from matchbench.running.study_file import Command
@@ -19,7 +20,6 @@ from matchbench.running.variants import PreparedVariant
 from matchbench.stacks.building import hash_sources
 from matchbench.stacks.site import Site, count_cpus
 from matchbench.stacks.stack import list_libraries
-from matchbench.stacks.ucx import find_library_folder
 from matchbench.stacks.variables import select_tuning
 
 Definition = dict[str, str]
@@ -95,8 +95,9 @@ def _list_job_parts(variant: PreparedVariant) -> Parts:
     yield "the MPI's library", _digest_file(Path(file)) if file else digest(stack.flags)
     for command in (point.command for point in variant.points if point.command):
         yield f"the program of command '{command.name}'", _digest_command(command, stack.env)
-    if any(point.command for point in variant.points):  # a benchmark records its UCX itself
-        yield "the place of UCX", str(find_library_folder(stack))
+    if any(point.command for point in variant.points):  # a benchmark records these itself
+        for instrument in list_instruments():
+            yield from instrument.identify_library(stack).items()
     yield "the probe in use", variant.probe or "none"
     yield "LD_PRELOAD", stack.env.get("LD_PRELOAD", "")
     yield from sorted(select_tuning(stack.env).items())

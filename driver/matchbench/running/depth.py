@@ -2,52 +2,57 @@
 
 from collections import defaultdict
 from dataclasses import replace
-from pathlib import Path
 
 from matchbench.errors import InputError, UnsupportedError, say, suggest
+from matchbench.instruments import interface
+from matchbench.instruments.interface import (
+    ENGINE_VARIABLE,
+    LEVEL_VARIABLE,
+    OWN_ENGINE_VARIABLE,
+    Instrument,
+    Sources,
+    list_probes,
+)
 from matchbench.running.points import PlannedPoint
 from matchbench.running.programs import DeclaredMetric
 from matchbench.running.study import Study
 from matchbench.running.study_file import Variant
 from matchbench.running.variants import PreparedVariant
-from matchbench.stacks import pml, probes
-from matchbench.stacks.engines import ENGINE_VARIABLE, OWN_ENGINE_VARIABLE, UCX_ENGINES
-from matchbench.stacks.probes import ProbeKind
+from matchbench.stacks import pml
 from matchbench.stacks.site import Site
 from matchbench.stacks.trial import TRIAL_RANKS
 
 NONE, AUTO = "none", "auto"
-Sources = dict[str, Path]  # that the user has named, by the kind of probe
 
 
 def _list_needs(spec: Variant) -> dict[str, list[str]]:
-    """For each variable, the kinds without which an outside command would ignore it in silence."""
+    """For each variable, the probes without which an outside command would ignore it in silence."""
     needs = defaultdict(list)
-    for kind in probes.list_kinds().values():
-        for name in set(kind.variables) & spec.env.keys():
+    for probe in list_probes().values():
+        for name in set(probe.variables) & spec.env.keys():
             is_engine = name in (ENGINE_VARIABLE, OWN_ENGINE_VARIABLE)
-            if not (is_engine and kind.pml == "ucx" and spec.env[name] not in UCX_ENGINES):
-                needs[name].append(kind.name)
+            if not is_engine or probe.offers(spec.env[name]):
+                needs[name].append(probe.name)
     return needs
 
 
 def check_probe_choices(study: Study) -> None:
-    choices = [NONE, AUTO, *probes.list_kinds()]
+    choices = [NONE, AUTO, *list_probes()]
     for spec in study.variants:
         where = f"{study.path}: variant '{spec.name}'"
         if spec.probe not in choices:
             advice = suggest(spec.probe, choices)
             raise InputError(f"{where}: 'probe' must be one of {', '.join(choices)}{advice}")
-        for name, kinds in _list_needs(spec).items():
-            if spec.probe not in kinds and not spec.setup:  # which may load one
-                wanted = " or ".join(f'"{kind}"' for kind in kinds)
+        for name, probes in _list_needs(spec).items():
+            if spec.probe not in probes and not spec.setup:  # which may load one
+                wanted = " or ".join(f'"{probe}"' for probe in probes)
                 raise InputError(f"{where} sets {name}, which needs probe = {wanted}")
 
 
-def _load(variant: PreparedVariant, kind: ProbeKind, sources: Sources) -> PreparedVariant:
-    env = probes.load_probe(variant.stack, kind, sources.get(kind.name))
-    level = {probes.LEVEL_VARIABLE: variant.spec.probe_level}
-    return replace(variant, env=env | level | variant.spec.env, probe=kind.name)
+def _load(variant: PreparedVariant, probe: Instrument, sources: Sources) -> PreparedVariant:
+    env = probe.load(variant.stack, sources.get(probe.name))
+    level = {LEVEL_VARIABLE: variant.spec.probe_level}
+    return replace(variant, env=env | level | variant.spec.env, probe=probe.name)
 
 
 def list_replayable(variant: PreparedVariant, point: PlannedPoint) -> list[DeclaredMetric]:
@@ -81,13 +86,13 @@ def fit_probe(variant: PreparedVariant, sources: Sources, site: Site | None) -> 
         ranks = variant.try_launch(site.lay_out(TRIAL_RANKS, threaded))
         observed = ranks[0].pml if ranks else ""
     try:
-        probes.require_open_mpi(variant.stack)
+        interface.require_open_mpi(variant.stack)
         if spec.probe != AUTO:
-            return _load(variant, probes.list_kinds()[spec.probe], sources)
+            return _load(variant, list_probes()[spec.probe], sources)
         observed = observed or pml.observe_without_launcher(
             variant.stack, spec.launcher_args, threaded
         )
-        return _load(variant, probes.find_kind_for(observed), sources)
+        return _load(variant, interface.require_probe(observed), sources)
     except UnsupportedError as error:
         return _go_without(variant, error)
 
@@ -97,11 +102,11 @@ def prepare_other_probes(variant: PreparedVariant, sources: Sources) -> None:
     if variant.spec.probe != AUTO or not variant.stack.family.has_pml:
         return
     request = pml.find_request(variant.spec.launcher_args, variant.stack.env)
-    for kind in probes.list_kinds().values():
-        if kind.name == variant.probe or pml.excludes(request, kind.pml):
+    for probe in list_probes().values():
+        if probe.name == variant.probe or pml.excludes(request, probe.pml):
             continue
         try:
-            probes.build_probe(variant.stack, kind, sources.get(kind.name))
+            probe.build(variant.stack, sources.get(probe.name))
         except UnsupportedError as error:
             if str(error) == variant.why_no_probe:
                 continue  # that has been said
@@ -110,4 +115,4 @@ def prepare_other_probes(variant: PreparedVariant, sources: Sources) -> None:
             if variant.probe:
                 continue
             outcome = "will have depth after all"
-        say(f"if the job's hosts choose pml {kind.pml}, variant '{variant.name}' {outcome}")
+        say(f"if the job's hosts choose pml {probe.pml}, variant '{variant.name}' {outcome}")

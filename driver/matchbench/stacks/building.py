@@ -23,7 +23,6 @@ EXISTING_VARIABLE = "MATCHBENCH_BUILD"
 MANIFEST = "share/matchbench/build.json"
 SOURCES = ["CMakeLists.txt", "cmake", "data", "include", "src", "patches", "scripts/lib"]
 COMPILER_VARIABLES = ["CC", "CFLAGS", "LDFLAGS", "CMAKE_BUILD_TYPE", "PE_ENV"]
-PMPI_TARGET = "matchbench_pmpi"
 CALL_REPLAYER = "replay_calls"
 CONFIGURED = "finished/configuration"
 
@@ -48,12 +47,6 @@ class Suite:
 
     def find_program(self, name: str) -> Path:
         return self.folder / "bin" / name
-
-    def find_pmpi_library(self) -> Path:
-        found = sorted(self.folder.glob(f"lib*/**/lib{PMPI_TARGET}.so"))
-        if not found:
-            raise InputError(f"{self.folder} lacks lib{PMPI_TARGET}.so; build all of it")
-        return found[0]
 
 
 @functools.cache
@@ -152,7 +145,7 @@ def build_call_replayer(stack: Stack) -> Path:
 
 
 def build_everything(stack: Stack) -> Suite:
-    return build_suite(stack, [*build_suite(stack).manifest.programs, PMPI_TARGET, CALL_REPLAYER])
+    return build_suite(stack, [*build_suite(stack).manifest.programs, CALL_REPLAYER])
 
 
 def find_built(stack: Stack) -> Path | None:

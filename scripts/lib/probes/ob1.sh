@@ -137,7 +137,8 @@ ob1_load() {
     [[ -z $home && ! -d $stage/bin ]] || ask=$(quote "$ompi_info")
     mapfile -t others < <(probe_kinds | grep -vx ob1)
     cat <<END
-# Written by scripts/build-probe. Source it, and plain mpirun uses the probe.
+$(sign_script)
+# Source it, and plain mpirun uses the probe.
 [ -z "\${MATCHBENCH_PROBE_SET_PMIX:-}" ] || unset PMIX_MCA_mca_base_component_path MATCHBENCH_PROBE_SET_PMIX
 export MATCHBENCH_PROBE_BUILT_FOR=$version
 matchbench_found=\$(OMPI_MCA_mca_base_component_path=SYSTEM_DEFAULT $ask --version 2>/dev/null |
@@ -163,15 +164,11 @@ END
 
 # The entries of PATH and LD_LIBRARY_PATH stay: they select an Open MPI, not the probe.
 ob1_unload() {
-    local built_for=${MATCHBENCH_PROBE_BUILT_FOR:-} set_pmix=${MATCHBENCH_PROBE_SET_PMIX:-}
+    local set_pmix=${MATCHBENCH_PROBE_SET_PMIX:-}
     assign MATCHBENCH_PROBE_BUILT_FOR
     assign MATCHBENCH_PROBE_SET_PMIX
     [[ -z $set_pmix ]] || assign PMIX_MCA_mca_base_component_path
-    remove_probe_library ob1 OMPI_MCA_mca_base_component_path || return 1
+    remove_probe_library ob1 OMPI_MCA_mca_base_component_path || return 0
     [[ ${OMPI_MCA_mca_base_component_path:-} != "$OMPI_DEFAULT_COMPONENTS" ]] ||
         assign OMPI_MCA_mca_base_component_path
-    # An unlisted probe left no note of whether it set PMIx's path.
-    if [[ $built_for == 5.* ]] && ! is_listed ob1; then
-        assign PMIX_MCA_mca_base_component_path
-    fi
 }

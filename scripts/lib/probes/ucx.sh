@@ -59,7 +59,8 @@ ucx_load() {
     local library=$ucx_libraries/libuct.so.0
     local stale="the UCX probe is stale: UCX has changed since it was built for $version."
     cat <<END
-# Written by scripts/build-probe --ucx. Source it, and pml ucx runs on the probe.
+$(sign_script)
+# Source it, and pml ucx runs on the probe.
 if [ "\$(cksum 2>/dev/null <$(quote "$library"))" != '$(cksum <"$library")' ]; then
 $(emit_stale_message "$stale" 'scripts/build-probe --ucx')
     return $UNSUPPORTED
@@ -67,19 +68,17 @@ else
 END
     emit_selection ucx
     emit_loading
-    # Tells the driver that this probe writes profiles, and under which MPI.
+    # Tells the driver for which MPI this probe is loaded.
     echo "    export MATCHBENCH_PROBE_UCX_FOR=$(quote "$mpi_library")"
     echo 'fi'
 }
 
 ucx_unload() {
-    local status=1
     [[ -z ${MATCHBENCH_PROBE_UCX_FOR+set} ]] || assign MATCHBENCH_PROBE_UCX_FOR
     remove_noted_addition GLIBC_TUNABLES :
     remove_noted_addition OMPI_MCA_orte_fork_agent ' '
     remove_noted_addition PMIX_MCA_pmdl_ompi_include_envars ,
-    remove_probe_library ucx LD_LIBRARY_PATH && status=0
-    remove_probe_library ucx LD_AUDIT /audit.so && status=0
-    remove_probe_library ucx LD_PRELOAD /libucp.so.0 && status=0
-    return "$status"
+    remove_probe_library ucx LD_LIBRARY_PATH
+    remove_probe_library ucx LD_AUDIT /audit.so
+    remove_probe_library ucx LD_PRELOAD /libucp.so.0
 }

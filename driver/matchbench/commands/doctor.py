@@ -5,9 +5,10 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 
 from matchbench.errors import UnsupportedError
+from matchbench.instruments import interface
 from matchbench.schedulers.interface import list_submitting
 from matchbench.shell import ask
-from matchbench.stacks import probes, trial
+from matchbench.stacks import trial
 from matchbench.stacks.building import find_built
 from matchbench.stacks.families import OTHER
 from matchbench.stacks.launchers import choose_launcher
@@ -18,7 +19,6 @@ from matchbench.stacks.pml import observe_without_launcher
 from matchbench.stacks.site import Site, count_cpus
 from matchbench.stacks.stack import Stack, StackRequest, resolve_stack
 from matchbench.stacks.trial import TRIAL_RANKS
-from matchbench.stacks.ucx import check_ucx
 from matchbench.stacks.variables import base_environment, select_tuning
 
 ANSWERS = {True: "yes", False: "NO", None: "?"}
@@ -70,22 +70,22 @@ def _check_probes(stack: Stack) -> Iterator[Finding]:
     """First the one that probe = "auto" would take here, and then each other."""
     subject, chosen = "depth and engines", None
     try:
-        probes.require_open_mpi(stack)
+        interface.require_open_mpi(stack)
         pml = observe_without_launcher(stack, [])
         yield Finding("PML", True, f"{pml} on this host")
-        chosen = probes.find_kind_for(pml)
-        probes.check_fit(stack, chosen)
+        chosen = interface.require_probe(pml)
+        chosen.check_fit(stack)
         yield Finding(subject, True, f"the {chosen.name} probe fits")
     except UnsupportedError as error:
         yield Finding(subject, False, f"{error}; times still work")
     if not stack.family.has_pml:
         return
-    for kind in (kind for kind in probes.list_kinds().values() if kind != chosen):
+    for probe in (probe for probe in interface.list_probes().values() if probe is not chosen):
         try:
-            probes.check_fit(stack, kind)
-            yield Finding(f"{kind.name} probe", True, f"fits, for runs under pml {kind.pml}")
+            probe.check_fit(stack)
+            yield Finding(f"{probe.name} probe", True, f"fits, for runs under pml {probe.pml}")
         except UnsupportedError as error:
-            yield Finding(f"{kind.name} probe", False, str(error))
+            yield Finding(f"{probe.name} probe", False, str(error))
 
 
 def _check_threads(stack: Stack) -> Iterator[Finding]:
@@ -142,7 +142,8 @@ def examine(request: StackRequest, launcher: str) -> Iterator[Finding]:
         yield from _check_threads(stack)
     yield from _check_probes(stack)
     yield from _check_openshmem(stack)
-    yield from (Finding(*check) for check in check_ucx(stack))
+    for instrument in interface.list_instruments():
+        yield from (Finding(*check) for check in instrument.examine(stack))
     yield from _check_site(stack)
 
 

@@ -1,0 +1,99 @@
+"""The probe in the UCX that an MPI loads, and whether that UCX would match on a card here."""
+
+import os
+import re
+from collections.abc import Iterator, Mapping
+
+from matchbench.analysis.card import asks_for_card
+from matchbench.files import find_suite
+from matchbench.instruments.built_probes import BuiltProbe
+from matchbench.instruments.interface import (
+    STOCK_ENGINE,
+    Attachment,
+    Check,
+    Matcher,
+    ProfileRequest,
+)
+from matchbench.shell import ask, find_bash, quote_output, run_briefly
+from matchbench.stacks.packages import advise_install
+from matchbench.stacks.stack import Stack
+
+PROFILE_VARIABLE = "MATCHBENCH_UCX_PROFILE"
+ONE_BUCKET = "one-bucket"  # what a profile calls stock matching with its hash switched off
+HASH_STRIDE = 1021
+REQUEST = {"UCX_RC_MLX5_TM_ENABLE": "y", "UCX_DC_MLX5_TM_ENABLE": "y"}
+# An endpoint as if to another host. `ucx_info -d` opens each device without the callbacks that
+# hardware matching needs, so it never shows any. The benchmarks ask alike, in ucx_signs.c.
+SHOW_LANES = ["-e", "-u", "t", "-P", "inter"]
+SUBJECT = "hardware matching"
+
+
+def _locate(stack: Stack) -> list[str]:
+    """The folder of its libraries, its ucx_info and its version, as far as it has them."""
+    script = find_suite() / "scripts/lib/locate-ucx.sh"
+    found = ask([find_bash(), script, stack.mpicc, stack.library.file], stack.env)
+    return [*found.splitlines(), "", "", ""][:3]
+
+
+def _check_card(tool: str, env: dict[str, str]) -> Check:
+    done = run_briefly([tool, *SHOW_LANES], env | REQUEST | {"UCX_LOG_FILE": "stderr"})
+    # UCX's ucp_ep_config_lane_info_str writes a line for each lane, with the uses that it has.
+    lanes = re.findall(r" lane\[\d+\]: +\d+:(\S+)\.\d+ (.*)", done.stdout)
+    if done.returncode != 0 or not lanes:
+        cause = quote_output(done.stderr.rpartition(" ERROR ")[2] or done.stdout, 1)
+        return SUBJECT, None, f"unknown, because ucx_info made no endpoint here ({cause})"
+    for device, uses in lanes:
+        if "tag_offload" in uses.split():
+            advice = "matchbench run offload shows whether it is used and whether it pays"
+            return SUBJECT, True, f"{device} is capable; {advice}"
+    devices = ", ".join(dict.fromkeys(device for device, _ in lanes))
+    lack = "it takes a ConnectX-5 or later, and compute nodes may differ"
+    return SUBJECT, False, f"on this host UCX chooses {devices}, without it; {lack}"
+
+
+class UcxProbe(BuiltProbe):
+    name = "ucx"
+    matcher = Matcher(
+        engines=(STOCK_ENGINE, "auto"),
+        structures={STOCK_ENGINE: ("hashed", HASH_STRIDE), ONE_BUCKET: ("global-list", 0)},
+        # Without them, Open MPI takes UCX only where it finds a Mellanox card.
+        insisting={"OMPI_MCA_pml_ucx_tls": "any", "OMPI_MCA_pml_ucx_devices": "any"},
+    )
+
+    def examine(self, stack: Stack) -> Iterator[Check]:
+        folder, tool, version = _locate(stack)
+        if not folder:
+            yield "UCX", False, f"{stack.version} links to no UCX"
+            yield SUBJECT, None, "unknown, because matchbench can ask only an MPI's own UCX"
+        elif not version:
+            advice = advise_install("ucx-tools")
+            yield "UCX", True, f"in {folder}"
+            yield SUBJECT, None, f"unknown, because {tool} does not run; {advice}"
+        else:
+            search_path = filter(None, [folder, stack.env.get("LD_LIBRARY_PATH")])
+            yield "UCX", True, f"{version} in {folder}"
+            yield _check_card(tool, stack.env | {"LD_LIBRARY_PATH": ":".join(search_path)})
+
+    def identify_library(self, stack: Stack) -> dict[str, str]:
+        return {"the place of UCX": _locate(stack)[0] or "none"}
+
+    def is_in_shell(self, stack: Stack) -> bool:
+        built_for = os.environ.get("MATCHBENCH_PROBE_UCX_FOR")
+        return bool(built_for and os.path.realpath(built_for) == stack.library.file)
+
+    def attach(self, stack: Stack, request: ProfileRequest) -> Attachment:
+        variables = {
+            PROFILE_VARIABLE: str(request.folder),
+            f"{PROFILE_VARIABLE}_TRACE_BYTES": str(request.trace_bytes),
+            f"{PROFILE_VARIABLE}_COUNTS": str(int(request.counts)),
+        }
+        if not request.counts:  # no row would show that the engine gave way
+            variables["MATCHBENCH_UCX_REQUIRE_ENGINE"] = "1"
+            variables["MATCHBENCH_UCX_ONE_BUCKET"] = str(int(request.engine == ONE_BUCKET))
+        return Attachment(variables)
+
+    def would_give_way(self, env: Mapping[str, str], has_given_way: bool) -> bool:
+        return has_given_way or asks_for_card(env)
+
+
+INSTRUMENT = UcxProbe()
