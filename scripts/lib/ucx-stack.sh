@@ -26,7 +26,7 @@ find_mpi_library() {
     done
 }
 
-# find_ucx_user [MPI_LIBRARY]
+# find_ucx_user MPI_LIBRARY_IF_KNOWN
 # Sets $mpi_library, and $ucx_user to the file that loads libucp: Open MPI's pml ucx where that is a
 # file of its own, else the MPI library. It is empty for an MPI without UCX.
 find_ucx_user() {
@@ -60,7 +60,7 @@ describe_ucx() {
 # Sets what find_ucx_user and describe_ucx do, or exits with the reason why no probe can be built.
 inspect_ucx() {
     local libucp
-    find_ucx_user
+    find_ucx_user ""
     if [[ -n $ucx_user ]]; then
         libucp=$(library_loaded_by "$ucx_user" libucp)
         [[ -n $libucp ]] || die "$UNSUPPORTED" \
