@@ -1,6 +1,7 @@
 """Knowing an MPI, launching it, and checking where its ranks ran."""
 
 import json
+import sys
 from dataclasses import replace
 
 import pytest
@@ -212,6 +213,29 @@ def test_a_traced_launch_that_fails_costs_only_the_depth(tmp_path):
     ((_, case, _),) = read_launches(tmp_path / "out")
     assert "planted" in case["unavailable"]["items_searched"]
     assert list(case["metrics"]) == ["exchange_time_us"]
+
+
+@pytest.mark.parametrize("working", ["lmod.sh", "modules.sh"])
+def test_the_start_up_file_of_a_removed_module_system_does_no_harm(tmp_path, working):
+    if run(["unshare", "-rm", "mount", "--bind", tmp_path, "/etc/profile.d"]).code != 0:
+        pytest.skip("cannot replace /etc/profile.d in a namespace")
+    for name in ("lmod.sh", "modules.sh"):
+        (tmp_path / name).write_text(". /removed/init/sh\n")
+    (tmp_path / working).write_text('module() { export LOADED="$2"; }\n')
+    script = "from matchbench.stacks.stack import *\n"
+    script += "print(resolve_stack(StackRequest(modules=['extra'])).env['LOADED'])"
+    mount = [
+        "unshare",
+        "-rm",
+        "sh",
+        "-c",
+        'mount --bind "$0" /etc/profile.d && exec "$@"',
+        tmp_path,
+    ]
+    result = run(
+        ["env", "-u", "BASH_FUNC_module%%", *mount, sys.executable, "-c", script], DRIVER_ENV
+    )
+    assert result.out == "extra\n", result.err
 
 
 def test_a_sourced_probe_reaches_no_variant(tmp_path):

@@ -15,9 +15,10 @@ from matchbench.stacks.identity import Library, observe_library
 from matchbench.stacks.variables import base_environment
 
 USUAL_WRAPPER = "mpicc"
-# A batch script has no module function unless it reads these.
-FIND_MODULES = """type module >/dev/null 2>&1 || for file in /etc/profile.d/*{lmod,modules}.sh; do
-[ ! -r "$file" ] || . "$file"; done"""
+# A batch script has no module function unless it reads one of these. A package that was removed
+# may have left its file behind, which then fails.
+FIND_MODULES = """for file in /etc/profile.d/*{lmod,modules}.sh; do
+type module >/dev/null 2>&1 || . "$file" 2>/dev/null; done; true"""
 
 
 @dataclass(frozen=True)
