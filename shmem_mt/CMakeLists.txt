@@ -1,13 +1,9 @@
-mb_add_library(mb_smb smb/patterns.c smb/rows.c LIBRARIES mb_harness)
-target_include_directories(mb_smb PUBLIC ${CMAKE_CURRENT_SOURCE_DIR})
-mb_add_benchmark(msgrate two_sided_rate.c LIBRARIES mb_smb)
-
 # The same sources for each model. Only the folder that supplies window.h differs.
 function(add_one_sided prefix folder)
   mb_add_library(mb_${prefix} onesided/cases.c onesided/data.c onesided/kernel.c
     onesided/shares.c onesided/stream.c ${folder}/bare.c ${folder}/window.c
     LIBRARIES mb_smb ${ARGN})
-  target_include_directories(mb_${prefix} PUBLIC ${folder})
+  target_include_directories(mb_${prefix} PUBLIC ${CMAKE_CURRENT_SOURCE_DIR} ${folder})
   foreach(kernel latency bw msgrate)
     mb_add_benchmark(${prefix}_${kernel} ${kernel}.c LIBRARIES mb_${prefix})
   endforeach()

@@ -12,6 +12,9 @@ mb_add_library(mb_match ${match_sources})
 
 add_subdirectory(harness)
 
+mb_add_library(mb_osu osu/flags.c osu/rows.c LIBRARIES mb_harness)
+mb_add_library(mb_smb smb/patterns.c smb/rows.c LIBRARIES mb_harness)
+
 mb_add_library(mb_halo halo/cases.c halo/exchange.c halo/faces.c halo/team.c halo/verify.c
   LIBRARIES mb_harness mb_partitioned_calls mb_stencil)
 

@@ -1,5 +1,5 @@
 /* The twin of osu_latency. */
-#include "osu/flags.h"
+#include "common/options.h"
 
 static const mb_option_t options[] = {
     MB_OSU_VARIATIONS,

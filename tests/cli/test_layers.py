@@ -4,6 +4,7 @@ import graphlib
 import os
 import re
 import shutil
+import tomllib
 
 import pytest
 
@@ -54,7 +55,7 @@ def test_nothing_reaches_into_the_harness_or_another_benchmark():
         ("src/halo/team.c", '#include "harness/job.h"'),
         ("miniapps/mini_cg.c", '#include "../src/harness/output/output.h"'),
         ("miniapps/mini_cg.c", '#include "../partitioned/partitioned.h"'),
-        ("miniapps/CMakeLists.txt", "target_link_libraries(mini_cg PRIVATE mb_osu)"),
+        ("miniapps/CMakeLists.txt", "target_link_libraries(mini_cg PRIVATE mb_tagmatch)"),
     ],
 )
 def test_a_planted_trespass_is_found(tmp_path, file, line):
@@ -64,6 +65,12 @@ def test_a_planted_trespass_is_found(tmp_path, file, line):
         print(line, file=planted)
     ((culprit, _),) = find_trespasses(tmp_path)
     assert file.startswith(culprit)
+
+
+def test_the_wheel_carries_every_benchmark_folder():
+    project = tomllib.loads((ROOT / "pyproject.toml").read_text())
+    carried = project["tool"]["hatch"]["build"]["targets"]["wheel"]["force-include"]
+    assert set(list_benchmark_folders(ROOT)) <= carried.keys()
 
 
 def read_calls(library):

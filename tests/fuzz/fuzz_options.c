@@ -2,6 +2,7 @@
 #include <string.h>
 
 #include "fuzz.h"
+#include "matchbench/benchmark.h"
 #include "osu/flags.h"
 
 enum { MOST_WORDS = 16 };

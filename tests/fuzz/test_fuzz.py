@@ -5,7 +5,6 @@ MATCHBENCH_FUZZ_RUNS=10000000 makes them long.
 
 import ctypes
 import os
-import shlex
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -62,7 +61,7 @@ class Target:
 
 TARGETS = {
     "options": Target(
-        ["src/core/option*.c", "src/core/values.c", "tagmatch_osu/osu/flags.c"],
+        ["src/core/option*.c", "src/core/values.c", "src/osu/flags.c"],
         [line.encode() for line in COMMAND_LINES],
         20_000,
         ("src/core/option_values.c", "value.number > max", "false"),
@@ -104,8 +103,7 @@ class Fuzzer:
 @pytest.fixture(scope="module", params=TARGETS)
 def fuzzer(request, tmp_path_factory):
     target = TARGETS[request.param]
-    flags = [f"-I{ROOT / folder}" for folder in ("include", "src", "tagmatch_osu")]
-    flags += shlex.split(run(["mpicc.openmpi", "--showme:compile"]).out)  # OSU's header names MPI
+    flags = [f"-I{ROOT / folder}" for folder in ("include", "src")]
     patterns = [f"tests/fuzz/fuzz_{request.param}.c", "src/core/status.c", *target.sources]
     made = Fuzzer(target, tmp_path_factory.mktemp(request.param), flags)
     made.compile(made.objects, "-c", *(path for glob in patterns for path in ROOT.glob(glob)))

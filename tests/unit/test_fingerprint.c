@@ -1,9 +1,9 @@
 /* The fingerprint's verdicts, on made-up timings. */
 #include <math.h>
 
-#include "fingerprint/verdict.h"
 #include "matchbench/statistics.h"
 #include "testing.h"
+#include "verdict.h"
 
 static mb_curve_t make_curve(double message_ns, double entry_ns) {
     mb_curve_t curve = {.empty = {message_ns, true}};

@@ -1,4 +1,4 @@
-#include "fingerprint/verdict.h"
+#include "verdict.h"
 
 #include <math.h>
 #include <stddef.h>

@@ -5,8 +5,8 @@
 #ifndef MB_FINGERPRINT_QUEUE_H
 #define MB_FINGERPRINT_QUEUE_H
 
-#include "fingerprint/verdict.h"
 #include "matchbench/benchmark_mpi.h"
+#include "verdict.h"
 
 enum { MB_BATCH = 16 }; /* messages that are timed together */
 

@@ -2,8 +2,8 @@
 #include <inttypes.h>
 #include <stdlib.h>
 
+#include "common/osu.h"
 #include "matchbench/statistics.h"
-#include "osu/osu.h"
 
 mb_status_t mb_osu_setup(mb_case_t *c) {
     mb_osu_t layout = mb_osu_lay_out(c);

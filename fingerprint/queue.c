@@ -1,4 +1,4 @@
-#include "fingerprint/queue.h"
+#include "queue.h"
 
 #include <stdlib.h>
 #include <time.h>

@@ -1,6 +1,6 @@
 /* The tags of the timed messages. With several senders each iteration has its own, as in OSU. */
+#include "common/osu.h"
 #include "matchbench/ucx_tags.h"
-#include "osu/osu.h"
 
 /* Pml ucx ends here, and more would add nothing. */
 enum { LARGEST_TAG = (1 << 23) - 1 };

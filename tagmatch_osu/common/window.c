@@ -1,5 +1,5 @@
 /* The bandwidth loop: a window of sends, and then one short reply. */
-#include "osu/osu.h"
+#include "common/osu.h"
 
 static void start_window(const mb_osu_t *osu) {
     const int size = (int)osu->config->size, window = (int)osu->config->window;

@@ -1,8 +1,8 @@
 /* The queue that the timed messages have to pass: filler receives, and one wildcard. */
 #include <stdlib.h>
 
+#include "common/osu.h"
 #include "matchbench/ucx_tags.h"
-#include "osu/osu.h"
 
 /* Fillers use the tags above these. */
 enum { WILDCARD_TAG = MB_OSU_TAG + 1 };

@@ -1,9 +1,13 @@
 /* The latency of four collectives, timed as OSU times them: each call alone, after a barrier. */
+#include <limits.h>
 #include <stdlib.h>
 #include <string.h>
 
+#include "matchbench/benchmark_mpi.h"
 #include "matchbench/payload.h"
 #include "osu/flags.h"
+#include "osu/pages.h"
+#include "osu/rows.h"
 
 enum { OP_BARRIER, OP_BCAST, OP_ALLREDUCE, OP_ALLTOALL };
 enum { AVERAGE, LEAST, MOST };

@@ -1,7 +1,7 @@
 /* The latency loop. Thread t of T takes the iterations t, t + T and so on. */
 #include <omp.h>
 
-#include "osu/osu.h"
+#include "common/osu.h"
 
 /* One thread's buffers, which it uses in rotation. */
 typedef struct {

@@ -2,7 +2,7 @@
 #ifndef MB_FINGERPRINT_SURVEY_H
 #define MB_FINGERPRINT_SURVEY_H
 
-#include "fingerprint/queue.h"
+#include "queue.h"
 
 typedef struct {
     mb_curve_t curves[MB_ENTRY_KINDS];

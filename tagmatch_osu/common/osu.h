@@ -1,8 +1,9 @@
-/* What the programs that mirror OSU tests share. */
+/* What the programs that mirror OSU's point-to-point tests share. */
 #ifndef MB_OSU_OSU_H
 #define MB_OSU_OSU_H
 
 #include "matchbench/benchmark_mpi.h"
+#include "osu/rows.h"
 
 /* Of timed messages in both directions, so one set of fillers serves both. See also tags.c. */
 #define MB_OSU_TAG 1
@@ -63,21 +64,8 @@ typedef struct {
     mb_status_t data_status;
 } mb_osu_t;
 
-/* The first metric is latency or bandwidth, and its percentiles follow. */
-enum {
-    MB_OSU_FIGURE,
-    MB_OSU_P50,
-    MB_OSU_P90,
-    MB_OSU_P99,
-    MB_OSU_BARE,
-    MB_OSU_ITEMS,
-    MB_OSU_SEARCH_TIME,
-    MB_OSU_RATE,
-};
-
 extern const mb_metric_t mb_osu_latency_metrics[];
 extern const mb_metric_t mb_osu_bandwidth_metrics[];
-extern const mb_reporter_t mb_osu_reporter;
 
 /* cases.c */
 mb_status_t mb_osu_validate_pair(mb_case_t *c);
@@ -87,7 +75,6 @@ void mb_osu_state_needs(const mb_case_t *c, mb_needs_t *needs);
 mb_osu_t mb_osu_lay_out(const mb_case_t *c);
 
 /* buffers.c. A check that fails sets osu->data_status and c->error. */
-void *mb_osu_allocate_pages(size_t bytes);
 mb_status_t mb_osu_allocate_buffers(mb_case_t *c, mb_osu_t *osu);
 void mb_osu_free_buffers(mb_osu_t *osu);
 void mb_osu_empty_caches(const mb_case_t *c, mb_osu_t *osu);
@@ -136,7 +123,7 @@ static inline char *mb_osu_slot(const mb_osu_t *osu, char *buffers, size_t slot)
 /* clang-format off */
 #define MB_OSU_STEPS                                                                               \
     .trials = "1", .warmup = "0", .config_size = sizeof(mb_osu_config_t),                          \
-    .reporter = &mb_osu_reporter, .state_needs = mb_osu_state_needs, .setup = mb_osu_setup,        \
+    .reporter = &mb_osu_depth_reporter, .state_needs = mb_osu_state_needs, .setup = mb_osu_setup,  \
     .prepare = mb_osu_prepare, .trial = mb_osu_trial, .verify = mb_osu_verify,                     \
     .finish = mb_osu_finish, .teardown = mb_osu_teardown
 /* clang-format on */

@@ -2,7 +2,7 @@
 #ifndef MB_FINGERPRINT_FINDINGS_H
 #define MB_FINGERPRINT_FINDINGS_H
 
-#include "fingerprint/survey.h"
+#include "survey.h"
 
 enum { MB_POSTED, MB_UNEXPECTED, MB_QUEUES };
 

@@ -1,7 +1,7 @@
 /* Finds out how this MPI matches, from timing alone. It needs no probe and no source. */
 #include <stdlib.h>
 
-#include "fingerprint/findings.h"
+#include "findings.h"
 
 enum { RANKS = 2, LARGEST_SIZE = 16384, BYTES_FOR_EACH_ENTRY = 3072, LEAST_TAG_BOUND = 32767 };
 

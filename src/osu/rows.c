@@ -1,10 +1,11 @@
 /* OSU's rows. Every other line is blank or starts with '#'. */
+#include "osu/rows.h"
+
 #include <math.h>
 #include <string.h>
 
 #include "matchbench/json_text.h"
 #include "matchbench/table.h"
-#include "osu/osu.h"
 
 static struct {
     bool shows_rate;
@@ -98,7 +99,8 @@ static void print_notes(const json_t *record, const mb_metric_t *metrics) {
     }
 }
 
-static void print_case(const json_t *record, const json_t *swept, const mb_metric_t *metrics) {
+static void print_case(const json_t *record, const json_t *swept, const mb_metric_t *metrics,
+                       bool with_notes) {
     const char *status = mb_json_get_text(record, "status");
     if (strcmp(status, "unsupported") == 0) {
         mb_table_reporter.print_case(record, swept, metrics);
@@ -116,7 +118,7 @@ static void print_case(const json_t *record, const json_t *swept, const mb_metri
         print_heading(record, metrics);
     }
     print_row(record, metrics);
-    if (metrics == mb_osu_latency_metrics || metrics == mb_osu_bandwidth_metrics) {
+    if (with_notes) {
         print_notes(record, metrics);
     }
     if (is_new_block || strcmp(status, "ok") != 0) {
@@ -126,4 +128,15 @@ static void print_case(const json_t *record, const json_t *swept, const mb_metri
     }
 }
 
-const mb_reporter_t mb_osu_reporter = {print_run, print_case};
+static void print_plain_case(const json_t *record, const json_t *swept,
+                             const mb_metric_t *metrics) {
+    print_case(record, swept, metrics, false);
+}
+
+static void print_case_with_notes(const json_t *record, const json_t *swept,
+                                  const mb_metric_t *metrics) {
+    print_case(record, swept, metrics, true);
+}
+
+const mb_reporter_t mb_osu_reporter = {print_run, print_plain_case};
+const mb_reporter_t mb_osu_depth_reporter = {print_run, print_case_with_notes};

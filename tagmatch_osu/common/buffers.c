@@ -2,18 +2,15 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "common/osu.h"
 #include "matchbench/payload.h"
-#include "osu/osu.h"
+#include "osu/pages.h"
 
-enum { PAGE = 4096, WORDS_IN_LINE = 8 };
+enum { WORDS_IN_LINE = 8 };
 
 /* Twice their size, because caches do not evict strictly by age. */
 static size_t count_eviction_words(const mb_case_t *c) {
     return 2 * c->cache_bytes / sizeof(uint64_t);
-}
-
-void *mb_osu_allocate_pages(size_t bytes) {
-    return aligned_alloc(PAGE, bytes == 0 ? PAGE : (bytes + PAGE - 1) / PAGE * PAGE);
 }
 
 mb_status_t mb_osu_allocate_buffers(mb_case_t *c, mb_osu_t *osu) {

@@ -1,5 +1,5 @@
 /* The yardstick for --bare: nothing but the MPI calls, sharing no loop with the benchmarks. */
-#include "osu/osu.h"
+#include "common/osu.h"
 
 static double bare_pingpong(bool sends, char *out, char *in, int size, int peer, MPI_Comm comm,
                             uint64_t iterations) {

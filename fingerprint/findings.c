@@ -1,4 +1,4 @@
-#include "fingerprint/findings.h"
+#include "findings.h"
 
 #include <string.h>
 

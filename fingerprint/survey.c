@@ -1,4 +1,4 @@
-#include "fingerprint/survey.h"
+#include "survey.h"
 
 #include <math.h>
 #include <string.h>

@@ -2,7 +2,7 @@
 #include <math.h>
 #include <string.h>
 
-#include "osu/flags.h"
+#include "common/options.h"
 
 enum { PAGE = 4096, BYTES_FOR_EACH_REQUEST = 1024 };
 
@@ -15,6 +15,10 @@ enum { PAGE = 4096, BYTES_FOR_EACH_REQUEST = 1024 };
                       .title = "entries examined"},                                                \
     [MB_OSU_SEARCH_TIME] = {"search_time_us", "us", "time spent searching them, for each message", \
                             .needs_probe = MB_PROBE_TIME, .title = "search time"}
+
+const char *const mb_osu_wildcard_names[] = {"none", "transient", "permanent", NULL};
+const char *const mb_osu_wildcard_kind_names[] = {"tag", "source", NULL};
+const char *const mb_osu_buffer_names[] = {"single", "multiple", NULL};
 
 const mb_metric_t mb_osu_latency_metrics[] = {
     [MB_OSU_FIGURE] = {"latency_us", "us", "half the mean round trip", .main = true,

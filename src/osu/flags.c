@@ -2,11 +2,9 @@
 
 #include <string.h>
 
-enum { LARGEST_DEFAULT_SIZE = 4 << 20 };
+#include "matchbench/benchmark.h"
 
-const char *const mb_osu_wildcard_names[] = {"none", "transient", "permanent", NULL};
-const char *const mb_osu_wildcard_kind_names[] = {"tag", "source", NULL};
-const char *const mb_osu_buffer_names[] = {"single", "multiple", NULL};
+enum { LARGEST_DEFAULT_SIZE = 4 << 20 };
 
 /* "SECOND" or "FIRST:SECOND". A part that is left out keeps the value that it came with. */
 static mb_status_t parse_pair(const char *text, uint64_t *first, uint64_t *second,
