@@ -13,6 +13,7 @@ function(mb_add_test source)
 endfunction()
 
 mb_add_test(unit/test_fingerprint.c mb_fingerprint)
+mb_add_test(unit/test_launcher.c mb_core)
 mb_add_test(unit/test_options.c mb_core)
 mb_add_test(unit/test_payload.c mb_core)
 mb_add_test(unit/test_placement.c mb_harness)

@@ -15,18 +15,6 @@ const char *const mb_threading_names[] = {"multiple", "serialized", "funneled"};
 static volatile sig_atomic_t verdict_before_crash;
 static char crash_notice[3 * MB_MESSAGE_SIZE];
 
-int mb_job_find_launcher_rank(void) {
-    static const char *const variables[] = {"OMPI_COMM_WORLD_RANK", "PMIX_RANK", "PMI_RANK",
-                                            "PALS_RANKID", "SLURM_PROCID"};
-    for (size_t i = 0; i < sizeof variables / sizeof *variables; i++) {
-        const char *text = getenv(variables[i]);
-        if (text != NULL) {
-            return (int)strtol(text, NULL, 10);
-        }
-    }
-    return -1;
-}
-
 /* MPI's own handler exits with the error class, which a script could take for one of our codes. */
 void mb_job_fail_on(int mpi_code) {
     char text[MPI_MAX_ERROR_STRING];

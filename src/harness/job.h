@@ -21,9 +21,6 @@ typedef struct {
 
 extern mb_job_t mb_job;
 
-/* The rank that a launcher gave this process, or -1. Works before MPI has started. */
-int mb_job_find_launcher_rank(void);
-
 void mb_job_start(bool threaded);
 void mb_job_start_runtime(const mb_runtime_t *runtime, json_t *environment);
 

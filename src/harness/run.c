@@ -1,6 +1,7 @@
 /* The course of one run. */
 #include <inttypes.h>
 
+#include "core/launcher.h"
 #include "harness/cases.h"
 #include "harness/job.h"
 #include "harness/output/help.h"
@@ -14,7 +15,7 @@
 /* The options that need no MPI. Under a launcher only its first rank answers them. */
 static mb_status_t answer_question(const mb_run_t *run, mb_error_t *error) {
     const mb_command_t *command = &run->command;
-    if (mb_job_find_launcher_rank() > 0) {
+    if (mb_launcher_read().rank > 0) {
         return MB_OK;
     }
     if (command->settings.help) {
@@ -88,7 +89,7 @@ static int run_program(mb_modes_t modes, int argc, char **argv) {
     bool uses_mpi = !benchmark->without_mpi;
     if (status == MB_OK && (needs_no_cases || settings->plan)) {
         status = answer_question(&run, &error);
-    } else if (status == MB_OK || (uses_mpi && mb_job_find_launcher_rank() >= 0)) {
+    } else if (status == MB_OK || (uses_mpi && mb_launcher_read().has_launcher)) {
         /* Bad input starts MPI too, so that only rank 0 prints the message. */
         status = status == MB_OK ? mb_watchdog_start(settings->timeout, &error) : status;
         if (uses_mpi) {

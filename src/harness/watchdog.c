@@ -5,6 +5,7 @@
 #include <string.h>
 #include <time.h>
 
+#include "core/launcher.h"
 #include "harness/job.h"
 
 enum { POLL_NS = 250000000, NS_PER_SECOND = 1000000000, PHASE_SECONDS = 120, GRACE_SECONDS = 10 };
@@ -63,7 +64,7 @@ mb_status_t mb_watchdog_start(double timeout_seconds, mb_error_t *error) {
     pthread_cond_init(&watchdog.stop_requested, &monotonic);
     pthread_condattr_destroy(&monotonic);
     watchdog.timeout = timeout_seconds;
-    watchdog.is_reporter = mb_job_find_launcher_rank() <= 0;
+    watchdog.is_reporter = mb_launcher_read().rank == 0;
     watchdog.running = true;
     int code = pthread_create(&watchdog.thread, NULL, watch, NULL);
     if (code != 0) {

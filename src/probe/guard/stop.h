@@ -2,30 +2,20 @@
 #ifndef MB_PROBE_GUARD_STOP_H
 #define MB_PROBE_GUARD_STOP_H
 
-#include <stdbool.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
 
-enum { MB_GUARD_EXIT_UNSUPPORTED = 77, MB_GUARD_SECONDS_TO_WAIT_FOR_RANK_0 = 5 };
+#include "core/launcher.h"
 
-static inline bool mb_guard_is_rank_0_or_tool(void) {
-    const char *names[] = {"OMPI_COMM_WORLD_RANK", "PMIX_RANK", "PMI_RANK"};
-    for (size_t i = 0; i < sizeof names / sizeof *names; i++) {
-        const char *rank = getenv(names[i]);
-        if (rank != NULL) {
-            return strcmp(rank, "0") == 0;
-        }
-    }
-    return true;
-}
+enum { MB_GUARD_EXIT_UNSUPPORTED = 77, MB_GUARD_SECONDS_TO_WAIT_FOR_RANK_0 = 5 };
 
 /* `command` is how users of the scripts rebuild this probe. */
 _Noreturn static inline void mb_guard_stop(const char *reason, const char *command) {
     /* The launcher ends the job when rank 0 exits, so the message appears once. A rank that
      * outlives the wait is on a host that differs from rank 0's, and speaks for itself. */
-    if (!mb_guard_is_rank_0_or_tool()) {
+    if (mb_launcher_read().rank != 0) {
         sleep(MB_GUARD_SECONDS_TO_WAIT_FOR_RANK_0);
     }
     const char *caller = getenv("MATCHBENCH_CALLER");

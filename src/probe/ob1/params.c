@@ -4,6 +4,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 
+#include "core/launcher.h"
 #include "opal/mca/base/mca_base_var_enum.h"
 #include "probe/engine_choice.h"
 
@@ -13,8 +14,7 @@ mb_ob1_params_t mb_ob1_params;
 
 /* Going on with a default would run, and label, something that the user did not ask for. */
 static _Noreturn void refuse(const char *name, const char *expected) {
-    const char *rank = getenv("OMPI_COMM_WORLD_RANK");
-    if (rank == NULL || rank[0] == '0') {
+    if (mb_launcher_read().rank == 0) {
         fprintf(stderr, "matchbench probe: %s%s must be %s\n",
                 strcmp(name, MB_ENGINE_VARIABLE) == 0 ? "" : "pml_ob1_", name, expected);
     } else {

@@ -1,6 +1,7 @@
 #include <stdio.h>
 #include <unistd.h>
 
+#include "core/launcher.h"
 #include "probe/engine_choice.h"
 #include "probe/ucx/hooks.h"
 
@@ -21,9 +22,7 @@ void mb_ucx_engine_check_choice(void) {
     if (name == NULL || strcmp(name, "stock") == 0 || strcmp(name, MB_UCX_ENGINE) == 0) {
         return;
     }
-    int rank, ranks;
-    mb_ucx_find_rank(&rank, &ranks);
-    if (rank == 0) {
+    if (mb_launcher_read().rank == 0) {
         fprintf(stderr, "matchbench probe: under UCX, %s must be stock or %s\n", MB_ENGINE_VARIABLE,
                 MB_UCX_ENGINE);
     } else {
@@ -57,10 +56,8 @@ void mb_ucx_engine_stand_down(const char *reason) {
     bool was_in_use = mb_ucx_uses_engine(&mb_ucx_state);
     mb_ucx_state.why_no_engine = reason;
     if (was_in_use) {
-        int rank, ranks;
-        mb_ucx_find_rank(&rank, &ranks);
         bool is_fatal = mb_read_engine_variable("MATCHBENCH_UCX_REQUIRE_ENGINE") != NULL;
-        if (rank == 0 || is_fatal) {
+        if (mb_launcher_read().rank == 0 || is_fatal) {
             fprintf(stderr, "matchbench probe: UCX's own matching takes over from %s, because %s\n",
                     MB_UCX_ENGINE, reason);
         }

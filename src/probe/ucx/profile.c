@@ -1,6 +1,7 @@
 /* Which worker is profiled, when its run starts and ends, and its rows. */
 #include <stdio.h>
 
+#include "core/launcher.h"
 #include "matchbench/ucx_tags.h"
 #include "probe/ucx/hooks.h"
 
@@ -24,23 +25,6 @@ static uint64_t read_number(const char *variable, uint64_t otherwise) {
     return text != NULL && text[0] != '\0' ? strtoull(text, NULL, 10) : otherwise;
 }
 
-void mb_ucx_find_rank(int *rank, int *ranks) {
-    static const char *const variables[][2] = {
-        {"OMPI_COMM_WORLD_RANK", "OMPI_COMM_WORLD_SIZE"},
-        {"SLURM_PROCID", "SLURM_STEP_NUM_TASKS"},
-        {"PMI_RANK", "PMI_SIZE"},
-    };
-    for (size_t i = 0; i < sizeof variables / sizeof *variables; i++) {
-        *rank = (int)read_number(variables[i][0], 0);
-        *ranks = (int)read_number(variables[i][1], 0);
-        if (*ranks > 0) {
-            return;
-        }
-    }
-    *rank = (int)read_number("PMIX_RANK", 0);
-    *ranks = *rank + 1;
-}
-
 void mb_ucx_worker_created(const void *queues, uint64_t sender_mask) {
     const char *folder = getenv("MATCHBENCH_UCX_PROFILE");
     if (folder == NULL || folder[0] == '\0' || sender_mask != OPEN_MPI_SENDER_MASK ||
@@ -55,8 +39,9 @@ void mb_ucx_worker_created(const void *queues, uint64_t sender_mask) {
 }
 
 static void start(void) {
-    int rank;
-    mb_ucx_find_rank(&rank, &profile.ranks);
+    /* MPI may not have finished starting, so it is not asked. */
+    mb_launch_t launch = mb_launcher_read();
+    profile.ranks = launch.ranks;
     profile.has_started = true;
     if (profile.recording.counts) {
         profile.by_context = calloc(MB_UCX_CONTEXT_MASK + 1, sizeof(mb_ucx_context_t *));
@@ -64,7 +49,7 @@ static void start(void) {
             return; /* the rank leaves no file, so the profile is marked partial */
         }
     }
-    mb_recording_start(profile.recording, rank, profile.ranks);
+    mb_recording_start(profile.recording, launch.rank, launch.ranks);
 }
 
 /* Open MPI makes a worker even where another PML then wins, but connects only the winner's. */

@@ -25,9 +25,6 @@ void mb_ucx_worker_created(const void *queues, uint64_t sender_mask);
 void mb_ucx_worker_connects(const void *queues);
 void mb_ucx_worker_destroyed(const void *queues);
 
-/* MPI may not have finished starting, so it is not asked. With no launcher this is rank 0 of 1. */
-void mb_ucx_find_rank(int *rank, int *ranks);
-
 /* The engine in effect has changed. */
 void mb_ucx_profile_note_engine(void);
 
