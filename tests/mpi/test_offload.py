@@ -9,6 +9,7 @@ from pathlib import Path
 import pytest
 
 from driving import DRIVER_ENV
+from matchbench.analysis.card import asks_for_card
 from support import BUILD, PROBED, UCX_OVER_TCP, run, samples
 
 REQUEST = {"UCX_RC_MLX5_TM_ENABLE": "y", "UCX_WARN_UNUSED_ENV_VARS": "n"}
@@ -72,6 +73,14 @@ def test_a_request_is_what_ucx_takes_for_one(settings):
     offload, warning = observe(PROBED.using(**variables))
     assert offload["requested"] == expected == ("--mca pml ucx" in warning)
     assert offload["evidence"] == ("requested" if expected else "unknown")
+    assert asks_for_card(variables) == expected
+
+
+@pytest.mark.parametrize(("value", "expected"), [("on", True), ("ON", False), ("try", False)])
+def test_the_benchmarks_and_the_driver_read_a_value_alike(value, expected):
+    variables = {"UCX_DC_MLX5_TM_ENABLE": value}
+    offload, _ = observe(PROBED.using(**variables))
+    assert offload["requested"] == asks_for_card(variables) == expected
 
 
 def test_a_request_on_one_rank_is_not_a_request():

@@ -1,17 +1,14 @@
 """What the records say of a network card: for each launch, and for each point's timed matches."""
 
+import functools
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
+from matchbench.files import read_data_lines
 from matchbench.reading.launches import Case, Launch, Point
 
 EVIDENCE = ["unknown", "requested", "capable", "activated", "matched"]
-# For RC and for DC. The first that is set decides, as in the benchmarks' ucx_signs.c.
-REQUESTS = [
-    ["UCX_RC_MLX5_TM_ENABLE", "UCX_RC_TM_ENABLE"],
-    ["UCX_DC_MLX5_TM_ENABLE", "UCX_DC_TM_ENABLE", "UCX_RC_TM_ENABLE"],
-]
 
 
 @dataclass(frozen=True)
@@ -44,9 +41,23 @@ def _read_offload(launch: Launch) -> dict[str, Any]:
     return offload | {"capable": None} | ({"evidence": "capable"} if misread else {})
 
 
+@functools.cache
+def _read_request_rules(kind: str) -> list[list[str]]:
+    rows = (line.split() for line in read_data_lines("offload-requests.txt"))
+    return [words for first, *words in rows if first == kind]
+
+
+def _is_yes(value: str) -> bool:
+    (in_any_case,) = _read_request_rules("yes_in_any_case")
+    (exactly,) = _read_request_rules("yes_exactly")
+    return value.lower() in in_any_case or value in exactly
+
+
 def asks_for_card(variables: Mapping[str, str]) -> bool:
-    values = (next((variables[n] for n in names if n in variables), "n") for names in REQUESTS)
-    return any(value.lower() in ("y", "yes", "on", "1") for value in values)
+    return any(
+        _is_yes(next((variables[name] for name in names if name in variables), ""))
+        for names in _read_request_rules("transport")
+    )
 
 
 def requests_offload(launch: Launch) -> bool:

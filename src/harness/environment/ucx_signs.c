@@ -13,13 +13,23 @@
 #include <unistd.h>
 
 #include "harness/environment/library.h"
+#include "offload_requests.h"
 
 enum { LINE_SIZE = 1024 };
 
-/* As UCX's ucs_config_sscanf_bool. Its older releases refuse "on", and then have no such card. */
+static bool is_among(const char *value, const char *const *words,
+                     int (*compare)(const char *, const char *)) {
+    for (; *words != NULL; words++) {
+        if (compare(value, *words) == 0) {
+            return true;
+        }
+    }
+    return false;
+}
+
 static bool is_yes(const char *value) {
-    return strcasecmp(value, "y") == 0 || strcasecmp(value, "yes") == 0 ||
-           strcmp(value, "on") == 0 || strcmp(value, "1") == 0;
+    return is_among(value, MB_OFFLOAD_YES_IN_ANY_CASE, strcasecmp) ||
+           is_among(value, MB_OFFLOAD_YES_EXACTLY, strcmp);
 }
 
 static bool is_first_set_yes(const char *const *variables) {
@@ -32,12 +42,14 @@ static bool is_first_set_yes(const char *const *variables) {
     return false;
 }
 
-/* DC inherits RC's settings, and the more specific name wins. UCX has no UCX_TM_ENABLE. */
 bool mb_ucx_is_offload_requested(void) {
-    static const char *const rc[] = {"UCX_RC_MLX5_TM_ENABLE", "UCX_RC_TM_ENABLE", NULL};
-    static const char *const dc[] = {"UCX_DC_MLX5_TM_ENABLE", "UCX_DC_TM_ENABLE",
-                                     "UCX_RC_TM_ENABLE", NULL};
-    return is_first_set_yes(rc) || is_first_set_yes(dc);
+    const char *const *transports[] = {MB_OFFLOAD_TRANSPORTS};
+    for (size_t i = 0; i < sizeof transports / sizeof *transports; i++) {
+        if (is_first_set_yes(transports[i])) {
+            return true;
+        }
+    }
+    return false;
 }
 
 /* UCX writes the process for %p and the host for %h. */

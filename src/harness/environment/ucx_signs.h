@@ -7,7 +7,7 @@
 /* Ordered so that the least over the ranks is what holds for the job. */
 typedef enum { MB_FINDING_NO, MB_FINDING_UNKNOWN, MB_FINDING_YES } mb_finding_t;
 
-/* Whether this process's variables switch it on for RC or for DC. */
+/* Whether this process's variables switch it on, by data/offload-requests.txt. */
 bool mb_ucx_is_offload_requested(void);
 
 /* Whether the file UCX_LOG_FILE says so. Silence proves nothing: the log's level may be too low. */
