@@ -1,8 +1,8 @@
 mb_add_library(mb_app common/app.c common/block.c LIBRARIES mb_harness)
 target_include_directories(mb_app PUBLIC ${CMAKE_CURRENT_SOURCE_DIR})
 
-mb_add_library(mb_exchange exchange/exchange.c exchange/partitioned.c exchange/rma.c
-  exchange/sends.c LIBRARIES mb_app mb_partitioned_calls)
+mb_add_library(mb_exchange exchange/backend.c exchange/exchange.c exchange/partitioned.c
+  exchange/rma.c exchange/sends.c LIBRARIES mb_app mb_partitioned_calls)
 if(TARGET mb_openshmem)
   target_sources(mb_exchange PRIVATE exchange/openshmem.c)
   target_link_libraries(mb_exchange PUBLIC mb_openshmem)

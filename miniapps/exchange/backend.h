@@ -2,7 +2,7 @@
 #ifndef MB_MINIAPPS_BACKEND_H
 #define MB_MINIAPPS_BACKEND_H
 
-#include "exchange/exchange.h"
+#include "exchange/links.h"
 
 struct mb_backend {
     bool has_own_memory; /* open calls mb_exchange_receive_into */

@@ -1,4 +1,6 @@
 /* The buffers, the clock and the noise that all back ends share. */
+#include "exchange/exchange.h"
+
 #include <math.h>
 #include <sched.h>
 #include <stdlib.h>
@@ -46,37 +48,6 @@ void mb_exchange_state_needs(const mb_case_t *c, uint64_t doubles, mb_needs_t *n
     needs->bytes = mb_saturating_add(needs->bytes, mb_saturating_multiply(bytes, 3));
     needs->bytes =
         mb_saturating_add(needs->bytes, needs->threads * MB_MAX_LINKS * BYTES_FOR_EACH_PART);
-}
-
-void mb_exchange_receive_into(mb_exchange_t *exchange, double *memory) {
-    MB_EACH_LINK (link, exchange) {
-        link->received = memory + link->offset;
-    }
-}
-
-void mb_exchange_learn_offsets(mb_exchange_t *exchange) {
-    MPI_Request requests[2 * MB_MAX_LINKS];
-    int count = 0;
-    MB_EACH_LINK (link, exchange) {
-        MPI_Irecv(&link->remote_offset, sizeof(size_t), MPI_CHAR, link->peer, 0, mb_control_comm(),
-                  &requests[count++]);
-        MPI_Isend(&link->offset, sizeof(size_t), MPI_CHAR, link->peer, 0, mb_control_comm(),
-                  &requests[count++]);
-    }
-    MPI_Waitall(count, requests, MPI_STATUSES_IGNORE);
-}
-
-void mb_exchange_make_requests(mb_exchange_t *exchange, bool for_each_part) {
-    exchange->requests = mb_app_allocate(
-        2 * MB_MAX_LINKS * (size_t)(for_each_part ? exchange->threads : 1), sizeof(MPI_Request));
-    MB_EACH_LINK (link, exchange) {
-        link->requests = exchange->requests + exchange->request_count;
-        exchange->request_count += 2 * (for_each_part ? link->parts : 1);
-    }
-}
-
-void mb_exchange_wait_for_requests(mb_exchange_t *exchange) {
-    MPI_Waitall(exchange->request_count, exchange->requests, MPI_STATUSES_IGNORE);
 }
 
 mb_status_t mb_exchange_open(mb_case_t *c, mb_exchange_t *exchange, mb_clock_t *clock) {

@@ -1,6 +1,7 @@
 /* Each thread puts its part, and a barrier of all ranks ends the round, as in SHMEM-MT. */
 #include "exchange/backend.h"
 #include "matchbench/job.h"
+#include "openshmem/runtime.h"
 
 /* Rounds alternate between two halves, so no put can reach data that is still being read. */
 typedef struct {

@@ -1,7 +1,7 @@
 /* A case and the network card: letting the card match, and recording how much it did. */
 #include <stdlib.h>
 
-#include "harness/job.h"
+#include "harness/common/job.h"
 #include "harness/measurement.h"
 
 enum { PRIMING_TAG = 0 };

@@ -4,8 +4,8 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "harness/job.h"
-#include "harness/text.h"
+#include "harness/common/job.h"
+#include "harness/common/text.h"
 #include "matchbench/match.h"
 
 static const char *choose_engine(const mb_run_t *run, const mb_settings_t *settings) {

@@ -4,7 +4,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "harness/job.h"
+#include "harness/common/job.h"
 #include "harness/measurement.h"
 
 static MPI_Info new_assertions(bool hints, bool overtaking) {

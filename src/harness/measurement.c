@@ -5,7 +5,7 @@
 #include <stdarg.h>
 #include <stdlib.h>
 
-#include "harness/text.h"
+#include "harness/common/text.h"
 #include "matchbench/job.h"
 #include "matchbench/statistics.h"
 

@@ -3,9 +3,9 @@
 #include <string.h>
 
 #include "harness/cases.h"
+#include "harness/common/job.h"
+#include "harness/common/remedy.h"
 #include "harness/environment/resources.h"
-#include "harness/job.h"
-#include "harness/remedy.h"
 #include "matchbench/statistics.h"
 #include "matchbench/ucx_probe.h"
 

@@ -1,6 +1,6 @@
 #include "harness/probe.h"
 
-#include "harness/job.h"
+#include "harness/common/job.h"
 #include "probe_readers.h"
 
 #define DECLARE(name) extern const mb_probe_t mb_##name##_probe;

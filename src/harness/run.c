@@ -3,7 +3,7 @@
 
 #include "core/launcher.h"
 #include "harness/cases.h"
-#include "harness/job.h"
+#include "harness/common/job.h"
 #include "harness/output/help.h"
 #include "harness/output/output.h"
 #include "harness/plan.h"

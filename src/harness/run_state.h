@@ -2,7 +2,7 @@
 #ifndef MB_HARNESS_RUN_STATE_H
 #define MB_HARNESS_RUN_STATE_H
 
-#include "harness/command.h"
+#include "harness/common/command.h"
 #include "harness/environment/offload.h"
 #include "harness/environment/placement.h"
 #include "harness/probe.h"

@@ -8,7 +8,7 @@
 #include <time.h>
 #include <unistd.h>
 
-#include "harness/job.h"
+#include "harness/common/job.h"
 
 enum { POLL_NS = 2000000, WAKE_TAG = 32000, OPENMP_PAUSE_SOFT = 1, NAME_SIZE = 64 };
 

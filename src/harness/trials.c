@@ -1,8 +1,8 @@
 #include "harness/trials.h"
 
 #include "harness/cases.h"
-#include "harness/environment/environment.h"
-#include "harness/job.h"
+#include "harness/common/job.h"
+#include "harness/environment.h"
 #include "harness/output/output.h"
 #include "harness/preflight.h"
 #include "matchbench/statistics.h"

@@ -5,8 +5,8 @@
 #include <string.h>
 
 #include "harness/cases.h"
+#include "harness/common/job.h"
 #include "harness/environment/resources.h"
-#include "harness/job.h"
 #include "harness/output/output.h"
 #include "harness/preflight.h"
 #include "harness/sleep.h"

@@ -6,7 +6,7 @@
 #include <time.h>
 
 #include "core/launcher.h"
-#include "harness/job.h"
+#include "harness/common/job.h"
 
 enum { POLL_NS = 250000000, NS_PER_SECOND = 1000000000, PHASE_SECONDS = 120, GRACE_SECONDS = 10 };
 

@@ -1,5 +1,5 @@
 /* MPI windows whose failures end in the suite's own messages and exit codes. */
-#include "harness/job.h"
+#include "harness/common/job.h"
 
 /* Some libraries place a rank's part straight after the last one's, whatever its alignment. */
 enum { PAGE = 4096 };

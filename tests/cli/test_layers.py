@@ -5,6 +5,8 @@ import os
 import re
 import shutil
 import tomllib
+from collections import defaultdict
+from pathlib import Path
 
 import pytest
 
@@ -20,8 +22,9 @@ def list_benchmark_folders(root):
 
 def list_includes(root, source):
     """The project's own files that a source includes, relative to the root."""
+    top = root / source.relative_to(root).parts[0]
     for name in INCLUDE.findall(source.read_text()):
-        for folder in (source.parent, root / "include", root / "src"):
+        for folder in (source.parent, top, root / "include", root / "src"):
             if (folder / name).is_file():
                 yield os.path.relpath(folder / name, root)
                 break
@@ -45,6 +48,13 @@ def find_trespasses(root):
     return found
 
 
+def copy_and_plant(copy, file, line):
+    for top in ["include", "src", *list_benchmark_folders(ROOT)]:
+        shutil.copytree(ROOT / top, copy / top)
+    with (copy / file).open("a") as planted:
+        print(line, file=planted)
+
+
 def test_nothing_reaches_into_the_harness_or_another_benchmark():
     assert find_trespasses(ROOT) == []
 
@@ -52,19 +62,64 @@ def test_nothing_reaches_into_the_harness_or_another_benchmark():
 @pytest.mark.parametrize(
     ("file", "line"),
     [
-        ("src/halo/team.c", '#include "harness/job.h"'),
+        ("src/halo/team.c", '#include "harness/common/job.h"'),
         ("miniapps/mini_cg.c", '#include "../src/harness/output/output.h"'),
         ("miniapps/mini_cg.c", '#include "../partitioned/partitioned.h"'),
         ("miniapps/CMakeLists.txt", "target_link_libraries(mini_cg PRIVATE mb_tagmatch)"),
     ],
 )
 def test_a_planted_trespass_is_found(tmp_path, file, line):
-    for top in ["include", "src", *list_benchmark_folders(ROOT)]:
-        shutil.copytree(ROOT / top, tmp_path / top)
-    with (tmp_path / file).open("a") as planted:
-        print(line, file=planted)
+    copy_and_plant(tmp_path, file, line)
     ((culprit, _),) = find_trespasses(tmp_path)
     assert file.startswith(culprit)
+
+
+def name_module(root, path):
+    """x.c and x.h are one module, also where x.c includes a public header of its own name."""
+    public = f"include/matchbench/{path.stem}.h"
+    is_public = path.suffix == ".c" and public in list_includes(root, root / path)
+    has_own_header = (root / path.with_suffix(".h")).exists()
+    return str((Path(public) if is_public and not has_own_header else path).with_suffix(""))
+
+
+def name_folder(_root, path):
+    return str(path.parent)
+
+
+def find_include_circle(root, name_part):
+    """The modules or folders on one circle. Empty if there is none."""
+    uses = defaultdict(set)
+    for top in ["include", "src", *list_benchmark_folders(root)]:
+        for source in sorted((root / top).rglob("*.[ch]")):
+            user = name_part(root, source.relative_to(root))
+            used = {name_part(root, Path(header)) for header in list_includes(root, source)}
+            uses[user] |= used - {user}
+    try:
+        graphlib.TopologicalSorter(uses).prepare()
+    except graphlib.CycleError as error:
+        return set(error.args[1])
+    return set()
+
+
+@pytest.mark.parametrize("name_part", [name_module, name_folder])
+def test_no_includes_run_in_a_circle(name_part):
+    assert find_include_circle(ROOT, name_part) == set()
+
+
+@pytest.mark.parametrize(
+    ("name_part", "file", "header", "on_the_circle"),
+    [
+        (name_module, "src/finepoints/sender.c", "finepoints/rounds.h", "src/finepoints/sender"),
+        (name_module, "src/probe/ucx/engine.c", "probe/ucx/hooks.h", "src/probe/ucx/engine"),
+        (name_module, "src/core/values.c", "matchbench/options.h", "include/matchbench/values"),
+        (name_module, "miniapps/common/app.c", "common/block.h", "miniapps/common/app"),
+        (name_folder, "src/probe/clock.c", "probe/ucx/state.h", "src/probe"),
+        (name_folder, "src/harness/output/table.c", "harness/plan.h", "src/harness/output"),
+    ],
+)
+def test_a_planted_circle_is_found(tmp_path, name_part, file, header, on_the_circle):
+    copy_and_plant(tmp_path, file, f'#include "{header}"')
+    assert on_the_circle in find_include_circle(tmp_path, name_part)
 
 
 def test_the_wheel_carries_every_benchmark_folder():
@@ -89,6 +144,7 @@ def read_calls(library):
     ("library", "lower", "upper"),
     [
         ("src/harness/libmatchbench_harness.a", "output.c.o", "job.c.o"),
+        ("src/libmatchbench_core.a", "status.c.o", "options.c.o"),
         ("src/finepoints/libfinepoints.a", "sender.c.o", "meeting.c.o"),
     ],
 )

@@ -1,6 +1,6 @@
 #include "harness/environment/offload.h"
 
-#include "harness/job.h"
+#include "harness/common/job.h"
 #include "matchbench/ucx_probe.h"
 
 enum { TRIAL_ROUNDS = 4 };

@@ -3,8 +3,8 @@
 #include <omp.h>
 #include <stdlib.h>
 
-#include "harness/job.h"
-#include "harness/text.h"
+#include "harness/common/job.h"
+#include "harness/common/text.h"
 #include "matchbench/statistics.h"
 
 /* Under OMP_PROC_BIND the runtime has already narrowed this thread to its first place. */

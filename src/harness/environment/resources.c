@@ -11,7 +11,7 @@
 #include <sys/resource.h>
 #include <unistd.h>
 
-#include "harness/job.h"
+#include "harness/common/job.h"
 
 static uint64_t lesser(uint64_t a, uint64_t b) {
     return a < b ? a : b;

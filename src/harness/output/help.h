@@ -2,7 +2,7 @@
 #ifndef MB_HARNESS_OUTPUT_HELP_H
 #define MB_HARNESS_OUTPUT_HELP_H
 
-#include "harness/command.h"
+#include "harness/common/command.h"
 
 void mb_print_help(const mb_command_t *command);
 void mb_print_description(const mb_command_t *command);

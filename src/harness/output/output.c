@@ -8,8 +8,8 @@
 #include <time.h>
 #include <unistd.h>
 
-#include "harness/abort.h"
-#include "harness/text.h"
+#include "harness/common/abort.h"
+#include "harness/common/text.h"
 #include "matchbench/table.h"
 
 enum { LOCK_WAIT_SECONDS = 2, SIGNIFICANT_DIGITS = 10 };

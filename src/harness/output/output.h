@@ -5,7 +5,7 @@
 #ifndef MB_HARNESS_OUTPUT_H
 #define MB_HARNESS_OUTPUT_H
 
-#include "harness/command.h"
+#include "harness/common/command.h"
 #include "matchbench/job.h"
 
 /* Names the program in messages. */

@@ -3,7 +3,7 @@
 
 #include <string.h>
 
-#include "harness/text.h"
+#include "harness/common/text.h"
 
 enum { BAR_WIDTH = 40, MIN_COLUMN = 9, METRIC_COLUMN = 26 };
 

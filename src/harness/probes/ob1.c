@@ -2,11 +2,11 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "harness/command.h"
-#include "harness/job.h"
-#include "harness/probe.h"
+#include "harness/common/command.h"
+#include "harness/common/job.h"
+#include "harness/common/remedy.h"
 #include "harness/probes/pvar_object.h"
-#include "harness/remedy.h"
+#include "harness/probes/reader.h"
 
 #define PREFIX "pml_ob1_match_"
 

@@ -1,7 +1,7 @@
 /* Reads the patched UCX under Open MPI's pml ucx. */
-#include "harness/job.h"
-#include "harness/probe.h"
-#include "harness/remedy.h"
+#include "harness/common/job.h"
+#include "harness/common/remedy.h"
+#include "harness/probes/reader.h"
 #include "matchbench/ucx_probe.h"
 #include "matchbench/ucx_tags.h"
 

@@ -10,22 +10,12 @@
 #include "pml_ob1_component.h"
 #include "pml_ob1_recvfrag.h"
 #include "pml_ob1_recvreq.h"
+#include "probe/ob1/hooks.h"
+#include "probe/ob1/settings.h"
 
 #if OMPI_ANY_SOURCE != MB_MATCH_ANY || OMPI_ANY_TAG != MB_MATCH_ANY
 #error "sources and tags reach the engines untranslated"
 #endif
-
-/* The MCA parameters. A communicator takes their values when it is created. */
-typedef struct {
-    int engine; /* 0 for stock, else 1 + the position in mb_match_engines */
-    int level;
-    int bins;
-    char *profile; /* a folder */
-    bool profile_counts;
-    unsigned long long trace_bytes;
-} mb_ob1_params_t;
-
-extern mb_ob1_params_t mb_ob1_params;
 
 void mb_ob1_register_pvars(mca_base_var_enum_t *engine_names);
 

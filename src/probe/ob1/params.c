@@ -10,8 +10,6 @@
 
 enum { MAX_ENGINES = 32, EXIT_BAD_INPUT = 2 };
 
-mb_ob1_params_t mb_ob1_params;
-
 /* Going on with a default would run, and label, something that the user did not ask for. */
 static _Noreturn void refuse(const char *name, const char *expected) {
     if (mb_launcher_read().rank == 0) {

@@ -1,10 +1,14 @@
 /* The start and end of a profile. */
-#include "probe/ob1/internal.h"
+#include "ompi_config.h"
+
+#include "probe/ob1/profile.h"
 
 #include <pthread.h>
 #include <stdio.h>
 
+#include "ompi/communicator/communicator.h"
 #include "ompi/proc/proc.h"
+#include "probe/ob1/settings.h"
 
 static void open_files(void) {
     mb_recording_t recording = {mb_ob1_params.profile, mb_ob1_params.profile_counts,

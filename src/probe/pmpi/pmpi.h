@@ -37,8 +37,8 @@ typedef struct {
 extern mb_pmpi_process_t mb_pmpi;
 extern _Thread_local __attribute__((tls_model("initial-exec"))) mb_pmpi_call_t mb_pmpi_call;
 
-void mb_pmpi_start(void);
-void mb_pmpi_prepare_to_finish(void);
+/* Calls are timed from now on. */
+void mb_pmpi_begin_trace(mb_calls_header_t *trace);
 
 void mb_pmpi_enter(mb_looking_t looking, const void *return_address);
 void mb_pmpi_leave(mb_looking_t looking);

@@ -1,5 +1,6 @@
 /* The entry points that start and end MPI, and that make and free communicators. */
 #include "probe/pmpi/communicators.h"
+#include "probe/pmpi/process.h"
 #include "probe/pmpi/wrap.h"
 
 static void finish(void) {

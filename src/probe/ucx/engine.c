@@ -1,23 +1,26 @@
+#include "probe/ucx/engine.h"
+
 #include <stdio.h>
 #include <unistd.h>
 
 #include "core/launcher.h"
 #include "probe/engine_choice.h"
-#include "probe/ucx/hooks.h"
+#include "probe/ucx/profile.h"
+#include "probe/ucx/state.h"
 
 enum { EXIT_BAD_INPUT = 2, EXIT_UNSUPPORTED = 77 };
 
 /* For tests: most programs never walk far enough to reach the index. */
 static bool indexes_always;
 
-void mb_ucx_engine_read_choice(void) {
+__attribute__((constructor)) static void read_choice(void) {
     const char *name = mb_read_engine_variable(mb_name_deciding_engine_variable());
     mb_ucx_state.wants_engine = name != NULL && strcmp(name, MB_UCX_ENGINE) == 0;
     indexes_always = mb_read_engine_variable("MATCHBENCH_UCX_INDEX_ALWAYS") != NULL;
 }
 
 /* Another engine in Open MPI's own parameter is meant for pml ob1, and so is no error. */
-void mb_ucx_engine_check_choice(void) {
+static void check_choice(void) {
     const char *name = mb_find_own_engine_choice();
     if (name == NULL || strcmp(name, "stock") == 0 || strcmp(name, MB_UCX_ENGINE) == 0) {
         return;
@@ -29,6 +32,11 @@ void mb_ucx_engine_check_choice(void) {
         sleep(1); /* an earlier exit could end rank 0 before it has spoken */
     }
     _exit(EXIT_BAD_INPUT);
+}
+
+void mb_ucx_worker_connects(const void *queues) {
+    check_choice();
+    mb_ucx_profile_note_connection(queues);
 }
 
 void mb_ucx_engine_note_walk(mb_ucx_queue_t *queue, uint32_t depth) {

@@ -27,11 +27,11 @@ typedef struct {
 
 #pragma GCC visibility push(hidden)
 
-/* Reads the variables that choose the engine. */
-void mb_ucx_engine_read_choice(void);
-
-/* Ends the process if they name one that UCX does not have. */
-void mb_ucx_engine_check_choice(void);
+/*
+ * A worker makes a connection, so this process really uses UCX. Ends the process if its variables
+ * name an engine that UCX does not have, and otherwise tells the profile.
+ */
+void mb_ucx_worker_connects(const void *queues);
 
 void mb_ucx_engine_start(mb_ucx_engine_t *engine);
 

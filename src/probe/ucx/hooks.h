@@ -3,12 +3,10 @@
 #ifndef MB_PROBE_UCX_HOOKS_H
 #define MB_PROBE_UCX_HOOKS_H
 
-#include "matchbench/ucx_probe.h"
 #include "probe/clock.h"
 #include "probe/ucx/engine.h"
 #include "probe/ucx/profile.h"
-
-extern mb_ucx_probe_t mb_ucx_state __attribute__((visibility("hidden")));
+#include "probe/ucx/state.h"
 
 typedef struct {
     mb_match_counts_t *counts;  /* NULL where nobody watches this communicator */

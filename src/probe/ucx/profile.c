@@ -1,9 +1,11 @@
 /* Which worker is profiled, when its run starts and ends, and its rows. */
+#include "probe/ucx/profile.h"
+
 #include <stdio.h>
 
 #include "core/launcher.h"
 #include "matchbench/ucx_tags.h"
-#include "probe/ucx/hooks.h"
+#include "probe/ucx/state.h"
 
 /* What pml ucx tells UCX of its tags. UCC, other MPIs and one-sided calls have other layouts. */
 #define OPEN_MPI_SENDER_MASK (~(uint64_t)MB_UCX_TAG_MASK)
@@ -53,8 +55,7 @@ static void start(void) {
 }
 
 /* Open MPI makes a worker even where another PML then wins, but connects only the winner's. */
-void mb_ucx_worker_connects(const void *queues) {
-    mb_ucx_engine_check_choice();
+void mb_ucx_profile_note_connection(const void *queues) {
     if (queues == profile.queues && !profile.has_started) {
         start();
     }

@@ -22,7 +22,7 @@ extern const void *mb_ucx_profiled_queues __attribute__((visibility("hidden")));
 
 /* The life of every worker. `sender_mask` is the tag_sender_mask that it was made with. */
 void mb_ucx_worker_created(const void *queues, uint64_t sender_mask);
-void mb_ucx_worker_connects(const void *queues);
+void mb_ucx_profile_note_connection(const void *queues);
 void mb_ucx_worker_destroyed(const void *queues);
 
 /* The engine in effect has changed. */

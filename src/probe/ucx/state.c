@@ -1,4 +1,6 @@
-#include "probe/ucx/hooks.h"
+#include "probe/ucx/state.h"
+
+#include "probe/clock.h"
 
 mb_ucx_probe_t mb_ucx_state = {
     .version = MB_UCX_PROBE_VERSION,
@@ -11,5 +13,4 @@ extern mb_ucx_probe_t ucp_matchbench_probe
 
 __attribute__((constructor)) static void read_environment(void) {
     mb_ucx_state.one_bucket = mb_ucx_wants_one_bucket();
-    mb_ucx_engine_read_choice();
 }

@@ -2,7 +2,7 @@
 #ifndef MB_HARNESS_COMMAND_H
 #define MB_HARNESS_COMMAND_H
 
-#include "harness/descriptor.h"
+#include "harness/common/descriptor.h"
 
 #define MB_SCHEMA_VERSION 1
 

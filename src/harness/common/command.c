@@ -1,4 +1,4 @@
-#include "harness/command.h"
+#include "harness/common/command.h"
 
 #include <inttypes.h>
 #include <stdlib.h>

@@ -1,4 +1,4 @@
-#include "harness/abort.h"
+#include "harness/common/abort.h"
 
 #include <mpi.h>
 #include <signal.h>

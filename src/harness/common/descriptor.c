@@ -1,9 +1,9 @@
-#include "harness/descriptor.h"
+#include "harness/common/descriptor.h"
 
 #include <stdlib.h>
 #include <string.h>
 
-#include "harness/text.h"
+#include "harness/common/text.h"
 
 enum { USUAL_RANKS = 2 };
 

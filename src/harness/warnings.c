@@ -1,12 +1,12 @@
-#include "harness/environment/warnings.h"
+#include "harness/warnings.h"
 
 #include <omp.h>
 #include <stdlib.h>
 #include <string.h>
 #include <strings.h>
 
-#include "harness/remedy.h"
-#include "harness/text.h"
+#include "harness/common/remedy.h"
+#include "harness/common/text.h"
 
 #define WARN(warnings, ...) json_array_append_new(warnings, json_sprintf(__VA_ARGS__))
 

@@ -1,4 +1,4 @@
-#include "harness/text.h"
+#include "harness/common/text.h"
 
 #include <math.h>
 #include <stdlib.h>

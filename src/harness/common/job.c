@@ -1,4 +1,4 @@
-#include "harness/job.h"
+#include "harness/common/job.h"
 
 #include <limits.h>
 #include <signal.h>
@@ -6,7 +6,7 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "harness/abort.h"
+#include "harness/common/abort.h"
 
 mb_job_t mb_job = {.ranks = 1};
 

@@ -1,4 +1,4 @@
-#include "harness/environment/environment.h"
+#include "harness/environment.h"
 
 #include <glob.h>
 #include <limits.h>
@@ -8,10 +8,10 @@
 #include <unistd.h>
 
 #include "core/tuning.h"
-#include "harness/environment/warnings.h"
-#include "harness/job.h"
+#include "harness/common/job.h"
+#include "harness/common/text.h"
 #include "harness/output/output.h"
-#include "harness/text.h"
+#include "harness/warnings.h"
 
 static json_t *list_variables(void) {
     json_t *variables = json_object();

@@ -1,0 +1,9 @@
+/* What the hooks, the engine and the profile share with a reader outside UCX. */
+#ifndef MB_PROBE_UCX_STATE_H
+#define MB_PROBE_UCX_STATE_H
+
+#include "matchbench/ucx_probe.h"
+
+extern mb_ucx_probe_t mb_ucx_state __attribute__((visibility("hidden")));
+
+#endif
