@@ -16,8 +16,9 @@ typedef struct {
 } state_t;
 
 static const mb_option_t options[] = {
-    {"size", MB_OPT_SIZE, offsetof(config_t, size), "1K", .param = "size", .min = 1,
-     .max = LARGEST_SIZE, .help = "bytes of each posted receive; a card takes none that is small"},
+    {"size", MB_OPT_SIZE, offsetof(config_t, size), "1K", .param = "size", .traits = {.axis = true},
+     .min = 1, .max = LARGEST_SIZE,
+     .help = "bytes of each posted receive; a card takes none that is small"},
     {"seconds", MB_OPT_REAL, offsetof(config_t, seconds), "24", .min = 1, .max = 3600,
      .help = "time after which whatever is not settled stays unknown"},
     {0},

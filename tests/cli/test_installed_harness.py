@@ -133,6 +133,7 @@ def test_positional_initialisers_of_the_first_release_mean_the_same(compile_c, t
     description = json.loads(succeed([tmp_path / "old", "--describe"]))
     count, (rate, share) = description["options"][0], description["metrics"]
     assert (count["letter"], count["max"], count["role"]) == ("c", 9, "workload")
-    assert description["descriptor"]["undeclared"]
+    assert description["descriptor"].keys() == {"params"}
+    assert description["descriptor"]["params"]["count"] == {"role": "workload"}
     assert (rate["title"], rate["better"], rate["gated"]) == ("rate", "higher", True)
     assert (share["source"], share["needs_probe"], share["gated"]) == ("simulated", "depth", False)

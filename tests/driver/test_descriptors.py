@@ -6,7 +6,7 @@ import re
 import pytest
 
 from driving import compare, make_case, matchbench, read_launches, write_study
-from matchbench.reading.descriptor import Descriptor
+from matchbench.reading.descriptor import Descriptor, Traits
 from matchbench.reading.folders import load_results
 from matchbench.reading.launches import group_points
 from matchbench.reading.old_records import complete_case, infer_descriptor
@@ -80,12 +80,21 @@ def test_a_stored_result_of_the_first_release_is_a_baseline_for_a_new_run(tmp_pa
     assert not {"cores", "host_cpus", "host_cores"} & document["environment_differences"].keys()
 
 
-def test_a_program_that_declares_nothing_keeps_its_baseline_when_it_is_rebuilt(tmp_path):
-    for name, descriptor in [("old", None), ("new", {"undeclared": True})]:
-        first = {"record": "run", "schema": 1, "benchmark": "theirs", "descriptor": descriptor}
-        records = [first, make_case({"size": 8, "depth": 0}, 1.0), {"record": "end"}]
-        (tmp_path / name).write_text("".join(json.dumps(record) + "\n" for record in records))
-    (point,) = compare(tmp_path / "old", tmp_path / "new")[1]["points"]
+def write_launch(path, benchmark, descriptor, params):
+    first = {"record": "run", "schema": 1, "benchmark": benchmark, "descriptor": descriptor}
+    records = [first, make_case(params, 1.0), {"record": "end"}]
+    path.write_text("".join(json.dumps(record) + "\n" for record in records))
+    return path
+
+
+def test_a_program_without_traits_gets_neutral_ones_and_keeps_its_baseline(tmp_path):
+    params = {"size": 8, "depth": 0}
+    neutral = {"params": {name: {"role": "workload"} for name in params}}
+    stored = write_launch(tmp_path / "stored", "theirs", neutral | {"undeclared": True}, params)
+    new = write_launch(tmp_path / "new", "theirs", neutral, params)
+    (launch,) = load_results(stored).launches
+    assert launch.is_whole and launch.descriptor.traits("depth") == Traits()
+    (point,) = compare(stored, new)[1]["points"]
     assert point["verdict"] == "inconclusive"
 
 

@@ -27,7 +27,7 @@ class Traits(BaseModel):
         return self.role == "treatment"
 
 
-UNDECLARED = Traits()
+NEUTRAL = Traits()
 
 
 class Descriptor(BaseModel):
@@ -35,11 +35,10 @@ class Descriptor(BaseModel):
 
     family: str = ""  # programs of one family share their figures
     baseline: bool = False  # of its family
-    undeclared: bool = False  # the program gave no traits, so those of the first release apply
     params: dict[str, Traits] = {}
 
     def traits(self, name: str) -> Traits:
-        return self.params.get(name, UNDECLARED)
+        return self.params.get(name, NEUTRAL)
 
     def _is_plain(self, name: str, value: object) -> bool:
         plain = self.traits(name).plain

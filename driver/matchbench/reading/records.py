@@ -47,10 +47,9 @@ class Run(Record):
 def _read_run(run: Run, origin: str) -> Launch:
     warnings = [str(text) for text in run.warnings]
     trouble = run.shutdown_trouble
-    if run.descriptor is None:
-        trouble = trouble or old_records.find_shutdown_trouble(warnings)
     descriptor = run.descriptor
-    if descriptor is None or descriptor.undeclared:
+    if descriptor is None:
+        trouble = trouble or old_records.find_shutdown_trouble(warnings)
         descriptor = old_records.infer_descriptor(run.benchmark)
     return Launch(
         origin=origin,

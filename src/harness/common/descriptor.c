@@ -106,28 +106,11 @@ static void add_params(json_t *params, const mb_param_t *table) {
     }
 }
 
-static bool has_traits(const mb_param_traits_t *traits) {
-    return traits->treatment || traits->title != NULL || traits->plain != NULL || traits->axis ||
-           traits->alongside || traits->in_curve_name || traits->apart_on != NULL ||
-           traits->order_by != NULL;
-}
-
-/* Such as a program that was written before there were traits, and has only been rebuilt. */
-static bool declares_nothing(const mb_benchmark_t *benchmark) {
-    for (const mb_option_t *option = benchmark->options; option->name != NULL; option++) {
-        if (has_traits(&option->traits)) {
-            return false;
-        }
-    }
-    return benchmark->family == NULL && benchmark->added_params == NULL;
-}
-
 mb_status_t mb_descriptor_build(const mb_benchmark_t *benchmark, const mb_option_set_t *sets,
                                 size_t set_count, json_t **descriptor, mb_error_t *error) {
     json_t *params = json_object();
-    *descriptor = json_pack("{ss* so* so* so}", "family", benchmark->family, "baseline",
-                            true_or_absent(benchmark->baseline), "undeclared",
-                            true_or_absent(declares_nothing(benchmark)), "params", params);
+    *descriptor = json_pack("{ss* so* so}", "family", benchmark->family, "baseline",
+                            true_or_absent(benchmark->baseline), "params", params);
     for (const mb_option_set_t *set = sets; set < sets + set_count; set++) {
         for (const mb_option_t *option = set->table; option->name != NULL; option++) {
             if (option->param == NULL) {
