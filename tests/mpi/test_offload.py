@@ -10,7 +10,7 @@ import pytest
 
 from driving import DRIVER_ENV
 from matchbench.analysis.card import asks_for_card
-from support import BUILD, PROBED, UCX_OVER_TCP, run, samples
+from support import BUILD, PROBED, UCX_OVER_TCP, assert_refused, run, samples
 
 REQUEST = {"UCX_RC_MLX5_TM_ENABLE": "y", "UCX_WARN_UNUSED_ENV_VARS": "n"}
 MOCK_CARD = BUILD / "ci/tests/libmock_card.so"
@@ -40,6 +40,19 @@ def test_a_program_that_requires_the_engine_ends_where_it_gives_way():
     stack = ON.using(MATCHBENCH_UCX_REQUIRE_ENGINE="1", MATCHBENCH_ENGINE="auto")
     result = run_on_card(stack, "tagmatch_latency", f"-m 4K:4K {BRIEFLY}", code=77)
     assert "takes over from auto" in result.err
+
+
+def test_a_probe_of_another_version_is_refused(tmp_path):
+    source, library = tmp_path / "age.c", tmp_path / "libage.so"
+    source.write_text("""#include <dlfcn.h>
+__attribute__((constructor)) static void age_the_probe(void) {
+    *(unsigned *)dlsym(dlopen("libucp.so.0", RTLD_LAZY), "ucp_matchbench_probe") = 1;
+}
+""")
+    assert run(["cc", "-shared", "-fPIC", "-o", library, source, "-ldl"]).code == 0
+    preload = ["sh", "-c", 'LD_PRELOAD="$LD_PRELOAD $0" exec "$@"', library]
+    result = ON.launch(2, *preload, ON.build / "bin/tagmatch_latency", "-m", "1")
+    assert_refused(result, "tagmatch_latency", 77, "has version 1", "build-probe --ucx again")
 
 
 def read_evidence(result):

@@ -5,6 +5,8 @@
 #include <stdio.h>
 #include <string.h>
 
+#include "harness/common/job.h"
+#include "harness/common/remedy.h"
 #include "identify_mpi/pml.h"
 
 static void keep_first_line(char *text) {
@@ -27,6 +29,19 @@ void *mb_library_find_ucx_symbol(const char *name) {
     void *symbol = dlsym(ucx, name);
     dlclose(ucx);
     return symbol;
+}
+
+mb_ucx_probe_t *mb_library_find_ucx_probe(void) {
+    mb_ucx_probe_t *probe = mb_library_find_ucx_symbol(MB_UCX_PROBE_SYMBOL);
+    if (probe != NULL && probe->version != MB_UCX_PROBE_VERSION) {
+        mb_error_t error;
+        mb_error_set(&error,
+                     "the UCX probe has version %u, but this build of matchbench needs %d; %s",
+                     probe->version, MB_UCX_PROBE_VERSION,
+                     mb_choose_remedy("run scripts/build-probe --ucx again"));
+        mb_abandon(MB_UNSUPPORTED, error.message);
+    }
+    return probe;
 }
 
 void mb_library_observe(mb_library_t *library) {

@@ -4,6 +4,8 @@
 
 #include <mpi.h>
 
+#include "matchbench/ucx_probe.h"
+
 typedef struct {
     char version[MPI_MAX_LIBRARY_VERSION_STRING]; /* its first line */
     char pml[64];                                 /* empty unless this is Open MPI */
@@ -15,5 +17,8 @@ void mb_library_observe(mb_library_t *library);
 
 /* A symbol of the UCX that this process has already loaded, or NULL. */
 void *mb_library_find_ucx_symbol(const char *name);
+
+/* The probe in that UCX, or NULL. Ends the job if the probe is of another version. */
+mb_ucx_probe_t *mb_library_find_ucx_probe(void);
 
 #endif

@@ -61,8 +61,8 @@ void mb_offload_observe(const mb_library_t *library, mb_offload_t *offload) {
         return;
     }
     exchange_offloadable_messages();
-    const mb_ucx_probe_t *probe = mb_library_find_ucx_symbol(MB_UCX_PROBE_SYMBOL);
-    bool probed = probe != NULL && probe->version == MB_UCX_PROBE_VERSION;
+    const mb_ucx_probe_t *probe = mb_library_find_ucx_probe();
+    bool probed = probe != NULL;
     offload->activated = agree(probed                         ? to_finding(probe->offload_activated)
                                : mb_ucx_log_shows_activated() ? MB_FINDING_YES
                                                               : MB_FINDING_UNKNOWN);

@@ -26,15 +26,9 @@ static bool explain_absence(const mb_library_t *library, mb_error_t *why) {
 }
 
 static bool connect(const mb_library_t *library) {
-    ucx = strcmp(library->pml, "ucx") == 0 ? mb_library_find_ucx_symbol(MB_UCX_PROBE_SYMBOL) : NULL;
+    ucx = strcmp(library->pml, "ucx") == 0 ? mb_library_find_ucx_probe() : NULL;
     if (ucx == NULL) {
         return false;
-    }
-    if (ucx->version != MB_UCX_PROBE_VERSION) {
-        mb_error_t error;
-        mb_error_set(&error, "the UCX probe does not fit this build of matchbench; %s",
-                     mb_choose_remedy("run scripts/build-probe --ucx again"));
-        mb_abandon(MB_UNSUPPORTED, error.message);
     }
     ucx->context_mask = MB_UCX_CONTEXT_MASK;
     by_context = calloc(MB_UCX_CONTEXT_MASK + 1, sizeof(mb_match_counts_t *));
