@@ -45,6 +45,7 @@ typedef struct {
     /*
      * The value, as it would be typed, at which labels and keys leave the param out. Give one to a
      * param that you add later, and older results still match. A flag that is off is always plain.
+     * It must stay what those results did, even where the default changes.
      */
     const char *plain;
     bool axis;          /* figures are drawn with it on the x axis */

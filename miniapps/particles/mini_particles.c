@@ -38,7 +38,8 @@ static const mb_option_t options[] = {
      .max = 1000000, .help = "time steps, in each of which a particle flies 4 cells' widths"},
     {"batch", MB_OPT_COUNT, offsetof(config_t, batch), "32", .param = "batch", .min = 1,
      .max = 1 << 20, .help = "particles that fill a message, or a vault"},
-    {"queues", MB_OPT_CHOICE, offsetof(config_t, queues), "threads", .param = "queues",
+    /* The plain value is not the default: stored records without this param had those queues. */
+    {"queues", MB_OPT_CHOICE, offsetof(config_t, queues), "quicksilver", .param = "queues",
      .choices = queue_names, .traits = {.plain = "threads", .alongside = true},
      .help = "a receive for each wall and thread, or one for each rank around, polled after each "
              "vault of --batch particles"},

@@ -11,7 +11,7 @@ from matchbench.reading.folders import load_results
 from matchbench.reading.launches import group_points
 from matchbench.reading.old_records import complete_case, infer_descriptor
 from matchbench.reporting.charts import list_charts
-from support import BUILD, ROOT, STOCK, run
+from support import BUILD, ROOT, STOCK, alone, run
 
 FIRST_RELEASE = """halo_lowcost halo_realworld match_sim msgrate partitioned mini_cg mini_cholesky
 mini_fe mini_moc mini_particles rma_bw rma_latency rma_msgrate shmem_bw shmem_latency shmem_msgrate
@@ -96,6 +96,50 @@ def test_a_program_without_traits_gets_neutral_ones_and_keeps_its_baseline(tmp_p
     assert launch.is_whole and launch.descriptor.traits("depth") == Traits()
     (point,) = compare(stored, new)[1]["points"]
     assert point["verdict"] == "inconclusive"
+
+
+@pytest.mark.parametrize(
+    ("program", "param", "same_work", "other_work"),
+    [
+        ("tagmatch_latency -m 8:8", "any_source", "", "--any-source"),
+        ("halo_lowcost", "exchange", "", "--exchange persistent"),
+        ("partitioned --size 1M --mode multi", "arrivals", "", "--arrivals uniform"),
+        ("partitioned --size 1M --mode multi", "consume_ms", "", "--consume-ms 1"),
+        (
+            "partitioned --size 1M --mode multi --consume-ms 1",
+            "consume",
+            "",
+            "--consume partitions",
+        ),
+        ("tagmatch_order --messages 8", "together", "", "--together"),
+        ("mini_cg", "iterations", "", "--iterations 5"),
+        ("mini_cg", "send_after_join", "", "--send-after-join"),
+        ("mini_particles", "queues", "--queues threads", ""),
+    ],
+)
+def test_a_record_from_before_an_option_matches_only_the_same_work(
+    tmp_path, program, param, same_work, other_work
+):
+    name, _, arguments = program.partition(" ")
+
+    def plan(options):
+        first, case, *_ = alone(name, f"--plan --json - {arguments} {options}").records
+        return first["descriptor"], case["params"]
+
+    descriptor, params = plan(same_work)
+    same = write_launch(tmp_path / "same", name, descriptor, params)
+    other = write_launch(tmp_path / "other", name, *plan(other_work))
+    earlier = {key: value for key, value in params.items() if key != param}
+    without_param = write_launch(tmp_path / "earlier", name, None, earlier)
+
+    def is_matched(a, b):
+        text = matchbench("compare", a, b, "--json", "-").out
+        return any(
+            p["verdict"] == "inconclusive" for p in json.loads(text or "{}").get("points", [])
+        )
+
+    assert is_matched(without_param, same)
+    assert not is_matched(without_param, other) and not is_matched(same, other)
 
 
 def test_a_job_log_tells_of_a_crash_at_exit_by_a_record_and_not_by_words(tmp_path):

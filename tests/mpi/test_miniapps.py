@@ -13,7 +13,7 @@ SMALL = {
     "mini_fe": "--grid 5x5x5",
     "mini_moc": "--grid 5x3x5 --groups 2 --angles 4",
     "mini_cholesky": "--matrix 100 --tile 12",
-    "mini_particles": "--grid 5x6x7 --particles 4 --steps 2 --batch 8",
+    "mini_particles": "--grid 5x6x7 --particles 4 --steps 2 --batch 8 --queues threads",
 }
 EXCHANGING = list(SMALL)[:3]
 OPEN_MPI = STOCK.using(OMPI_MCA_memory="^patcher")

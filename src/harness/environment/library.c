@@ -4,10 +4,13 @@
 #include <dlfcn.h>
 #include <stdio.h>
 #include <string.h>
+#include <unistd.h>
 
 #include "harness/common/job.h"
 #include "harness/common/remedy.h"
 #include "identify_mpi/pml.h"
+
+enum { SECONDS_TO_WAIT_FOR_RANK_0 = 5 };
 
 static void keep_first_line(char *text) {
     char *out = text;
@@ -34,6 +37,11 @@ void *mb_library_find_ucx_symbol(const char *name) {
 mb_ucx_probe_t *mb_library_find_ucx_probe(void) {
     mb_ucx_probe_t *probe = mb_library_find_ucx_symbol(MB_UCX_PROBE_SYMBOL);
     if (probe != NULL && probe->version != MB_UCX_PROBE_VERSION) {
+        /* Rank 0 ends the job, so the message appears once. A rank that outlives the wait is on a
+         * host with another probe than rank 0's, and speaks for itself. */
+        if (mb_job.rank != 0) {
+            sleep(SECONDS_TO_WAIT_FOR_RANK_0);
+        }
         mb_error_t error;
         mb_error_set(&error,
                      "the UCX probe has version %u, but this build of matchbench needs %d; %s",
