@@ -98,25 +98,21 @@ def test_a_program_without_traits_gets_neutral_ones_and_keeps_its_baseline(tmp_p
     assert point["verdict"] == "inconclusive"
 
 
-@pytest.mark.parametrize(
-    ("program", "param", "same_work", "other_work"),
-    [
-        ("tagmatch_latency -m 8:8", "any_source", "", "--any-source"),
-        ("halo_lowcost", "exchange", "", "--exchange persistent"),
-        ("partitioned --size 1M --mode multi", "arrivals", "", "--arrivals uniform"),
-        ("partitioned --size 1M --mode multi", "consume_ms", "", "--consume-ms 1"),
-        (
-            "partitioned --size 1M --mode multi --consume-ms 1",
-            "consume",
-            "",
-            "--consume partitions",
-        ),
-        ("tagmatch_order --messages 8", "together", "", "--together"),
-        ("mini_cg", "iterations", "", "--iterations 5"),
-        ("mini_cg", "send_after_join", "", "--send-after-join"),
-        ("mini_particles", "queues", "--queues threads", ""),
-    ],
-)
+# A program, a param that it gained later, and the options for the same and for other work.
+LATER_PARAMS = [
+    ("tagmatch_latency -m 8:8", "any_source", "", "--any-source"),
+    ("halo_lowcost", "exchange", "", "--exchange persistent"),
+    ("partitioned --size 1M --mode multi", "arrivals", "", "--arrivals uniform"),
+    ("partitioned --size 1M --mode multi", "consume_ms", "", "--consume-ms 1"),
+    ("partitioned --size 1M --mode multi", "consume", "", "--consume partitions"),
+    ("tagmatch_order --messages 8", "together", "", "--together"),
+    ("mini_cg", "iterations", "", "--iterations 5"),
+    ("mini_cg", "send_after_join", "", "--send-after-join"),
+    ("mini_particles", "queues", "--queues threads", ""),
+]
+
+
+@pytest.mark.parametrize(("program", "param", "same_work", "other_work"), LATER_PARAMS)
 def test_a_record_from_before_an_option_matches_only_the_same_work(
     tmp_path, program, param, same_work, other_work
 ):
@@ -129,7 +125,9 @@ def test_a_record_from_before_an_option_matches_only_the_same_work(
     descriptor, params = plan(same_work)
     same = write_launch(tmp_path / "same", name, descriptor, params)
     other = write_launch(tmp_path / "other", name, *plan(other_work))
-    earlier = {key: value for key, value in params.items() if key != param}
+    later = {row[1] for row in LATER_PARAMS if row[0] == program}
+    assert param in params
+    earlier = {key: value for key, value in params.items() if key not in later}
     without_param = write_launch(tmp_path / "earlier", name, None, earlier)
 
     def is_matched(a, b):
