@@ -1,78 +1,51 @@
-"""Prints the tables of docs/results.md, from the builds that scripts/test leaves in build/."""
+"""Tabulates a study's results for docs/results.md, and measures what no study can."""
 
 import argparse
 import sys
+from collections.abc import Callable
+from pathlib import Path
 
-from measuring import (
-    advice_scale,
-    calibration,
-    driver,
-    engines,
-    fingerprint,
-    gate,
-    halo,
-    league,
-    miniapps,
-    onesided,
-    partitioned,
-    probe,
-    profiler,
-    simulation,
-    tagmatch,
-    twins,
-)
-from measuring.launching import MeasurementError
-
-SECTIONS = {
-    "halo-paper": halo.compare_with_paper,
-    "probe-cost": probe.measure_cost,
-    "instructions": probe.count_instructions,
-    "engines": engines.measure_in_mpi,
-    "engine-in-ucx": league.measure_in_ucx,
-    "league": league.measure_league,
-    "simulator": engines.measure_in_simulator,
-    "queue-depth": tagmatch.measure_curves,
-    "fingerprint": fingerprint.count_right,
-    "fingerprint-busy": fingerprint.count_right_when_busy,
-    "harness-cost": tagmatch.measure_harness_cost,
-    "twins": twins.compare_with_osu,
-    "finepoints": partitioned.measure_finepoints,
-    "finepoints-native": partitioned.measure_against_native,
-    "finepoints-halo": partitioned.measure_halo,
-    "one-sided": onesided.compare_models,
-    "contexts": onesided.compare_contexts,
-    "one-sided-cost": onesided.measure_harness_cost,
-    "app-exchanges": miniapps.compare_exchanges,
-    "app-hints": miniapps.compare_engines,
-    "app-weak-scaling": miniapps.scale_weakly,
-    "app-growth": miniapps.grow_tenfold,
-    "tracing-cost": profiler.measure_tracing_cost,
-    "profile-cost": profiler.measure_cost,
-    "profile-memory": profiler.measure_memory,
-    "gate": gate.pass_quickly,
-    "gate-planted": gate.find_planted_slowdown,
-    "gate-pairing": gate.compare_pairings,
-    "simulated-depth": simulation.compare_with_probes,
-    "remedies": simulation.apply_remedies,
-    "advice-speed": advice_scale.measure_speed,
-    "calibration": calibration.simulate_verdicts,
-    "driver-speed": driver.measure_speed,
-}
+from matchbench.errors import InputError
+from measuring import advice_speed, calibration, driver_speed, table, tracing_cost, twins
+from measuring.common import MeasurementError
 
 
-def main() -> None:
+def make_parser() -> argparse.ArgumentParser:
+    """Each section's arguments are the parameters of its function."""
     parser = argparse.ArgumentParser(prog="scripts/measure", description=__doc__)
-    parser.add_argument("sections", nargs="+", choices=SECTIONS)
-    parser.add_argument("--launches", type=int, default=20, help="of each arm (default 20)")
-    arguments = parser.parse_args()
-    if arguments.launches < 6:
-        parser.error("a 95% interval needs at least 6 launches")
+    sections = parser.add_subparsers(required=True)
+
+    def add(name: str, function: Callable[..., None]) -> argparse.ArgumentParser:
+        section = sections.add_parser(name, help=function.__doc__, description=function.__doc__)
+        section.set_defaults(function=function)
+        return section
+
+    section = add("table", table.print_figures)
+    section.add_argument("folder", type=Path, help="the --out of matchbench run")
+    section.add_argument("figures", nargs="+", help="metrics, observed values, or launch_seconds")
+    section.add_argument(
+        "--over",
+        action="append",
+        default=[],
+        metavar="NAME=VALUE",
+        help="the baseline: a variant, benchmark, figure or param. Of several, the first that fits",
+    )
+    section = add("twins", twins.compare_with_osu)
+    section.add_argument("osu", type=Path, help="the folder of OSU's programs")
+    section.add_argument("ours", type=Path, help="the folder of ours, such as build/bin")
+    section.add_argument("--launches", type=int, default=10)
+    section = add("tracing-cost", tracing_cost.measure)
+    section.add_argument("--launches", type=int, default=30)
+    section.add_argument("program", nargs="+", help="with its arguments, after --")
+    add("advice-speed", advice_speed.measure).add_argument("profile", type=Path)
+    add("driver-speed", driver_speed.measure)
+    add("calibration", calibration.simulate_verdicts)
+    return parser
+
+
+if __name__ == "__main__":
+    arguments = vars(make_parser().parse_args())
     try:
-        for name in arguments.sections:
-            print(f"\n## {name}\n", flush=True)
-            SECTIONS[name](arguments.launches)
-    except MeasurementError as error:
+        arguments.pop("function")(**arguments)
+    except (MeasurementError, InputError, OSError) as error:
         sys.exit(f"scripts/measure: {error}")
-
-
-main()

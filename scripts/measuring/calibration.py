@@ -7,7 +7,7 @@ import numpy as np
 
 from matchbench.analysis.effects import Effect, Figure, find_effect
 from matchbench.analysis.intervals import Values
-from measuring.launching import print_table
+from measuring.common import print_table
 
 POINTS = 100
 TOLERANCE = 0.05
@@ -50,7 +50,8 @@ def simulate(shifts: list[float], setting: Setting, comparisons: int) -> Counter
     return outcomes
 
 
-def simulate_verdicts(_launches: int) -> None:
+def simulate_verdicts() -> None:
+    """Simulates how often compare passes and raises an alarm."""
     # Each has its points' shifts, its noise, a number of comparisons, and the outcomes to report.
     scenarios = {
         "1 point exactly 5% slower": ([TOLERANCE], 0.03, 1000, ["pass", "alarm"]),

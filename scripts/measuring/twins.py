@@ -1,6 +1,6 @@
 """The tagmatch programs against OSU's own, with default flags.
 
-OSU_PROGRAMS names a folder of OSU's programs, built with Open MPI and -DFLOAT_PRECISION=4.
+A study's outside commands cannot take turns, and separate launches are too noisy to show 3%.
 """
 
 import os
@@ -15,19 +15,11 @@ from pathlib import Path
 
 from matchbench.reading.folders import load_results
 from matchbench.reading.osu import TWINS
-from measuring.launching import (
-    BUILD,
-    LIMIT_SECONDS,
-    SHELL,
-    UNPATCHED,
-    MeasurementError,
-    print_table,
-    ratio,
-    run,
-)
+from measuring.common import MeasurementError, print_table, spell_ratio
 
 RANKS = 2
 POLL_SECONDS = 1
+LIMIT_SECONDS = 1800
 BANDS = {"1 to 256 B": (1, 256), "To 8 KiB": (512, 8192), "Larger": (16384, 4 << 20)}
 Sweep = dict[int, float]  # the figure for each size
 
@@ -38,7 +30,8 @@ class SteppedJob:
     def __init__(self, program: Path, shim: Path, cleanup: ExitStack) -> None:
         folder = Path(cleanup.enter_context(tempfile.TemporaryDirectory()))
         self._results = folder / "rows"
-        words, call = [str(program)], "MPI_Comm_split" if "mbw" in program.name else "MPI_Barrier"
+        words = [str(program.resolve())]
+        call = "MPI_Comm_split" if "mbw" in program.name else "MPI_Barrier"
         if program.name.endswith("_mt") and len(os.sched_getaffinity(0)) <= RANKS:
             words += ["-t", "1:1"]  # two receivers that poll on one CPU take milliseconds a message
         if not program.name.endswith("_bw"):
@@ -47,12 +40,12 @@ class SteppedJob:
             self._results, call = folder / "records", "MPI_Comm_dup_with_info"
             words.append(f"--json={self._results}")
         self._go, self._done = (self._make_pipe(folder / name, cleanup) for name in ("go", "done"))
-        launcher = [UNPATCHED.launcher, "-np", str(RANKS), "--timeout", str(LIMIT_SECONDS), "env"]
+        launcher = ["mpirun", "-np", str(RANKS), "--timeout", str(LIMIT_SECONDS), "env"]
         launcher += [f"LD_PRELOAD={shim}", f"TURN_AT={call}"]
         launcher += [f"TURN_GO={folder}/go", f"TURN_DONE={folder}/done"]
         with (folder / "rows").open("w") as rows:
             self._process = subprocess.Popen(
-                [*launcher, *words], env=SHELL, stdin=subprocess.DEVNULL, stdout=rows
+                [*launcher, *words], stdin=subprocess.DEVNULL, stdout=rows
             )
         cleanup.callback(self._process.terminate)
 
@@ -98,29 +91,30 @@ def sweep_in_turns(programs: Mapping[str, Path], shim: Path, seed: int) -> dict[
         return {name: job.read_sweep() for name, job in jobs.items()}
 
 
-def _find_ratio(rounds: list[dict[str, Sweep]], arm: str, low: int, high: int) -> str:
+def _find_ratio(rounds: list[dict[str, Sweep]], side: str, low: int, high: int) -> str:
     """A launch counts as the median of its ratios at those sizes."""
     ratios = [
         statistics.median(
-            sweeps[arm][size] / osu for size, osu in sweeps["osu"].items() if low <= size <= high
+            sweeps[side][size] / osu for size, osu in sweeps["osu"].items() if low <= size <= high
         )
         for sweeps in rounds
     ]
-    return ratio(ratios, [1] * len(ratios))
+    return spell_ratio(ratios)
 
 
-def compare_with_osu(launches: int) -> None:
-    home, rows = Path(os.environ.get("OSU_PROGRAMS", os.devnull)).resolve(), []
-    twins = {osu: ours for osu, ours in TWINS.items() if (home / osu).is_file()}
+def compare_with_osu(osu: Path, ours: Path, launches: int) -> None:
+    """Sets each tagmatch program against its OSU twin, and that against itself."""
+    twins = {theirs: twin for theirs, twin in TWINS.items() if (osu / theirs).is_file()}
     if not twins:
-        raise MeasurementError("set OSU_PROGRAMS to a folder with osu_latency or its like")
+        raise MeasurementError(f"{osu} has neither osu_latency nor another program with a twin")
+    rows = []
     with tempfile.TemporaryDirectory() as folder:
         shim, source = Path(folder) / "shim.so", Path(__file__).with_name("turns_shim.c")
-        run(UNPATCHED, ["mpicc.openmpi", "-O2", "-shared", "-fPIC", "-o", str(shim), str(source)])
-        for osu, ours in twins.items():
-            programs = {"osu": home / osu, "again": home / osu, "ours": BUILD / "ci/bin" / ours}
+        subprocess.run(["mpicc", "-O2", "-shared", "-fPIC", "-o", shim, source], check=True)
+        for theirs, twin in twins.items():
+            programs = {"osu": osu / theirs, "again": osu / theirs, "ours": ours / twin}
             rounds = [sweep_in_turns(programs, shim, seed) for seed in range(launches)]
-            for arm, name in [("ours", ours), ("again", osu)]:
-                bands = [_find_ratio(rounds, arm, *band) for band in BANDS.values()]
+            for side, name in [("ours", twin), ("again", theirs)]:
+                bands = [_find_ratio(rounds, side, *band) for band in BANDS.values()]
                 rows.append([f"`{name}`", *bands])
     print_table(["Over OSU's program", *BANDS], rows)

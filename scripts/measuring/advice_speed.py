@@ -1,20 +1,18 @@
 """How long advise takes on 10,000 ranks. The profiles are a real one's, copied for every rank."""
 
 import json
+import shutil
 import tempfile
-import time
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
+# No command writes a trace, so copying one takes the driver's knowledge of its layout.
 from matchbench.profiling.layout import find_constant, find_structure
-from measuring.launching import MPICH, PROBED, Stack, print_table, run, typical
-from measuring.simulation import DRIVER, record
+from measuring.common import MeasurementError, time_matchbench
 
 RANKS = 10_000
-MANY_COMMUNICATORS = "-np 2 tests/traced communicators 200 1"
-DEEP_QUEUE = "-np 2 tests/traced reversed 1000 1"
 # The three words of mb_call_t. In a new communicator's record, the last is its identity.
 CALL = np.dtype([("time", "u8"), ("kind", "u1"), ("rest", "V7"), ("last", "u8")])
 
@@ -48,6 +46,8 @@ def _copy_trace(data: bytes, first_rank: int, folder: Path) -> None:
 def _enlarge(folder: Path) -> None:
     document = json.loads((folder / "profile.json").read_text())
     pair, processes = document["processes"], []
+    if len(pair) != 2:
+        raise MeasurementError(f"the profile must have 2 ranks, and has {len(pair)}")
     for first_rank, process in enumerate(pair):
         if process["calls"]:
             _copy_trace((folder / process["calls"]["path"]).read_bytes(), first_rank, folder)
@@ -58,26 +58,9 @@ def _enlarge(folder: Path) -> None:
     (folder / "profile.json").write_text(json.dumps(document | {"processes": processes}))
 
 
-def _measure(stack: Stack, program: str, options: list[str], launches: int) -> list[str]:
+def measure(profile: Path) -> None:
+    """Times advise on a profile of 2 ranks that is copied to 10,000."""
     with tempfile.TemporaryDirectory() as folder:
-        record(stack, program, folder, *options)
+        shutil.copytree(profile, folder, dirs_exist_ok=True)
         _enlarge(Path(folder))
-        seconds = []
-        for _ in range(launches):
-            started = time.monotonic()
-            output = run(stack, [*DRIVER, "advise", folder, "--json=-"])
-            seconds.append(time.monotonic() - started)
-        size = sum(path.stat().st_size for path in Path(folder).rglob("*"))
-    advice = json.loads(output.splitlines()[0])
-    return [f"{size >> 20:,}", advice["verdict"], str(len(advice["remedies"])), typical(seconds)]
-
-
-def measure_speed(launches: int) -> None:
-    profiles = {
-        "The ob1 probe, 12 communicators": (PROBED, MANY_COMMUNICATORS, []),
-        "The ob1 probe, a deep queue": (PROBED, DEEP_QUEUE, []),
-        "The same with `--trace`": (PROBED, DEEP_QUEUE, ["--trace"]),
-        "MPICH with `--trace`, a deep queue": (MPICH, DEEP_QUEUE, ["--trace"]),
-    }
-    rows = [[name, *_measure(*profile, launches)] for name, profile in profiles.items()]
-    print_table(["Profile", "MiB", "Verdict", "Remedies", "`advise`, s"], rows)
+        print(f"advise takes {time_matchbench('advise', folder)} s on {RANKS:,} ranks")

@@ -1,14 +1,12 @@
 """How fast the driver reads results."""
 
 import json
-import sys
 import tempfile
-import time
 from pathlib import Path
 
 import numpy as np
 
-from measuring.launching import UNPATCHED, print_table, run, typical
+from measuring.common import print_table, time_matchbench
 
 POINTS = 100
 
@@ -33,20 +31,12 @@ def write_study(folder: Path, launches: int, trials: int) -> None:
             (folder / variant / f"{number}.jsonl").write_text(text)
 
 
-def time_command(command: str, folder: Path) -> str:
-    seconds = []
-    for _ in range(3):
-        started = time.monotonic()
-        run(UNPATCHED, [sys.executable, "-m", "matchbench", command, str(folder)])
-        seconds.append(time.monotonic() - started)
-    return typical(seconds)
-
-
-def measure_speed(_launches: int) -> None:
+def measure() -> None:
+    """Times compare and report on synthetic results."""
     rows = []
     for launches in (25, 50, 100):
         with tempfile.TemporaryDirectory() as name:
             write_study(Path(name), launches, trials=100)
-            times = [time_command(command, Path(name)) for command in ("compare", "report")]
+            times = [time_matchbench(command, name) for command in ("compare", "report")]
             rows.append([f"{2 * POINTS * launches * 100:,}", f"{2 * POINTS * launches:,}", *times])
     print_table(["Samples", "Files", "`compare`, s", "`report`, s"], rows)
