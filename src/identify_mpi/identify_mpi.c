@@ -26,7 +26,8 @@ static void print_library(void) {
     int length;
     MPI_Get_library_version(version, &length);
     Dl_info library;
-    void *function = dlsym(RTLD_DEFAULT, "PMPI_Init");
+    /* Not PMPI_Init, which a preloaded profiler may define, as ours does. */
+    void *function = dlsym(RTLD_DEFAULT, "PMPI_Get_library_version");
     int is_shared = function != NULL && dladdr(function, &library) != 0;
     printf("identify_mpi\t%s\n%s\n", is_shared ? library.dli_fname : "", version);
 }

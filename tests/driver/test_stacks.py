@@ -146,6 +146,13 @@ def test_a_command_of_another_mpi_is_refused(tmp_path):
     assert_refused(run_study(tmp_path, text), "matchbench", 77, "mini_cg is linked to", "mpich")
 
 
+def test_a_preloaded_profiler_is_not_taken_for_the_mpi(tmp_path):
+    text = COMMAND.replace('"true"', f'"{BUILD}/ci/bin/mini_cg"')
+    text += f'[env]\nLD_PRELOAD = "{BUILD}/ci/lib/libmatchbench_pmpi.so"\n'
+    result = run_study(tmp_path, text, "--dry-run")
+    assert result.code == 0 and "mini_cg" in result.out, result.err
+
+
 def test_a_variants_own_binding_replaces_the_drivers():
     layout, extra = Layout(2, True, 1, 8, []), ["--bind-to", "socket"]
     words = make_launcher("Open MPI 5.0.11").spell(layout, {}, extra)
