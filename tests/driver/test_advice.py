@@ -47,13 +47,29 @@ def test_the_advice_follows_the_depth(tmp_path, command, verdict):
     assert found["votes"]["search-time"]["verdict"] == verdict
 
 
+@pytest.mark.parametrize(
+    ("command", "verdict"),
+    [
+        ("tagmatch_order --order reverse --messages 8192 --trials 2", "switch"),
+        ("tagmatch_order --order burst --messages 8192 --trials 2", "no gain"),
+    ],
+)
 @pytest.mark.slow
-def test_verify_runs_both_engines_and_the_printed_line_works(tmp_path):
-    command = "tagmatch_order --order reverse --messages 512 --trials 1 --warmup 0 --engine list"
+def test_the_advice_follows_the_times_of_a_live_run(tmp_path, command, verdict):
+    profile_benchmark(tmp_path, command, "--trace")
+    found = advise(tmp_path)
+    assert (found["verdict"], found["source"]) == (verdict, "measured")
+    assert found["votes"]["replay"]["verdict"] == verdict
+    assert found["votes"]["search-time"]["verdict"] == verdict
+
+
+@pytest.mark.exclusive
+def test_verify_confirms_a_real_gain_and_the_printed_line_works(tmp_path):
+    command = "tagmatch_order --order reverse --messages 16384 --trials 1 --warmup 0 --engine list"
     profile_benchmark(tmp_path, f"{command} --json {tmp_path}/runs.txt")
-    plant_times(tmp_path)
     result = drive("advise", tmp_path, "--verify", "--pairs", 6)
     assert "Advice: switch" in result.out and "(measured; 95% interval" in result.out
+    assert result.code == 0 and "agrees with the advice" in result.out, result.out
     (line,) = (line for line in result.out.splitlines() if "match_engine=auto mpirun" in line)
     assert profile(tmp_path / "again", ["sh", "-c", line])[0].code == 0
     records = map(json.loads, (tmp_path / "runs.txt").read_text().splitlines())

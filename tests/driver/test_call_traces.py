@@ -263,15 +263,18 @@ def test_a_replay_needs_far_less_memory_than_its_traces_take(tmp_path):
 def test_a_new_user_needs_only_profile_and_advise(tmp_path):
     env = {"MATCHBENCH_CACHE": str(tmp_path / "cache")}
     result = matchbench(
-        "profile", "--out", tmp_path, "--trace", "--", *ON_MPICH, "iprobe", 400, 1, env=env
+        "profile", "--out", tmp_path, "--trace", "--", *ON_MPICH, "iprobe", 8000, 1, env=env
     )
     assert result.code == 0, result.err
-    said = json.loads(matchbench("advise", tmp_path, "--json", "-", env=env).out)
-    # The verdict depends on this machine's speed. The count needs only a fingerprint.
-    if said["entries_examined"] is None:
+    for _ in range(4):  # each takes a new fingerprint, until one is settled
+        said = json.loads(matchbench("advise", tmp_path, "--json", "-", env=env).out)
+        if said["entries_examined"] is not None:
+            break
         assert said["verdict"] == "abstain" and "quieter machine" in said["reason"]
-    else:
-        assert said["entries_examined"] == 2 * (200 * 201 + 200)
+    assert (said["verdict"], said["source"]) == ("restructure", "simulated")
+    assert said["entries_examined"] == 2 * (4000 * 4001 + 4000)
+    assert said["remedies"][0]["name"] == "order"
+    assert said["call_sites"][0]["place"].startswith("traced.c:")
 
 
 def test_a_simulated_gain_near_the_bar_is_not_called_none(tmp_path):
