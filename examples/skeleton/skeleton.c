@@ -68,6 +68,7 @@ static const mb_option_t options[] = {
  *     higher_is_better  otherwise lower is
  *     main              a headline figure; comparisons give it a verdict unless it is a "ratio"
  *     gate              MB_GATE_ALWAYS or MB_GATE_NEVER overrules that
+ *     floor             a change smaller than this, in its own unit, does not matter
  *     plotted           draw it even without a verdict
  *     ideal_fact        the fact that holds its best possible value, drawn as a reference
  *     needs_probe       it is marked unavailable, and never zero, below this level of the probe

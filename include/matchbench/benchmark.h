@@ -54,6 +54,7 @@ typedef struct {
     bool plotted;           /* even without a verdict; gated metrics always are */
     const char *ideal_fact; /* the fact that holds its best possible value, drawn as a reference */
     mb_replay_figure_t from_replay; /* what stands in for it, labelled simulated, with no probe */
+    double floor; /* in its own unit: a change smaller than this does not matter */
 } mb_metric_t;
 
 /* A param that no option gives, because a step adds it to c->params. */
@@ -161,6 +162,7 @@ typedef struct {
     int usual_ranks;                /* where neither the case nor the user says; 0 for 2 */
     /* Where validate drops a param that does not apply, a sweep runs that case only once. */
     bool skips_repeats;
+    bool measures_once; /* a launch has only one sample to give, so --trials must be 1 */
 } mb_benchmark_t;
 
 /* Returns the exit code. */

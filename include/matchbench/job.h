@@ -22,4 +22,15 @@ _Noreturn void mb_abandon(mb_status_t status, const char *reason);
 /* The most bytes that this process has had resident. */
 uint64_t mb_find_peak_memory(void);
 
+/*
+ * What it cost this rank to start MPI: MPI_Init_thread and the harness's first collectives, which
+ * count because libraries connect lazily. It is taken once, before any case or wait for a turn.
+ */
+typedef struct {
+    uint64_t nanoseconds;
+    uint64_t peak_bytes; /* resident, up to the end of that time; 0 where unknown */
+} mb_startup_t;
+
+mb_startup_t mb_job_startup(void);
+
 #endif

@@ -122,6 +122,11 @@ mb_status_t mb_command_parse(mb_command_t *command, const mb_benchmark_t *benchm
     MB_TRY(mb_options_parse(command->sets, MB_SET_COUNT, argc, argv, error));
     MB_TRY(read_probe_variables(&command->sets[MB_SET_MATCHING], error));
     store_settings(command, 0, &command->settings);
+    if (benchmark->measures_once && command->settings.trials != 1) {
+        return MB_FAIL(
+            error, MB_BAD_INPUT,
+            "--trials must be 1, because a launch gives one sample; launch it again for more");
+    }
     command->plans_a_job = was_given(&command->sets[MB_SET_GENERAL], plan_ranks_option);
     if (command->plans_a_job && !command->settings.plan) {
         return MB_FAIL(error, MB_BAD_INPUT,

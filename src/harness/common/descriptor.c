@@ -1,5 +1,6 @@
 #include "harness/common/descriptor.h"
 
+#include <math.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -28,6 +29,10 @@ static mb_status_t check_tables(const mb_benchmark_t *benchmark, mb_error_t *err
         }
         if (benchmark->metrics[i].unit == NULL) {
             return MB_FAIL(error, MB_FAILED, "its metric %s has no unit",
+                           benchmark->metrics[i].name);
+        }
+        if (!isfinite(benchmark->metrics[i].floor) || benchmark->metrics[i].floor < 0) {
+            return MB_FAIL(error, MB_FAILED, "its metric %s needs a finite floor of 0 or more",
                            benchmark->metrics[i].name);
         }
     }
@@ -140,13 +145,14 @@ static bool is_gated(const mb_metric_t *metric) {
 json_t *mb_descriptor_describe_metric(const mb_metric_t *metric) {
     static const char *const replay_figures[] = {NULL, "entries", "entries_over_ideal",
                                                  "max_depth"};
-    return json_pack("{ss ss ss ss sb sb sb ss ss* ss*}", "title",
+    return json_pack("{ss ss ss ss sb sb sb ss ss* ss* so*}", "title",
                      metric->title != NULL ? metric->title : metric->name, "unit", metric->unit,
                      "better", metric->higher_is_better ? "higher" : "lower", "source",
                      metric->simulated ? "simulated" : "measured", "main", metric->main, "gated",
                      is_gated(metric), "plotted", is_gated(metric) || metric->plotted,
                      "needs_probe", mb_probe_level_names[metric->needs_probe], "ideal_fact",
-                     metric->ideal_fact, "from_replay", replay_figures[metric->from_replay]);
+                     metric->ideal_fact, "from_replay", replay_figures[metric->from_replay],
+                     "floor", metric->floor > 0 ? mb_json_number(metric->floor) : NULL);
 }
 
 int mb_descriptor_find_usual_ranks(const mb_benchmark_t *benchmark) {

@@ -4,6 +4,7 @@
 #include <signal.h>
 #include <stdlib.h>
 #include <string.h>
+#include <time.h>
 #include <unistd.h>
 
 #include "harness/common/abort.h"
@@ -30,7 +31,15 @@ static void on_mpi_error(MPI_Comm *comm, int *code, ...) {
     mb_job_fail_on(*code);
 }
 
+/* MPI_Wtime may not be called before MPI has started. */
+static uint64_t read_nanoseconds(void) {
+    struct timespec now = {0, 0};
+    clock_gettime(CLOCK_MONOTONIC, &now);
+    return (uint64_t)now.tv_sec * 1000000000 + (uint64_t)now.tv_nsec;
+}
+
 void mb_job_start(bool threaded) {
+    uint64_t began = read_nanoseconds();
     MPI_Init_thread(NULL, NULL, threaded ? MPI_THREAD_MULTIPLE : MPI_THREAD_SINGLE,
                     &mb_job.thread_level);
     MPI_Comm_rank(MPI_COMM_WORLD, &mb_job.rank);
@@ -48,6 +57,12 @@ void mb_job_start(bool threaded) {
         mb_job.thread_level == MPI_THREAD_MULTIPLE     ? MB_THREADS_MULTIPLE
         : mb_job.thread_level == MPI_THREAD_SERIALIZED ? MB_THREADS_SERIALIZED
                                                        : MB_THREADS_FUNNELED);
+    mb_job.startup.nanoseconds = read_nanoseconds() - began;
+    mb_job.startup.peak_bytes = mb_find_peak_memory();
+}
+
+mb_startup_t mb_job_startup(void) {
+    return mb_job.startup;
 }
 
 void mb_job_start_runtime(const mb_runtime_t *runtime, json_t *environment) {

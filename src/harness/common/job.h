@@ -17,6 +17,7 @@ typedef struct {
     const mb_runtime_t *runtime; /* once it has started */
     MPI_Comm control;
     MPI_Comm host; /* the ranks that share this one's memory */
+    mb_startup_t startup;
 } mb_job_t;
 
 extern mb_job_t mb_job;

@@ -1,0 +1,1 @@
+mb_add_benchmark(mpi_startup mpi_startup.c)
