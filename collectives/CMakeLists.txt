@@ -1,1 +1,1 @@
-mb_add_benchmark(collective_latency collective_latency.c LIBRARIES mb_osu)
+mb_add_benchmark(collective_latency collective_latency.c operations.c LIBRARIES mb_osu)
