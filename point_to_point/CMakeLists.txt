@@ -1,4 +1,5 @@
 mb_add_benchmark(msgrate msgrate.c LIBRARIES mb_smb)
-foreach(name tagmatch_flood tagmatch_order tagmatch_rate_mt)
+mb_add_benchmark(datatype_latency datatype_latency.c layouts.c LIBRARIES mb_osu)
+foreach(name ordering_check tagmatch_flood tagmatch_order tagmatch_rate_mt)
   mb_add_benchmark(${name} ${name}.c)
 endforeach()

@@ -11,24 +11,32 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "../../point_to_point/ordering_rule.h"
 #include "matchbench/statistics.h"
 
-enum { STEPS = 1500, TAGS = 24, FENCE_TAG = TAGS, NONE = -1, WORDS = 4096 };
+enum { STEPS = 1500, TAGS = 24, FENCE_TAG = TAGS, WORDS = 4096 };
 
 typedef struct {
-    int source, tag;
-    int id; /* of a message: its own; of a receive: the one that it must get, or NONE */
-    bool waiting, persistent;
+    envelope_t envelope;
+    int id; /* the position of the message that it must get, or NO_MESSAGE */
+    bool persistent;
     MPI_Request request;
     int *buffer;
-} entry_t;
+} receive_t;
+
+typedef struct {
+    MPI_Request request;
+    int *buffer;
+} send_t;
 
 typedef struct {
     MPI_Comm comm, control;
     int rank, ranks, first_tag;
     bool wild, planted;
     mb_random_t random;
-    entry_t receives[STEPS], messages[STEPS];
+    receive_t receives[STEPS];
+    envelope_t messages[STEPS];
+    send_t sends[STEPS]; /* of those messages */
     int receive_count, message_count;
 } script_t;
 
@@ -43,45 +51,39 @@ static int draw(script_t *script, int bound) {
     return (int)mb_random_below(&script->random, (uint32_t)bound);
 }
 
-static bool accepts(const entry_t *receive, const entry_t *message) {
-    return (receive->source == MPI_ANY_SOURCE || receive->source == message->source) &&
-           (receive->tag == MPI_ANY_TAG || receive->tag == message->tag);
-}
-
-static entry_t *find_message(script_t *script, const entry_t *receive) {
-    for (int i = 0; i < script->message_count; i++) {
-        int at = script->planted ? script->message_count - 1 - i : i;
-        if (script->messages[at].waiting && accepts(receive, &script->messages[at])) {
-            return &script->messages[at];
+/* The planted bug takes the newest message. */
+static int find_message(const script_t *script, envelope_t receive) {
+    for (int id = script->message_count - 1; script->planted && id >= 0; id--) {
+        if (can_match(receive, script->messages[id])) {
+            return id;
         }
     }
-    return NULL;
+    return find_oldest_match(script->messages, script->message_count, receive);
 }
 
 /* Rank 0 goes on only when the message is in its queues, so arrivals have one known order. */
 static void send_one(script_t *script) {
-    entry_t *message = &script->messages[script->message_count];
-    *message = (entry_t){.source = 1 + draw(script, script->ranks - 1),
-                         .waiting = true,
-                         .id = script->message_count++,
-                         .request = MPI_REQUEST_NULL};
+    int id = script->message_count++;
+    envelope_t *message = &script->messages[id];
+    send_t *send = &script->sends[id];
+    *message = (envelope_t){.source = 1 + draw(script, script->ranks - 1), .waiting = true};
+    *send = (send_t){.request = MPI_REQUEST_NULL};
     message->tag = script->first_tag + draw(script, TAGS);
     int words = draw(script, 10) == 0 ? WORDS : 1; /* large ones use the rendezvous protocol */
     MPI_Barrier(script->control);
     if (script->rank == message->source) {
-        message->buffer = calloc(WORDS, sizeof(int));
-        message->buffer[0] = message->id;
-        MPI_Isend(message->buffer, words, MPI_INT, 0, message->tag, script->comm,
-                  &message->request);
+        send->buffer = calloc(WORDS, sizeof(int));
+        send->buffer[0] = id;
+        MPI_Isend(send->buffer, words, MPI_INT, 0, message->tag, script->comm, &send->request);
         MPI_Send(NULL, 0, MPI_INT, 0, FENCE_TAG, script->control);
     } else if (script->rank == 0) {
         MPI_Recv(NULL, 0, MPI_INT, message->source, FENCE_TAG, script->control, MPI_STATUS_IGNORE);
     }
     for (int i = 0; message->waiting && i < script->receive_count; i++) {
-        entry_t *receive = &script->receives[i];
-        if (receive->waiting && accepts(receive, message)) {
-            receive->id = message->id;
-            receive->waiting = message->waiting = false;
+        receive_t *receive = &script->receives[i];
+        if (can_match(receive->envelope, *message)) {
+            receive->id = id;
+            receive->envelope.waiting = message->waiting = false;
         }
     }
     if (script->rank == 0 && message->waiting) {
@@ -90,31 +92,27 @@ static void send_one(script_t *script) {
 }
 
 /* MPI leaves open which source a wildcard takes, so one is used only where there is no choice. */
-static entry_t draw_receive(script_t *script) {
-    entry_t receive = {.source = 1 + draw(script, script->ranks - 1), .id = NONE, .waiting = true};
+static envelope_t draw_receive(script_t *script) {
+    envelope_t receive = {.source = 1 + draw(script, script->ranks - 1), .waiting = true};
     receive.tag = script->first_tag + draw(script, TAGS);
     if (script->wild && draw(script, 6) == 0) {
         receive.tag = MPI_ANY_TAG;
     }
-    entry_t from_any = receive;
-    from_any.source = MPI_ANY_SOURCE;
-    bool has_choice = false;
-    for (entry_t *message = script->messages; message < script->messages + script->message_count;
-         message++) {
-        has_choice |=
-            message->waiting && message->source != receive.source && accepts(&from_any, message);
+    if (script->wild && !has_rival_source(script->messages, script->message_count, receive) &&
+        draw(script, 4) == 0) {
+        receive.source = MPI_ANY_SOURCE;
     }
-    return script->wild && !has_choice && draw(script, 4) == 0 ? from_any : receive;
+    return receive;
 }
 
 static void receive_one(script_t *script) {
-    entry_t *receive = &script->receives[script->receive_count++];
-    *receive = draw_receive(script);
-    entry_t *message = find_message(script, receive);
+    receive_t *receive = &script->receives[script->receive_count++];
+    envelope_t wanted = draw_receive(script);
+    *receive = (receive_t){.envelope = wanted, .id = find_message(script, wanted)};
+    envelope_t *message = receive->id == NO_MESSAGE ? NULL : &script->messages[receive->id];
     int style = draw(script, 4), found = 0;
     if (message != NULL) {
-        receive->id = message->id;
-        receive->waiting = message->waiting = false;
+        receive->envelope.waiting = message->waiting = false;
     }
     if (script->rank != 0) {
         return;
@@ -123,58 +121,60 @@ static void receive_one(script_t *script) {
     MPI_Status status;
     receive->buffer = calloc(WORDS, sizeof(int));
     if (style == 0) {
-        MPI_Improbe(receive->source, receive->tag, script->comm, &found, &handle, &status);
+        MPI_Improbe(wanted.source, wanted.tag, script->comm, &found, &handle, &status);
     } else {
-        MPI_Iprobe(receive->source, receive->tag, script->comm, &found, &status);
+        MPI_Iprobe(wanted.source, wanted.tag, script->comm, &found, &status);
     }
     check(found == (message != NULL), "a probe disagrees on whether there is a message");
     check(message == NULL || status.MPI_TAG == message->tag, "a probe found the wrong message");
     if (style == 0 && found) {
         MPI_Imrecv(receive->buffer, WORDS, MPI_INT, &handle, &receive->request);
     } else if (style == 1) {
-        MPI_Recv_init(receive->buffer, WORDS, MPI_INT, receive->source, receive->tag, script->comm,
+        MPI_Recv_init(receive->buffer, WORDS, MPI_INT, wanted.source, wanted.tag, script->comm,
                       &receive->request);
         MPI_Start(&receive->request);
         receive->persistent = true;
     } else {
-        MPI_Irecv(receive->buffer, WORDS, MPI_INT, receive->source, receive->tag, script->comm,
+        MPI_Irecv(receive->buffer, WORDS, MPI_INT, wanted.source, wanted.tag, script->comm,
                   &receive->request);
     }
 }
 
-static void cancel(script_t *script, entry_t *receive) {
-    if (receive->waiting && script->rank == 0) {
+static void cancel(script_t *script, receive_t *receive) {
+    if (receive->envelope.waiting && script->rank == 0) {
         MPI_Cancel(&receive->request);
     }
-    receive->waiting = false;
+    receive->envelope.waiting = false;
 }
 
 static void finish(script_t *script) {
     MPI_Barrier(script->control);
-    for (entry_t *receive = script->receives;
+    for (receive_t *receive = script->receives;
          script->rank == 0 && receive < script->receives + script->receive_count; receive++) {
         MPI_Status status;
         int cancelled;
         cancel(script, receive);
         MPI_Wait(&receive->request, &status);
         MPI_Test_cancelled(&status, &cancelled);
-        check(receive->id == NONE ? cancelled : !cancelled && receive->buffer[0] == receive->id,
+        check(receive->id == NO_MESSAGE ? cancelled
+                                        : !cancelled && receive->buffer[0] == receive->id,
               "a receive got the wrong message");
         if (receive->persistent) {
             MPI_Request_free(&receive->request);
         }
         free(receive->buffer);
     }
-    for (entry_t *message = script->messages; message < script->messages + script->message_count;
-         message++) {
+    for (int id = 0; id < script->message_count; id++) {
+        const envelope_t *message = &script->messages[id];
+        send_t *send = &script->sends[id];
         int buffer[WORDS];
         if (script->rank == 0 && message->waiting) {
             MPI_Recv(buffer, WORDS, MPI_INT, message->source, message->tag, script->comm,
                      MPI_STATUS_IGNORE);
-            check(buffer[0] == message->id, "a receive got the wrong message");
+            check(buffer[0] == id, "a receive got the wrong message");
         }
-        MPI_Wait(&message->request, MPI_STATUS_IGNORE);
-        free(message->buffer);
+        MPI_Wait(&send->request, MPI_STATUS_IGNORE);
+        free(send->buffer);
     }
 }
 
