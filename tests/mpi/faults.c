@@ -65,6 +65,7 @@ static send_t damage(send_t send, MPI_Datatype type) {
     static atomic_int sends_seen;
     send.count = send.count > 0 && loses_message(type) ? 0 : send.count;
     send.tag ^= is_planted("swap_parts") && type == MPI_DOUBLE;
+    send.count = is_planted("empty_datatype") && is_derived(type) ? 0 : send.count;
     const char *size = getenv("FAULT_SIZE");
     if (!is_bytes(type) || (size != NULL && strtol(size, NULL, 10) != send.count)) {
         return send;
@@ -142,6 +143,109 @@ int MPI_Alltoall(const void *sendbuf, int sendcount, MPI_Datatype sendtype, void
     int code = PMPI_Alltoall(sendbuf, sendcount, sendtype, recvbuf, recvcount, recvtype, comm);
     spoil_collective((char *)recvbuf + recvcount, recvtype);
     return code;
+}
+
+int MPI_Reduce(const void *sendbuf, void *recvbuf, int count, MPI_Datatype datatype, MPI_Op op,
+               int root, MPI_Comm comm) {
+    int rank, code = PMPI_Reduce(sendbuf, recvbuf, count, datatype, op, root, comm);
+    PMPI_Comm_rank(comm, &rank);
+    if (rank == root) {
+        spoil_collective(recvbuf, datatype);
+    }
+    return code;
+}
+
+int MPI_Allgather(const void *sendbuf, int sendcount, MPI_Datatype sendtype, void *recvbuf,
+                  int recvcount, MPI_Datatype recvtype, MPI_Comm comm) {
+    int code = PMPI_Allgather(sendbuf, sendcount, sendtype, recvbuf, recvcount, recvtype, comm);
+    spoil_collective((char *)recvbuf + recvcount, recvtype);
+    return code;
+}
+
+int MPI_Neighbor_alltoall(const void *sendbuf, int sendcount, MPI_Datatype sendtype, void *recvbuf,
+                          int recvcount, MPI_Datatype recvtype, MPI_Comm comm) {
+    int code =
+        PMPI_Neighbor_alltoall(sendbuf, sendcount, sendtype, recvbuf, recvcount, recvtype, comm);
+    char *first = recvbuf, *second = first + recvcount;
+    spoil_collective(second, recvtype);
+    if (is_planted("repeat_neighbour")) {
+        memcpy(second, first, (size_t)recvcount);
+    }
+    for (int i = 0; is_planted("swap_neighbours") && i < recvcount; i++) {
+        char kept = first[i];
+        first[i] = second[i];
+        second[i] = kept;
+    }
+    return code;
+}
+
+/* A result can be spoiled only once it is there, so the call is completed before it returns. */
+static int spoil_when_complete(int code, MPI_Request *request, void *result, MPI_Datatype type) {
+    if (is_planted("spoil_collective")) {
+        PMPI_Wait(request, MPI_STATUS_IGNORE);
+        spoil_collective(result, type);
+    }
+    return code;
+}
+
+int MPI_Ibcast(void *buffer, int count, MPI_Datatype datatype, int root, MPI_Comm comm,
+               MPI_Request *request) {
+    int rank, code = PMPI_Ibcast(buffer, count, datatype, root, comm, request);
+    PMPI_Comm_rank(comm, &rank);
+    return rank == root ? code : spoil_when_complete(code, request, buffer, datatype);
+}
+
+int MPI_Iallreduce(const void *sendbuf, void *recvbuf, int count, MPI_Datatype datatype, MPI_Op op,
+                   MPI_Comm comm, MPI_Request *request) {
+    int code = PMPI_Iallreduce(sendbuf, recvbuf, count, datatype, op, comm, request);
+    return spoil_when_complete(code, request, recvbuf, datatype);
+}
+
+int MPI_Ialltoall(const void *sendbuf, int sendcount, MPI_Datatype sendtype, void *recvbuf,
+                  int recvcount, MPI_Datatype recvtype, MPI_Comm comm, MPI_Request *request) {
+    int code =
+        PMPI_Ialltoall(sendbuf, sendcount, sendtype, recvbuf, recvcount, recvtype, comm, request);
+    return spoil_when_complete(code, request, (char *)recvbuf + recvcount, recvtype);
+}
+
+int MPI_Ibarrier(MPI_Comm comm, MPI_Request *request) {
+    return PMPI_Ibarrier(is_planted("no_ibarrier") ? MPI_COMM_SELF : comm, request);
+}
+
+/* Unpacks a derived datatype wrongly. Its runs of bytes must have FAULT_SIZE each. */
+int MPI_Recv(void *buf, int count, MPI_Datatype datatype, int source, int tag, MPI_Comm comm,
+             MPI_Status *status) {
+    int code = PMPI_Recv(buf, count, datatype, source, tag, comm, status);
+    const char *size = getenv("FAULT_SIZE");
+    if (size == NULL || !is_derived(datatype)) {
+        return code;
+    }
+    MPI_Aint lower_bound, extent;
+    PMPI_Type_get_true_extent(datatype, &lower_bound, &extent);
+    size_t run = strtoul(size, NULL, 10);
+    char *first = (char *)buf + lower_bound, *end = first + extent;
+    if (is_planted("wrong_block")) {
+        memcpy(end - run, first, run);
+    } else if (is_planted("touch_gap")) {
+        first[run] = first[run - 1];
+    } else if (is_planted("overrun")) {
+        *end = end[-1];
+    }
+    return code;
+}
+
+/* A message that nobody sent turns up for whoever looks for any. */
+int MPI_Iprobe(int source, int tag, MPI_Comm comm, int *flag, MPI_Status *status) {
+    if (tag != MPI_ANY_TAG || !is_planted("extra_message")) {
+        return PMPI_Iprobe(source, tag, comm, flag, status);
+    }
+    int rank;
+    MPI_Request request;
+    PMPI_Comm_rank(comm, &rank);
+    PMPI_Isend(NULL, 0, MPI_BYTE, rank, 0, comm, &request);
+    PMPI_Request_free(&request);
+    *flag = 1;
+    return PMPI_Probe(source, tag, comm, status);
 }
 
 /* Wrong physics: neutrons from nowhere in mini_moc's six totals, and too few collisions. */

@@ -10,9 +10,22 @@
 /* Found at run time, so that programs without OpenSHMEM do not load it. */
 #define REAL(name) (__extension__(__typeof__(&(name))) dlsym(RTLD_NEXT, #name))
 
+/* FAULT holds one name, or several with commas between them. */
 static inline bool is_planted(const char *name) {
-    const char *fault = getenv("FAULT");
-    return fault != NULL && strcmp(fault, name) == 0;
+    for (const char *item = getenv("FAULT"); item != NULL && *item != '\0';) {
+        size_t length = strcspn(item, ",");
+        if (length == strlen(name) && strncmp(item, name, length) == 0) {
+            return true;
+        }
+        item += length + (item[length] == ',');
+    }
+    return false;
+}
+
+static inline bool is_derived(MPI_Datatype type) {
+    int integers, addresses, types, combiner;
+    PMPI_Type_get_envelope(type, &integers, &addresses, &types, &combiner);
+    return combiner != MPI_COMBINER_NAMED;
 }
 
 bool loses_message(MPI_Datatype type);
