@@ -94,6 +94,7 @@ static int run_program(mb_modes_t modes, int argc, char **argv) {
         status = status == MB_OK ? mb_watchdog_start(settings->timeout, &error) : status;
         if (uses_mpi) {
             mb_job_start(benchmark->threaded);
+            mb_job.startup.peak_bytes = mb_find_peak_memory();
         }
         status = mb_job_agree(status, &error);
         status = status == MB_OK ? run_job(&run, &error) : status;

@@ -58,7 +58,6 @@ void mb_job_start(bool threaded) {
         : mb_job.thread_level == MPI_THREAD_SERIALIZED ? MB_THREADS_SERIALIZED
                                                        : MB_THREADS_FUNNELED);
     mb_job.startup.nanoseconds = read_nanoseconds() - began;
-    mb_job.startup.peak_bytes = mb_find_peak_memory();
 }
 
 mb_startup_t mb_job_startup(void) {

@@ -16,8 +16,8 @@ typedef struct {
     mb_threading_t threading;    /* the least that any library granted to any rank */
     const mb_runtime_t *runtime; /* once it has started */
     MPI_Comm control;
-    MPI_Comm host; /* the ranks that share this one's memory */
-    mb_startup_t startup;
+    MPI_Comm host;        /* the ranks that share this one's memory */
+    mb_startup_t startup; /* mb_job_start gives the time, and its caller the memory */
 } mb_job_t;
 
 extern mb_job_t mb_job;
