@@ -23,7 +23,6 @@
 #include <sys/random.h>
 #include <unistd.h>
 
-#include "core/launcher.h"
 #include "faults.h"
 
 enum { SENDS_FOR_EACH_STALL = 10000, STALL_MICROSECONDS = 50000, UNLUCKY_ONE_IN = 4 };
@@ -73,8 +72,11 @@ static void hoard_memory(void) {
     memset(hoard, 1, bytes);
 }
 
+/* After the real start: MPICH's launcher lets the others wait for a rank that ends before it. */
 static void plant_at_start(void) {
-    bool is_first_rank = mb_launcher_read().rank == 0;
+    int rank;
+    PMPI_Comm_rank(MPI_COMM_WORLD, &rank);
+    bool is_first_rank = rank == 0;
     bool is_unlucky =
         is_first_rank && (is_planted("flaky-init") || is_planted("bimodal")) && is_unlucky_start();
     if (is_unlucky && is_planted("flaky-init")) {
@@ -95,13 +97,14 @@ static void plant_at_start(void) {
 }
 
 int MPI_Init(int *argc, char ***argv) {
+    int code = PMPI_Init(argc, argv);
     plant_at_start();
-    return PMPI_Init(argc, argv);
+    return code;
 }
 
 int MPI_Init_thread(int *argc, char ***argv, int required, int *provided) {
-    plant_at_start();
     int code = PMPI_Init_thread(argc, argv, required, provided);
+    plant_at_start();
     if (is_planted("no-thread-multiple") && *provided > MPI_THREAD_SERIALIZED) {
         *provided = MPI_THREAD_SERIALIZED;
     }
