@@ -39,7 +39,7 @@ def assert_descriptor_is_whole(program):
             controls.add((option["name"], option["role"]))
     names = ["json", "plan", "plan-ranks", "take-turns", "help", "version", "describe"]
     assert controls == {(name, "control") for name in names}
-    gives_verdicts = program != "tagmatch_fingerprint"
+    gives_verdicts = program not in ("tagmatch_fingerprint", "ordering_check")
     assert any(metric["gated"] for metric in description["metrics"]) == gives_verdicts
     for metric in description["metrics"]:
         assert "_" not in metric["title"]
@@ -58,6 +58,12 @@ def test_traits_reach_the_description():
     assert describe("tagmatch_bw")["descriptor"]["params"]["window"]["plain"] == 64
     (early,) = (m for m in describe("partitioned")["metrics"] if m["name"] == "early_bird_fraction")
     assert early["plotted"] and not early["gated"]
+
+
+def test_a_floor_is_described_only_where_there_is_one():
+    floors = {metric["name"]: metric["floor"] for metric in describe("mpi_startup")["metrics"]}
+    assert floors == {"startup_s": 0.25, "resident_mib": 32}
+    assert not any("floor" in metric for metric in describe("datatype_latency")["metrics"])
 
 
 def test_one_sided_twins_share_a_family_and_name_their_curves():

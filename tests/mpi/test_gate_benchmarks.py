@@ -1,15 +1,24 @@
-"""The flood, the threaded message rate and the collectives: their figures, checks and refusals."""
+"""Floods, threads, collectives, datatypes and ordering: their figures, checks and refusals."""
 
 import pytest
 
 from support import MPICH, PROBED, SANITIZED, STOCK, assert_refused, samples
 
 FLOOD, RATE, COLLECTIVES = "tagmatch_flood", "tagmatch_rate_mt", "collective_latency"
+DATATYPES, ORDERING = "datatype_latency", "ordering_check"
+MORE_DATA_OPS = "reduce,allgather,iallreduce,ibcast,ialltoall,neighbor_alltoall"
+BOTH_MPIS = pytest.mark.parametrize("stack", [STOCK, MPICH], ids=["openmpi", "mpich"])
 ONCE = "--trials 1 --warmup 0"
 SWEEPS = [
     (FLOOD, 3, f"--messages 1,40 --size 1,70K --any-source=off,on {ONCE}", 24),
     (RATE, 2, f"--threads 1,3 --size 1,9K --window 3 --iterations 2 {ONCE}", 8),
     (COLLECTIVES, 3, "--size 1,6,8,70K -i 2 -x 1 --validation=off,on", 26),
+    (COLLECTIVES, 3, f"--op {MORE_DATA_OPS},ibarrier --size 1,8,70K -i 2 -x 1 -c", 19),
+    (COLLECTIVES, 2, f"--op {MORE_DATA_OPS},allreduce --size 1,1M,4M -i 1 -x 0", 21),
+    (COLLECTIVES, 2, "--op neighbor_alltoall --size 8 -i 1 -x 0 --hints", 1),
+    (DATATYPES, 2, f"--block 1,3,96 --size 96,672,96K -i 2 -x 1 {ONCE}", 27),
+    (ORDERING, 2, "--messages 3,96", 2),
+    (ORDERING, 4, "--messages 3,200 --trials 3 --seed 7", 2),
 ]
 
 
@@ -59,10 +68,62 @@ def test_a_planted_fault_is_caught(program, arguments, fault, cause):
     assert_refused(STOCK.bench(program, arguments, fault=fault), program, 1, cause)
 
 
-def test_each_collective_catches_a_wrong_result():
-    arguments = "--op bcast,allreduce,alltoall --size 3,8 -i 2 -x 0 --json -"
-    result = STOCK.bench(COLLECTIVES, arguments, fault="spoil_collective")
-    assert result.code == 1 and ["wrong data" in c["reason"] for c in result.cases] == [True] * 6
+@BOTH_MPIS
+def test_each_collective_catches_a_wrong_result(stack):
+    arguments = f"--op bcast,allreduce,alltoall,{MORE_DATA_OPS} --size 3,8 -i 2 -x 0 --json -"
+    result = stack.bench(COLLECTIVES, arguments, fault="spoil_collective", limit=60)
+    assert result.code == 1 and ["wrong data" in c["reason"] for c in result.cases] == [True] * 18
+
+
+@BOTH_MPIS
+@pytest.mark.parametrize(
+    ("arguments", "fault", "cause"),
+    [
+        ("--op neighbor_alltoall --size 8 -i 1 -x 0", "swap_neighbours", "blocks swapped"),
+        ("--op neighbor_alltoall --size 8 -i 1 -x 0", "repeat_neighbour", "wrong data"),
+        ("--op ibarrier -i 500 -x 0 -c", "no_ibarrier", "left the barrier before"),
+    ],
+)
+@pytest.mark.sampled
+def test_a_ring_of_two_and_an_ibarrier_are_checked(stack, arguments, fault, cause):
+    result = stack.bench(COLLECTIVES, arguments, fault=fault, limit=60)
+    assert_refused(result, COLLECTIVES, 1, cause)
+
+
+@BOTH_MPIS
+@pytest.mark.parametrize(
+    ("fault", "cause"),
+    [
+        ("wrong_block", "wrong data in block 11 of 12"),
+        ("empty_datatype", "got 0 of 768 bytes"),
+        ("overrun", "wrote into the gap"),
+        ("touch_gap", "wrote into the gap"),
+    ],
+)
+@pytest.mark.sampled
+def test_each_layout_catches_a_wrong_transfer(stack, fault, cause):
+    arguments = "--size 768 --block 64 -i 2 -x 0 --json -"
+    result = stack.bench(DATATYPES, arguments, fault=fault, fault_size=64, limit=60)
+    assert result.code == 1 and [cause in case["reason"] for case in result.cases] == [True] * 3
+
+
+@BOTH_MPIS
+@pytest.mark.parametrize(
+    ("fault", "cause"),
+    [
+        ("swap_tags", "but got message"),
+        ("repeat", "but got message"),
+        ("shorten", "but got message 2"),
+        ("extra_message", "expected no more messages"),
+        ("corrupt", "but got it with wrong data"),
+    ],
+)
+@pytest.mark.sampled
+def test_the_ordering_check_catches_a_wrong_message(stack, fault, cause):
+    result = stack.bench(ORDERING, "--json -", fault=fault, limit=60)
+    (case,) = result.cases
+    assert (result.code, case["status"], case["verified"]) == (1, "failed", False)
+    assert cause in case["reason"]
 
 
 @pytest.mark.parametrize(
@@ -74,6 +135,12 @@ def test_each_collective_catches_a_wrong_result():
         (RATE, 3, "", 2, "even number"),
         (RATE, 4, "--threads 3", 2, "cannot be divided among 2"),
         (RATE, 2, "--size 1G --window 1M --iterations 1G", 77, "memory"),
+        (DATATYPES, 3, "", 2, "exactly 2 ranks"),
+        (DATATYPES, 2, "--size 100", 2, "--size 100 is no multiple of --block 64"),
+        (DATATYPES, 2, "--size 1G", 2, "--size"),
+        (ORDERING, 1, "", 2, "at least 2 ranks"),
+        (ORDERING, 2, "--hints", 2, "--hints"),
+        ("mpi_startup", 2, "--trials 2", 2, "--trials must be 1"),
         (COLLECTIVES, 1, "", 2, "at least 2 ranks"),
     ],
 )

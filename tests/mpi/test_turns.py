@@ -43,6 +43,23 @@ def test_a_barrier_is_one_case_whatever_the_sizes():
     assert (result.code, len(result.cases)) == (0, 1), result.err
 
 
+@pytest.mark.parametrize("stack", [SANITIZED, MPICH], ids=["sanitized", "mpich"])
+@pytest.mark.parametrize(
+    ("program", "arguments", "metric"),
+    [
+        ("ordering_check", "", "messages_checked"),
+        ("collective_latency", "--op neighbor_alltoall --size 8 -i 2 -x 0", "latency_us"),
+        ("datatype_latency", "--layout indexed --size 1K -i 2 -x 0", "latency_us"),
+    ],
+)
+@pytest.mark.sampled
+def test_types_topologies_and_scripts_are_made_anew_in_each_turn(stack, program, arguments, metric):
+    result = serve(stack, program, ask(f"{arguments} --trials 3", 3))
+    assert result.code == 0, result.err
+    (case,) = result.cases
+    assert case["verified"] and len(samples(case, metric)) == 3
+
+
 @pytest.mark.parametrize(
     ("typed", "code", "cause"),
     [
