@@ -2,10 +2,12 @@
 
 import argparse
 import importlib
+import io
 import math
 import os
 import signal
 import sys
+import traceback
 from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path
@@ -90,6 +92,11 @@ def _add_tolerance(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--tolerance", type=_percent, default=5.0, metavar="PERCENT", help=meaning)
 
 
+def _add_only(parser: argparse.ArgumentParser) -> None:
+    meaning = "only the points whose labels have these words, such as 'latency size=8'"
+    parser.add_argument("--only", action="append", default=[], metavar="PATTERN", help=meaning)
+
+
 def _add_mpicc(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--mpicc", default="", metavar="PATH", help="default: on PATH")
 
@@ -140,8 +147,7 @@ def _add_study_arguments(parser: argparse.ArgumentParser) -> None:
     add("--quick", action="store_true", help="the study's small form")
     add("--mpicc", default="", metavar="PATH", help="the MPI of the variants that name none")
     _add_launcher(parser)
-    meaning = "only the points whose labels have these words, such as 'latency size=8'"
-    add("--only", action="append", default=[], metavar="PATTERN", help=meaning)
+    _add_only(parser)
     meaning = "warn, and do not stop, where ranks land elsewhere than intended"
     add("--any-placement", action="store_true", help=meaning)
     _add_ucx_source(parser)
@@ -243,6 +249,7 @@ def _make_parser() -> argparse.ArgumentParser:
     compare.add_argument("--json", type=Path, metavar="FILE")
     compare.add_argument("--junit", type=Path, metavar="FILE")
     _add_tolerance(compare)
+    _add_only(compare)
 
     report = add("report", "write one offline HTML page, with its plots also as files")
     report.add_argument("results", type=Path, metavar="DIR")
@@ -266,7 +273,9 @@ def execute(words: Sequence[str] | None = None) -> int:
     arguments = _make_parser().parse_args(words)
     try:
         module = importlib.import_module(f"matchbench.commands.{MODULES[arguments.command]}")
-        return int(getattr(module, arguments.command)(arguments))
+        status = int(getattr(module, arguments.command)(arguments))
+        sys.stdout.flush()  # or a failure to write would come too late to be handled
+        return status
     except DriverError as error:
         say(str(error))
         return error.status
@@ -285,4 +294,11 @@ def execute(words: Sequence[str] | None = None) -> int:
 
 
 def main() -> NoReturn:
-    sys.exit(execute())
+    if isinstance(sys.stdout, io.TextIOWrapper):  # a terminal may not have every character
+        sys.stdout.reconfigure(errors="backslashreplace")
+    try:
+        sys.exit(execute())
+    except Exception:  # Python would exit 1, which means a regression
+        traceback.print_exc()
+        say("internal error, so there is no verdict; please report the lines above")
+        sys.exit(os.EX_SOFTWARE)

@@ -156,7 +156,8 @@ def test_a_simulated_stand_in_is_neither_judged_nor_drawn_with_measured_figures(
     for path in b.iterdir():
         path.write_text(path.read_text().replace('"synthetic"', '"simulated", "gated": false'))
     code, document, _ = compare(tmp_path)
-    assert (code, {verdict for _, verdict in verdicts(document)}) == (3, {"unavailable"})
+    assert (code, {verdict for _, verdict in verdicts(document)}) == (1, {"broken"})
+    assert document["points"][0]["notes"] == ["B: only simulated"]
     points = {name: group_points(runs) for name, runs in load_results(tmp_path).variants.items()}
     (charts,) = list_charts(points, [])
     assert [(next(iter(chart.lines))[0], chart.y_label.split()[-1]) for chart in charts] == [

@@ -76,7 +76,9 @@ def test_a_stored_result_of_the_first_release_is_a_baseline_for_a_new_run(tmp_pa
     arguments = " ".join(word for word in first["command"][1:] if not word.startswith(dropped))
     STOCK.bench(first["benchmark"], f"{arguments} --json {tmp_path}/new.jsonl")
     document = compare(stored, tmp_path)[1]
-    assert {point["verdict"] for point in document["points"]} == {"inconclusive", "unavailable"}
+    verdicts = {point["metric"]: point["verdict"] for point in document["points"]}
+    assert verdicts.pop("items_searched") == "broken"  # only the stored run had the probe
+    assert set(verdicts.values()) == {"inconclusive"}
     assert not {"cores", "host_cpus", "host_cores"} & document["environment_differences"].keys()
 
 

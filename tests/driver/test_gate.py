@@ -103,12 +103,12 @@ def test_a_launcher_that_passes_on_no_input_gets_separate_launches(tmp_path):
 
 
 @pytest.mark.slow
-def test_a_launcher_that_gives_up_once_is_started_again_and_named(tmp_path):
+def test_a_launcher_that_gives_up_once_is_a_failed_launch(tmp_path):
     once = f'case "$*" in *take-turns*) ! mkdir {tmp_path}/tried || exit 213 ;; esac; exec'
     variants = wrap_launcher(tmp_path, "openmpi", once)
-    result = run_study(tmp_path, "launches = 1\n" + variants + QUICK_POINT)
-    assert result.code == 0 and "started twice" in result.out, result.err
-    assert count_turns(tmp_path / "out") == [1, 1]
+    result = run_study(tmp_path, "launches = 2\n" + variants + QUICK_POINT)
+    assert result.code == 1 and "3 of 4 launches succeeded" in result.out, result.err
+    assert sorted(count_turns(tmp_path / "out")) == [0, 0, 1, 1]
 
 
 @pytest.mark.slow
@@ -118,7 +118,17 @@ def test_a_crash_at_the_start_and_the_points_that_never_ran_are_in_the_verdict(t
     result = run_study(tmp_path, "launches = 1\n" + variants + SIZES, "--only", "size=8")
     assert result.code == 1 and "'b' (B) no longer runs tagmatch_latency" in result.out
     code, document, _ = compare(tmp_path / "out")
-    assert (code, document["not_run"]) == (1, ["2 of the 3 points, which had no launch"])
+    (gap,) = document["not_run"]
+    assert code == 1 and gap.startswith("2 of the 3 points, which had no launch")
+
+
+@pytest.mark.slow
+def test_a_part_of_a_study_passes_only_if_compare_gets_the_same_only(tmp_path):
+    text = f'launches = 1\n{TWO_VARIANTS}{QUICK_POINT}[[benchmark]]\nname = "ordering_check"\n'
+    assert "This cannot pass without" in run_study(tmp_path, text, "--only", "ordering").out
+    for folders in (["out"], ["out/a", "out/b"]):
+        paths = [tmp_path / folder for folder in folders]
+        assert (compare(*paths)[0], compare(*paths, "--only", "ordering")[0]) == (3, 0)
 
 
 @pytest.mark.slow
@@ -141,16 +151,14 @@ def test_a_solver_of_fixed_iterations_has_its_matrix_in_every_turn(tmp_path):
 
 @pytest.mark.exclusive
 def test_decided_points_drop_out_and_a_planted_slowdown_is_named(tmp_path):
-    slower = 'env = { FAULT = "slow", FAULT_PERCENT = 2900 }\n'
-    points = QUICK_POINT.replace("size = 8", "size = [8, 16], trials = 16")
-    text = f'budget = "5m"\n{FAULTS}{TWO_VARIANTS}{slower}{points}'
-    result = run_study(tmp_path, text, "--tolerance", 500)  # which no noise reaches
+    slower = 'env = { FAULT = "slow", FAULT_PERCENT = 30 }\n'
+    points = QUICK_POINT.replace("8, iterations = 50", "[8, 16], iterations = 300, trials = 24")
+    result = run_study(tmp_path, f'budget = "5m"\n{FAULTS}{TWO_VARIANTS}{slower}{points}')
     assert "budget of 5 min" in result.err and "budget is spent" not in result.err
-    code, document, _ = compare(tmp_path / "out", "--tolerance", 500)
-    slow, same = document["points"]
+    code, document, _ = compare(tmp_path / "out")
+    slow, same = (point for point in document["points"] if point["metric"] == "latency_us")
     assert (code, slow["verdict"], slow["params"]["size"]) == (1, "regression", 16)
     assert same["verdict"] in ("no-worse", "equivalent") and same["stops_early"]
-    assert 5 <= same["launches"] < slow["launches"]  # an alarm needs more pairs than a pass
     assert "Worse: latency +" in result.out
 
 

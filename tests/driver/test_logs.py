@@ -146,7 +146,7 @@ def test_any_other_trouble_blocks_the_offload_advice_too(tmp_path, name, text, s
     [
         ([WHOLE], 0, {"equivalent": 3}, 0),
         ([TITLE + ROWS[0]], 3, {"failed": 2, "equivalent": 1}, 0),
-        ([WHOLE + CRASH], 0, {"equivalent": 3}, 0),
+        ([WHOLE + CRASH], 3, {"failed": 1, "equivalent": 3}, 0),
         ([WHOLE.replace("3.70", "3.7\x00")], 3, {"equivalent": 3}, 1),
         ([""], 3, {"equivalent": 3}, 1),
         ([CRASH], 3, {"equivalent": 3}, 1),

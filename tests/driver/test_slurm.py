@@ -99,6 +99,8 @@ def test_a_submitted_study_runs_its_variants_in_one_allocation(slurm, tmp_path, 
     assert len(runs) == 8 and len({first["launch"]["job"] for first in runs} - {None}) == 1
     assert all(first["launch"]["turns"] for first in runs)
     assert sum("UCX_TM_THRESH" in first["environment"]["variables"] for first in runs) == 4
+    assert "Nothing is proven worse" in result.out or "probably worse" in result.out
+    assert result.out.endswith("/report.html\n")
     assert (out / "report.html").exists() and not list(tmp_path.rglob("pwned"))
     job = run(["scontrol", "show", "job", runs[0]["launch"]["job"]], slurm).out
     assert "Account=a b'$(touch pwned)" in job and "TimeLimit=00:15:00" in job

@@ -132,7 +132,7 @@ def test_too_few_launches_are_said_before_the_run(tmp_path):
     result = dry_run(
         tmp_path, 'launches = 3\n[[variant]]\nname = "a"\n[[variant]]\nname = "b"\n' + HALO
     )
-    assert "--launches 6 or more" in result.err
+    assert "--launches 7 or more" in result.err
 
 
 def test_a_probes_variable_without_the_probe_is_refused(tmp_path):

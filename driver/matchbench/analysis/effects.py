@@ -12,6 +12,9 @@ from matchbench.analysis.intervals import Interval, Values
 MOST_LAUNCHES_ADVISED = 10_000
 PASS_ALPHA = 2 * intervals.FALSE_PASS_RATE  # of the interval of which a pass uses one end
 PLAIN_ALPHA = 0.25  # three pairs that agree are enough for it
+SLOW_LAUNCH_FACTOR = 2
+# If one launch in four were slow, this many would show a second one in 98 runs of 100.
+LAUNCHES_TO_CLEAR_A_LONE_ONE = 20
 
 
 @dataclass(frozen=True)
@@ -29,6 +32,15 @@ class Figure:
 
 
 @dataclass(frozen=True)
+class SlowLaunches:
+    """Launches of B that cost far more than its others, where A has few or none such."""
+
+    count: int
+    factor: float  # by which they do, at their median
+    is_proven: bool
+
+
+@dataclass(frozen=True)
 class Effect:
     """B against A. The interval is of ln(B/A), or of B - A where a value is not positive."""
 
@@ -43,6 +55,7 @@ class Effect:
     # "regression" or "improvement", where the shift is large and plain, but not yet proven.
     likely: str
     launches_needed: int | None
+    slow_launches: SlowLaunches | None = None  # that keep a good median from passing
     too_coarse: bool = False  # the printed digits cannot decide it, however many launches agree
 
     @property
@@ -74,6 +87,28 @@ def _estimate_launches(interval: Interval, room: float, alpha: float, have: int)
     if width >= room * math.sqrt(MOST_LAUNCHES_ADVISED):
         return MOST_LAUNCHES_ADVISED if width > 0 else 2 * have
     return max(math.ceil((width / room) ** 2), math.ceil(1.5 * have))
+
+
+def _find_slow_launches(figure: Figure, tolerance: float, alpha: float) -> SlowLaunches | None:
+    """None unless they cost more than the tolerance on average. The values must be positive."""
+    sign = -1 if figure.higher_is_better else 1
+    before, after = sign * np.log(figure.before), sign * np.log(figure.after)
+    if figure.paired:  # a pair in which both were slow is the machine's doing
+        of_b = after - before - np.median(after - before)
+        of_a, gain = -of_b, float(np.median(before - after))
+    else:
+        of_a, of_b = before - np.median(before), after - np.median(after)
+        gain = float(np.median(before) - np.median(after))
+    slow_a, slow_b = (np.exp(logs[logs > math.log(SLOW_LAUNCH_FACTOR)]) for logs in (of_a, of_b))
+    may_go_on = figure.stops_early and len(after) < LAUNCHES_TO_CLEAR_A_LONE_ONE
+    if len(slow_b) <= 2 * len(slow_a) or (len(slow_b) == 1 and not may_go_on):
+        return None
+    loss = (slow_b - 1).sum() / len(after) - (slow_a - 1).sum() / len(before)
+    if math.log1p(max(loss, 0)) - max(gain, 0) <= math.log1p(tolerance):
+        return None
+    counts = len(slow_b), len(slow_a)
+    is_proven = figure.paired and intervals.has_most_pairs(*counts, alpha, figure.stops_early)
+    return SlowLaunches(len(slow_b), float(np.median(slow_b)), is_proven)
 
 
 def find_effect(figure: Figure, tolerance: float, comparisons: int) -> Effect:
@@ -121,6 +156,12 @@ def find_effect(figure: Figure, tolerance: float, comparisons: int) -> Effect:
         fewest = intervals.count_least_launches(alpha, paired, figure.stops_early)
         estimated = _estimate_launches(interval, abs(room), alpha, launches)
         needed = None if too_coarse else max(fewest, estimated)
+    slow_launches = None
+    if relative and verdict != "regression":
+        slow_launches = _find_slow_launches(figure, tolerance, alarm_alpha)
+    if slow_launches:
+        verdict = "regression" if slow_launches.is_proven else "inconclusive"
+        likely, needed = "", None if slow_launches.is_proven else max(needed or 0, 2 * launches)
     return Effect(
         interval=interval,
         worst=worst,
@@ -132,6 +173,7 @@ def find_effect(figure: Figure, tolerance: float, comparisons: int) -> Effect:
         verdict=verdict,
         likely=likely,
         launches_needed=needed,
+        slow_launches=slow_launches,
         too_coarse=too_coarse,
     )
 

@@ -62,7 +62,7 @@ def normal_quantile(alpha: float) -> float:
     return float(ndtri(1 - alpha / 2))
 
 
-def _robust_deviation(values: Values) -> float:
+def find_robust_deviation(values: Values) -> float:
     return 1.4826 * float(np.median(np.abs(values - np.median(values))))
 
 
@@ -95,12 +95,24 @@ def _find_rank(count: int, alpha: float, stops_early: bool) -> int:
     return (_find_sequence_rank if stops_early else _find_sign_rank)(count, alpha)
 
 
+def is_lopsided(ours: int, theirs: int, alpha: float, our_share: float = 0.5) -> bool:
+    """Whether more events fell to our side than chance explains, if each does with that chance."""
+    from scipy.special import bdtrc  # the binomial distribution's upper tail
+
+    return ours > 0 and float(bdtrc(ours - 1, ours + theirs, our_share)) <= alpha
+
+
+def has_most_pairs(ours: int, theirs: int, alpha: float, stops_early: bool) -> bool:
+    """The sign test that the paired interval rests on."""
+    return theirs < _find_rank(ours + theirs, alpha, stops_early)
+
+
 def paired_interval(differences: Values, alpha: float, stops_early: bool = False) -> Interval:
     """The median, with an order-statistic interval."""
     ordered = np.sort(differences)
     rank = _find_rank(len(ordered), alpha, stops_early)
     low, high = (ordered[rank - 1], ordered[-rank]) if rank else (-math.inf, math.inf)
-    spread = math.sqrt(math.pi / 2) * _robust_deviation(ordered)
+    spread = math.sqrt(math.pi / 2) * find_robust_deviation(ordered)
     return Interval(float(np.median(ordered)), float(low), float(high), spread)
 
 
@@ -152,7 +164,7 @@ def unpaired_interval(before: Values, after: Values, alpha: float) -> Interval:
     if rank == 0:
         low, high = -math.inf, math.inf
     spread = math.sqrt(math.pi / 3) * math.hypot(
-        _robust_deviation(before), _robust_deviation(after)
+        find_robust_deviation(before), find_robust_deviation(after)
     )
     return Interval((below + above) / 2, low, high, spread)
 

@@ -7,11 +7,12 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from matchbench.analysis import card
-from matchbench.analysis.comparison import FAILURES, Comparison, Row
+from matchbench.analysis.comparison import Comparison
+from matchbench.analysis.rows import ANSWER_TROUBLES, FAILURES, Row
 from matchbench.reading.launches import Launch
 from matchbench.units import format_size
 
-BLOCKING = (*FAILURES, "missing")
+BLOCKING = (*FAILURES, *ANSWER_TROUBLES, "missing")
 MOST_NAMED = 3
 UNTIL_ALL_RUN_WELL = (
     "Nothing is suggested until the points that failed or are missing have run well."

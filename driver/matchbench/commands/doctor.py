@@ -17,7 +17,7 @@ from matchbench.stacks.packages import advise_install
 from matchbench.stacks.placement import find_mismatch, parse_cpus
 from matchbench.stacks.pml import observe_without_launcher
 from matchbench.stacks.site import Site, count_cpus
-from matchbench.stacks.stack import Stack, StackRequest, resolve_stack
+from matchbench.stacks.stack import Stack, StackRequest, describe_wrong_library, resolve_stack
 from matchbench.stacks.trial import TRIAL_RANKS
 from matchbench.stacks.variables import base_environment, select_tuning
 
@@ -136,6 +136,8 @@ def examine(request: StackRequest, launcher: str) -> Iterator[Finding]:
         return
     name = stack.version if stack.family is not OTHER else f"other ({stack.version})"
     yield Finding("MPI", True, f"{name}: {stack.mpicc}, {stack.mpirun or 'no mpirun'}")
+    if wrong := describe_wrong_library(stack):
+        yield Finding("MPI's library", False, wrong, essential=True)
     yield from _check_tools(stack.env)
     yield from _check_launch(stack, launcher)
     if stack.family.has_pml:

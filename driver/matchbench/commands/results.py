@@ -1,16 +1,18 @@
 """The compare, report and export subcommands."""
 
+import io
 import sys
 from argparse import Namespace
 from pathlib import Path
+from typing import TextIO
 
 from matchbench.analysis import comparison as comparing
 from matchbench.analysis.offload import judge_offload
+from matchbench.analysis.rows import OUTCOMES, find_worst_status
 from matchbench.errors import InputError, say
 from matchbench.files import naming
 from matchbench.profiling.folder import holds_profile, load_profile
-from matchbench.reading.folders import Results, list_left_out, load_results
-from matchbench.reading.launches import Launch
+from matchbench.reading.folders import Results, load_results
 from matchbench.reading.stops import mark_unreached
 from matchbench.reporting import verdicts
 from matchbench.reporting.answer import (
@@ -39,7 +41,11 @@ def conclude(
     from matchbench.reporting.declared import make_declared_figures
 
     variants = results.variants  # a profile's folder may have none
-    comparisons = comparing.compare_variants(variants, tolerance / 100) if variants else []
+    comparisons = (
+        comparing.compare_variants(variants, tolerance / 100, results.unmeasured)
+        if variants
+        else []
+    )
     offload = judge_offload(variants, comparisons) if variants else []
     declared = make_declared_figures(results, comparisons)
     answer = state_answer(results, comparisons, bool(offload), declared.charts)
@@ -62,35 +68,44 @@ def conclude(
     print(verdicts.printable("\n".join([*lines, f"report: {path}"])))
 
 
-def _load_side(path: Path) -> tuple[str, list[Launch]]:
-    results = load_results(path, needs_cases=False)
+def _open_output_for_data() -> TextIO:
+    """A file's format says that it is UTF-8, whatever the terminal's encoding is."""
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(encoding="utf-8", errors="replace")
+    return sys.stdout
+
+
+def _load_side(path: Path, only: list[str]) -> Results:
+    results = load_results(path, needs_cases=False, only=only)
     if len(results.variants) > 1:
         names = ", ".join(results.variants)
         raise InputError(f"{path} holds several variants ({names}); name the folder of one")
-    return str(path), results.launches
+    return results
 
 
 def compare(arguments: Namespace) -> int:
     if arguments.b is None:
-        results = load_results(arguments.a)
-        sides, left_out = list(results.variants.items()), results.left_out
-        is_quick = results.is_quick
+        loaded = [load_results(arguments.a, only=arguments.only)]
+        sides = list(loaded[0].variants.items())
     else:
-        is_quick = False
-        sides = [_load_side(arguments.a), _load_side(arguments.b)]
+        paths = [arguments.a, arguments.b]
+        loaded = [_load_side(path, arguments.only) for path in paths]
+        sides = [(str(path), each.launches) for path, each in zip(paths, loaded, strict=True)]
         mark_unreached([launch for _, side in sides for launch in side], only_proven=True)
-        left_out = list(dict.fromkeys(list_left_out(arguments.a) + list_left_out(arguments.b)))
+    left_out = list(dict.fromkeys(part for each in loaded for part in each.left_out))
+    unmeasured = list(dict.fromkeys(part for each in loaded for part in each.unmeasured))
+    is_quick = any(each.is_quick for each in loaded)
     if len(sides) < 2:
         raise InputError(f"{arguments.a} holds only one variant; name two folders to compare")
-    comparisons = comparing.compare_sides(sides, arguments.tolerance / 100)
+    comparisons = comparing.compare_sides(sides, arguments.tolerance / 100, unmeasured)
     files = [(arguments.json, format_json), (arguments.junit, format_junit)]
     for path, format_file in files:
         if str(path) == "-":
-            print(format_file(comparisons, left_out), end="")
+            _open_output_for_data().write(format_file(comparisons, left_out))
         elif path is not None:
             with naming(path):
                 path.write_text(format_file(comparisons, left_out), encoding="utf-8")
-    status = comparing.find_worst_status([comparison.status for comparison in comparisons])
+    status = find_worst_status([comparison.status for comparison in comparisons])
     if all(str(path) != "-" for path, _ in files):
         launches = [launch for _, side in sides for launch in side]
         lines = [*state_worst(comparisons), state_conditions(launches), *[QUICK] * is_quick]
@@ -98,7 +113,7 @@ def compare(arguments: Namespace) -> int:
         print(verdicts.printable("\n".join([*lines, ""])))
         print("\n\n".join(verdicts.format_table(each, None, left_out) for each in comparisons))
         if len(comparisons) > 1:
-            print(f"\nAll {len(comparisons)} comparisons together: {comparing.OUTCOMES[status]}")
+            print(f"\nAll {len(comparisons)} comparisons together: {OUTCOMES[status]}")
     return status
 
 
@@ -124,7 +139,7 @@ def report(arguments: Namespace) -> int:
 def export(arguments: Namespace) -> int:
     results = load_results(arguments.results)
     if str(arguments.csv) == "-":
-        left_out = write_csv(results, sys.stdout)
+        left_out = write_csv(results, _open_output_for_data())
     else:
         path = arguments.csv
         with naming(path), path.open("w", newline="", encoding="utf-8", errors="replace") as file:

@@ -9,10 +9,11 @@ from matchbench.errors import UnsupportedError, say
 from matchbench.files import locked
 from matchbench.profiling.study_depth import add_simulated_depth
 from matchbench.reading.folders import load_results
+from matchbench.reading.selection import select_points
 from matchbench.running import depth, forecast, runner, submitting
+from matchbench.running.fitting import fit_to_site
 from matchbench.running.folder import find_done, find_pairing, name_folder, open_folder
 from matchbench.running.job import Job, choose_pairing
-from matchbench.running.selection import fit_to_site, select_points
 from matchbench.running.study import load_study
 from matchbench.running.variants import fit_openshmem, prepare_variants
 from matchbench.schedulers.interface import JobRequest, Scheduler
@@ -33,18 +34,16 @@ def _prepare(arguments: Namespace, site: Site) -> Job:
     )
     depth.check_probe_choices(study)
     study, variants = prepare_variants(study, arguments.launcher)
-    points = select_points(variants[0].points, arguments.only)
+    planned = variants[0].points
+    points, all_points = select_points(planned, arguments.only), select_points(planned, [])
     if not site.hosts_requested:  # only the job knows its hosts' CPUs
-        points, _ = fit_to_site(variants[0].points, points, site)
-        # Of all points, because a later run may fill in what --only leaves.
-        whole, left_out = fit_to_site(
-            variants[0].points, select_points(variants[0].points, []), site
-        )
-        study = replace(study, left_out=study.left_out + left_out, point_count=len(whole))
+        points, _ = fit_to_site(planned, points, site)
+        all_points, left_out = fit_to_site(planned, all_points, site)
+        study = replace(study, left_out=study.left_out + left_out)
     for part in study.left_out:
         say(f"leaving out {part}")
     pairing = arguments.pairing or find_pairing(arguments.out) or choose_pairing(variants)
-    job = Job(study, variants, points, site, pairing)
+    job = Job(study, variants, points, site, pairing, all_points)
     forecast.warn_if_too_few_launches(job)
     return job
 
@@ -130,4 +129,10 @@ def submit(arguments: Namespace) -> int:
     out = arguments.out.resolve()
     with locked(out, runner.LOCK_PATIENCE):
         open_folder(out, job, None)
-    return submitting.submit(scheduler, script, out, arguments.wait)
+    status = submitting.submit(scheduler, script, out, arguments.wait)
+    if arguments.wait:
+        if status != 0:
+            say(f"the job ended with status {status}; its output is in {out / request.log_folder}")
+        if find_done(out, job.schedule):
+            conclude(load_results(out), out, arguments.tolerance)
+    return status

@@ -94,6 +94,10 @@ class Instrument:
         """What can change beneath an MPI that has not, by a name for messages."""
         return {}
 
+    def list_parameter_files(self, stack: Stack) -> list[Path]:
+        """The files of NAME=VALUE lines that this library reads unasked, even absent ones."""
+        return []
+
     # How am I built and loaded?
 
     def build(self, stack: Stack, source: Path | None = None) -> Path:

@@ -1,8 +1,10 @@
 """The probe in the UCX that an MPI loads, and whether that UCX would match on a card here."""
 
+import functools
 import os
 import re
 from collections.abc import Iterator, Mapping
+from pathlib import Path
 
 from matchbench.analysis.card import asks_for_card
 from matchbench.files import find_suite
@@ -28,10 +30,14 @@ SHOW_LANES = ["-e", "-u", "t", "-P", "inter"]
 SUBJECT = "hardware matching"
 
 
+@functools.cache
+def _ask_script(mpicc: str, library: str, env: frozenset[tuple[str, str]]) -> str:
+    return ask([find_bash(), find_suite() / "scripts/lib/locate-ucx.sh", mpicc, library], dict(env))
+
+
 def _locate(stack: Stack) -> list[str]:
     """The folder of its libraries, its ucx_info and its version, as far as it has them."""
-    script = find_suite() / "scripts/lib/locate-ucx.sh"
-    found = ask([find_bash(), script, stack.mpicc, stack.library.file], stack.env)
+    found = _ask_script(stack.mpicc, stack.library.file, frozenset(stack.env.items()))
     return [*found.splitlines(), "", "", ""][:3]
 
 
@@ -76,6 +82,14 @@ class UcxProbe(BuiltProbe):
 
     def identify_library(self, stack: Stack) -> dict[str, str]:
         return {"the place of UCX": _locate(stack)[0] or "none"}
+
+    def list_parameter_files(self, stack: Stack) -> list[Path]:
+        """As UCX's ucs_config_parse_config_files looks for them."""
+        if not (libraries := _locate(stack)[0]):
+            return []
+        beside = [f"{libraries}/../etc", f"{libraries}/../etc/ucx", "/etc/ucx"]
+        folders = [*beside, stack.env.get("HOME"), stack.env.get("UCX_CONFIG_DIR"), "."]
+        return [Path(folder, "ucx.conf").resolve() for folder in folders if folder]
 
     def is_in_shell(self, stack: Stack) -> bool:
         built_for = os.environ.get("MATCHBENCH_PROBE_UCX_FOR")

@@ -1,22 +1,21 @@
 """Finds the results in a file or a folder."""
 
-import json
 import re
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any
 
 from matchbench.errors import InputError, say
 from matchbench.files import read_text
 from matchbench.reading.documents import pause_garbage_collection
 from matchbench.reading.figures import DeclaredFigure
-from matchbench.reading.launches import Launch, group_variants
+from matchbench.reading.launches import Launch, group_points, group_variants
 from matchbench.reading.logs import read_log
+from matchbench.reading.manifest import MANIFEST, find_place, find_scope, read_manifest
 from matchbench.reading.notes import Note
+from matchbench.reading.selection import select_points
 from matchbench.reading.stops import mark_unreached
 
-FORMAT = 1
-MANIFEST = "study.json"
 MAX_FILE_BYTES = 1 << 30
 MOST_NOTES_SHOWN = 10  # of each file
 # The kinds of file that our own commands put beside results.
@@ -31,6 +30,7 @@ class Results:
     variants: dict[str, list[Launch]]  # the baseline first; "" for launches outside a study
     notes: list[str]
     left_out: list[str] = field(default_factory=list)  # the parts of the study that did not run
+    unmeasured: list[str] = field(default_factory=list)  # those that should have, and did not
     is_quick: bool = False
     departures: str = ""  # from the paper that the study follows
     figures: list[DeclaredFigure] = field(default_factory=list)
@@ -38,23 +38,6 @@ class Results:
     @property
     def launches(self) -> list[Launch]:
         return [launch for group in self.variants.values() for launch in group]
-
-
-def read_manifest(folder: Path) -> dict[str, Any] | None:
-    path = folder / MANIFEST
-    if not path.is_file():
-        return None
-    try:
-        manifest = json.loads(read_text(path))
-        if manifest["format"] > FORMAT:
-            raise InputError(f"{path}: format {manifest['format']} is newer than this matchbench")
-        lists = {"variants": manifest["variants"], "left_out": manifest.get("left_out", [])}
-        lists["figures"] = map(DeclaredFigure.model_validate, manifest.get("figures", []))
-        return {"id": str(manifest["id"])} | dict(manifest) | {k: list(v) for k, v in lists.items()}
-    except (ValueError, KeyError, TypeError):
-        raise InputError(
-            f"{path} is damaged; without it the result files can still be read"
-        ) from None
 
 
 def _list_files(path: Path, is_study: bool) -> list[Path]:
@@ -128,32 +111,31 @@ def _say_notes(file: _File) -> None:
         say(f"{file.path}: {len(file.notes) - MOST_NOTES_SHOWN} more such problems")
 
 
-def _list_gaps(folder: Path, manifest: dict[str, Any]) -> list[str]:
-    gaps, planned = list(map(str, manifest.get("left_out", []))), manifest.get("point_count")
-    if isinstance(planned, int):
-        begun = {file.name.partition("-")[0] for file in folder.glob("[!.]*/*.jsonl")}
-        if len(begun) < planned:
-            gaps.append(f"{planned - len(begun)} of the {planned} points, which had no launch")
-    return gaps
+def _keep_selected(launches: list[Launch], only: Sequence[str]) -> None:
+    """For results whose points no study lists. A launch without cases may have been of any."""
+    points = group_points(launches)
+    wanted = {points[at].key for at in select_points(points, only)} if points else set()
+    for launch in launches:
+        make_key = launch.descriptor.make_key
+        launch.cases = [c for c in launch.cases if make_key(launch.benchmark, c.params) in wanted]
 
 
-def list_left_out(path: Path) -> list[str]:
-    """The parts of a study that did not run, from its folder or that of one of its variants."""
-    folder = path if (path / MANIFEST).is_file() else path.resolve().parent
-    try:
-        return _list_gaps(folder, read_manifest(folder) or {})
-    except InputError:  # the user did not name the parent, whose file may be anyone's
-        return []
-
-
-def load_results(path: Path, needs_cases: bool = True) -> Results:
+def load_results(path: Path, needs_cases: bool = True, only: Sequence[str] = ()) -> Results:
     """Says what it had to leave out, and refuses only where nothing is left.
 
     A side of a comparison needs no cases: that all its launches died early is a result.
     """
-    manifest = read_manifest(path) or {}
+    manifest, scope = read_manifest(path) or {}, find_scope(path, only)
+    paths = _list_files(path, is_study=bool(manifest))
+    if only and scope.points:
+        wanted = {None, *scope.points}
+        paths = [file for file in paths if find_place(file) in wanted]
     with pause_garbage_collection():
-        files = [_read_file(file) for file in _list_files(path, is_study=bool(manifest))]
+        files = [_read_file(file) for file in paths]
+    for file in files:
+        if (place := find_place(file.path)) is not None and place in scope.points:
+            for launch in file.launches:
+                launch.policy = scope.points[place].policy
     _name_files_without_results(files)
     notes = [note.text for file in files for note in file.notes]
     launches = [launch for file in files for launch in file.launches]
@@ -162,6 +144,8 @@ def load_results(path: Path, needs_cases: bool = True) -> Results:
     for file in files:
         _say_notes(file)
     mark_unreached(launches)
+    if only and not scope.points:
+        _keep_selected(launches, only)
     names = list(map(str, manifest.get("variants", [])))
     variants = group_variants(launches, names)
     baseline = next(iter(variants.values()))
@@ -172,7 +156,8 @@ def load_results(path: Path, needs_cases: bool = True) -> Results:
         description=str(manifest.get("description", "")),
         variants=variants,
         notes=notes,
-        left_out=_list_gaps(path, manifest),
+        left_out=scope.left_out,
+        unmeasured=scope.unmeasured,
         is_quick=manifest.get("quick") is True,
         departures=str(manifest.get("departures", "")),
         figures=manifest.get("figures", []),

@@ -70,6 +70,8 @@ class Metric(Record):
     ideal_fact: str = ""  # the fact that holds its best possible value
     # Of a figure that was read from text: the step of its last digit.
     resolution: Annotated[float, Field(ge=0, allow_inf_nan=False)] = 0
+    # A change that is smaller than this, in its own unit, does not matter whatever its share.
+    floor: Annotated[float, Field(ge=0, allow_inf_nan=False)] = 0
     finer: str = ""  # another metric of the same measurement, which may have more digits
 
     @cached_property
@@ -86,6 +88,7 @@ class Case(Record):
     params: dict[str, Annotated[Any, AfterValidator(_make_whole)]]
     status: Annotated[str, BeforeValidator(_lower)]
     reason: str = ""
+    verified: bool = False
     curve: str = ""  # its name among the programs of its family
     metrics: dict[str, Metric] = Field(default_factory=dict)
     facts: dict[str, Any] = Field(default_factory=dict)
@@ -93,6 +96,22 @@ class Case(Record):
     histograms: dict[str, OnErrorOmit[Histogram]] = Field(default_factory=dict)
     unavailable: dict[str, Any] = Field(default_factory=dict)
     warnings: list[Any] = Field(default_factory=list)
+
+
+class Policy(BaseModel, frozen=True):
+    """How a study wants one of its points judged. Tolerances are in percent."""
+
+    tolerance: Annotated[float, Field(gt=0, allow_inf_nan=False)] | None = None
+    check_tolerance: Annotated[float, Field(ge=0, allow_inf_nan=False)] = 0.01
+    gates: bool = True
+    is_application: bool = False
+
+    def choose_tolerance(self, usual: float) -> float:
+        """As a share, which `usual` is too."""
+        return usual if self.tolerance is None else self.tolerance / 100
+
+
+USUAL_POLICY = Policy()
 
 
 @dataclass(eq=False)
@@ -108,6 +127,7 @@ class Launch:
     turns: int = 0  # that it took with the other variants of that round; 0 where it ran apart
     stops_early: bool = False  # its run would have dropped the point once it was decided
     seconds: float | None = None  # from the launcher's start to its end, where it ran this alone
+    policy: Policy = USUAL_POLICY
     shutdown_trouble: str = ""  # what went wrong after the last measurement
     cases: list[Case] = field(default_factory=list, repr=False)
     log_of: str = ""  # the other suite that printed it, whose logs do not record their conditions
@@ -138,6 +158,10 @@ class Point:
     @property
     def label(self) -> str:
         return f"{self.benchmark} {self.descriptor.describe(self.params)}".strip()
+
+    @property
+    def policy(self) -> Policy:
+        return self.runs[0][0].policy if self.runs else USUAL_POLICY
 
     @property
     def good_runs(self) -> list[tuple[Launch, Case]]:

@@ -3,8 +3,9 @@
 import re
 from collections.abc import Iterable, Iterator, Sequence
 
-from matchbench.analysis.comparison import FAILURES, Comparison, Row
+from matchbench.analysis.comparison import Comparison
 from matchbench.analysis.environments import is_on_one_host
+from matchbench.analysis.rows import ANSWER_TROUBLES, FAILURES, Row
 from matchbench.instruments.interface import STOCK_ENGINE
 from matchbench.reading.folders import Results
 from matchbench.reading.launches import Launch, group_points
@@ -68,8 +69,20 @@ def _state_failure(comparisons: Sequence[Comparison], failed: Sequence[Row]) -> 
     old, new = comparison.names
     cause = "; ".join(row.notes)
     if broken:
-        return f"'{new}' (B) no longer runs {points}, which '{old}' does. {cause}."
+        return f"'{new}' (B) no longer {row.loss} {points}, which '{old}' does. {cause}."
     return f"Launches of '{old}' (A) or '{new}' (B) failed at {points}. {cause}."
+
+
+def _state_applications(comparisons: Sequence[Comparison]) -> Iterator[str]:
+    for comparison in comparisons:
+        old, new = comparison.names
+        for row in (row for row in comparison.all_rows if row.point.policy.is_application):
+            aside = "" if row.point.policy.gates else ", which does not gate"
+            what = f"'{new}' (B) against '{old}' (A)"
+            if row.verdict in ANSWER_TROUBLES:
+                yield f"{row.point.label}, {what}: {row.verdict}{aside}: {'; '.join(row.notes)}."
+            elif row.effect and row.verdict not in FAILURES:
+                yield f"{what}: {verdicts.describe_shift(row)} ({row.verdict}{aside})."
 
 
 def state_worst(comparisons: Sequence[Comparison]) -> Iterator[str]:
@@ -79,12 +92,15 @@ def state_worst(comparisons: Sequence[Comparison]) -> Iterator[str]:
     worse = [row for row in rows if row.verdict == "regression"]
     suspect = [row for row in rows if row.effect and row.effect.likely == "regression"]
     baseline, tolerance = comparisons[0].names[0], f"{100 * comparisons[0].tolerance:g}%"
+    yield from _state_applications(comparisons)
     if failed:
         yield _state_failure(comparisons, failed)
     if shutdowns := [text for comparison in comparisons for text in comparison.shutdowns]:
         yield f"The library crashed or hung after measuring, in {shutdowns[0]}."
     if any(comparison.losses for comparison in comparisons):
         yield "Some results could not be read, so nothing here is a pass."
+    if comparisons[0].unmeasured:
+        yield f"This cannot pass without: {'; '.join(comparisons[0].unmeasured)}."
     if worse or suspect:
         comparison, row = _find_worst(comparisons, worse or suspect)
         certainty = "is" if worse else "is probably"
@@ -96,8 +112,11 @@ def state_worst(comparisons: Sequence[Comparison]) -> Iterator[str]:
         )
     elif all(comparison.status == 0 for comparison in comparisons):
         others = _join([f"'{comparison.names[1]}'" for comparison in comparisons])
-        yield f"No figure of {others} is more than {tolerance} worse than that of '{baseline}'."
-    elif not failed:
+        own = any(row.point.policy.tolerance or (row.metric and row.metric.floor) for row in rows)
+        figure = "gating figure" if any(each.shown_only for each in comparisons) else "figure"
+        bar = f"{tolerance}, or its own tolerance," if own else tolerance
+        yield f"No {figure} of {others} is more than {bar} worse than that of '{baseline}'."
+    elif not failed and not any(row.verdict in ANSWER_TROUBLES for row in rows):
         yield f"Nothing is proven worse than '{baseline}', but not everything is decided."
 
 
@@ -142,6 +161,7 @@ def state_answer(
         lines += [] if judges_offload else _state_gain(comparisons)
     else:
         lines += findings.list_findings(group_points(launches), figures)
+        lines += [f"Not measured: {gap}." for gap in results.unmeasured]
     lines += [state_conditions(launches), *_state_engines(launches)]
     gaps = [verdicts.NO_NETWORK] if is_on_one_host(launches) else []
     if gaps + results.left_out:

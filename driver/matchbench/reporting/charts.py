@@ -256,7 +256,7 @@ def chart_speedup(
     curves: dict[str, Curve] = {}
     sources = set()
     for comparison in comparisons:
-        for row in comparison.rows:
+        for row in comparison.all_rows:
             effect, point = row.effect, row.point
             if not (effect and effect.relative and row.metric and axis in point.params):
                 continue
@@ -372,7 +372,7 @@ def list_charts(points: dict[str, list[Point]], comparisons: list[Comparison]) -
     for variant, group in points.items():
         for point in group:
             families[point.descriptor.family or point.benchmark].append((variant, point))
-    compared = (row.point for comparison in comparisons for row in comparison.rows)
+    compared = (row.point for comparison in comparisons for row in comparison.all_rows)
     kinds = [list(chart_speedup(comparisons, axis)) for axis in _list_axes(compared)]
     for members in families.values():
         recorded = (item for _, point in members for item in point.list_metrics().items())

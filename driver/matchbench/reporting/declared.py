@@ -62,11 +62,11 @@ def _select_points(points: dict[str, list[Point]], figure: DeclaredFigure) -> Me
 def _select_rows(comparison: Comparison, figure: DeclaredFigure, metric: str) -> Comparison:
     rows = [
         row
-        for row in comparison.rows
+        for row in comparison.all_rows
         if row.metric_name == metric
         and figure.selects(comparison.names[1], row.point.benchmark, row.point.params)
     ]
-    return replace(comparison, rows=rows)
+    return replace(comparison, rows=rows, shown_only=[])
 
 
 def _describe_rest(point: Point, *axes: str) -> str:

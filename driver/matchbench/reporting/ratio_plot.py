@@ -47,7 +47,7 @@ class RatioChart:
 
 def chart_ratios(comparison: Comparison) -> RatioChart | None:
     bars, sources = [], set()
-    for row in comparison.rows:
+    for row in comparison.all_rows:
         if row.effect and row.effect.relative and row.metric:
             interval, sign = row.effect.interval, -1 if row.effect.higher_is_better else 1
             ends = [
@@ -61,7 +61,7 @@ def chart_ratios(comparison: Comparison) -> RatioChart | None:
     if not bars:
         return None
     a, b = comparison.names
-    lacking = len(comparison.rows) - len(bars)
+    lacking = len(comparison.all_rows) - len(bars)
     caption = "Every ratio, the worst on top. Bars are intervals; a hollow mark has none."
     return RatioChart(
         title=f"{b} against {a}",

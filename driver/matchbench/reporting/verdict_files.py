@@ -5,12 +5,14 @@ from collections.abc import Sequence
 from typing import Any
 from xml.etree import ElementTree
 
-from matchbench.analysis.comparison import OUTCOMES, VERDICTS, Comparison, Row, find_worst_status
+from matchbench.analysis.comparison import Comparison
+from matchbench.analysis.rows import OUTCOMES, VERDICTS, Row, find_worst_status
 from matchbench.reporting.verdicts import (
     explain,
     list_cells,
     list_leads,
     list_needs,
+    list_notes,
     printable,
     summarise,
     to_change,
@@ -25,7 +27,8 @@ def _describe_row(row: Row) -> dict[str, Any]:
         "params": row.point.params,
         "metric": row.metric_name or None,
         "verdict": row.verdict,
-        "notes": row.notes,
+        "gates": row.point.policy.gates,
+        "notes": list_notes(row),
     }
     if row.metric:
         entry |= {"unit": row.metric.unit, "better": row.metric.better, "source": row.metric.source}
@@ -58,8 +61,9 @@ def _describe(comparison: Comparison) -> dict[str, Any]:
         "exit_status": comparison.status,
         "tolerance_percent": 100 * comparison.tolerance,
         "launches_needed": max(list_needs(comparison), default=None),
-        "points": [_describe_row(row) for row in comparison.rows],
+        "points": [_describe_row(row) for row in comparison.all_rows],
         "unread": comparison.losses,
+        "outliers": comparison.outliers,
         "shutdown_trouble": comparison.shutdowns,
         "environments_known": comparison.knows_environments,
         "environment_differences": {
@@ -73,7 +77,8 @@ def format_json(comparisons: list[Comparison], left_out: Sequence[str] = ()) -> 
     status = find_worst_status([comparison.status for comparison in comparisons])
     whole = {"verdict": OUTCOMES[status], "exit_status": status, "comparisons": parts}
     body = parts[0] if len(parts) == 1 else whole
-    return json.dumps({"format": 1} | body | {"not_run": list(left_out)}, indent=2) + "\n"
+    not_run = [*left_out, *comparisons[0].unmeasured]
+    return json.dumps({"format": 1} | body | {"not_run": not_run}, indent=2) + "\n"
 
 
 def _count_cases(element: ElementTree.Element) -> ElementTree.Element:
@@ -86,12 +91,12 @@ def _make_suite(comparison: Comparison, left_out: Sequence[str]) -> ElementTree.
     """A regression is a failure, and a row that could not be decided is skipped."""
     title = printable(" against ".join(comparison.names[::-1]))
     suite = ElementTree.Element("testsuite", name=title)
-    for row in comparison.rows:
+    for row in comparison.all_rows:
         name = printable(f"{row.point.label} {row.metric_name}".strip())
         benchmark = printable(row.point.benchmark)
         case = ElementTree.SubElement(suite, "testcase", classname=benchmark, name=name)
-        if VERDICTS[row.verdict] != 0 or row.effect is None:
-            kind = "failure" if VERDICTS[row.verdict] == 1 else "skipped"
+        if VERDICTS[row.verdict] != 0 or (row.effect is None and row.verdict != "works"):
+            kind = "failure" if VERDICTS[row.verdict] == 1 and row.point.policy.gates else "skipped"
             message = printable(" ".join(filter(None, list_cells(row))))
             ElementTree.SubElement(case, kind, message=message)
     remarks = explain(comparison, left_out)

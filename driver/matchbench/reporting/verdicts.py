@@ -5,8 +5,9 @@ import re
 from collections import Counter
 from collections.abc import Sequence
 
-from matchbench.analysis.comparison import FAILURES, UNLIKE_METHODS, Comparison, Row
+from matchbench.analysis.comparison import UNLIKE_METHODS, Comparison
 from matchbench.analysis.effects import MOST_LAUNCHES_ADVISED, Effect
+from matchbench.analysis.rows import ANSWER_TROUBLES, FAILURES, Row
 
 HEADINGS = ["verdict", "change", "interval", "A", "B", "metric", "launches", "point"]
 ABOUT_CHANGE = (
@@ -40,8 +41,19 @@ def _format_change(effect: Effect, value: float) -> str:
     return f"{change:+.1f}%" if effect.relative else f"{change:+.4g}"
 
 
+def _describe_slow_launches(effect: Effect | None) -> list[str]:
+    if effect is None or (slow := effect.slow_launches) is None:
+        return []
+    return [f"{slow.factor:.2g} times as bad in {slow.count} of {effect.launches} launches of B"]
+
+
+def list_notes(row: Row) -> list[str]:
+    aside = [] if row.point.policy.gates else ["does not gate"]
+    return [*aside, *_describe_slow_launches(row.effect), *row.notes]
+
+
 def list_cells(row: Row) -> list[str]:
-    point = row.point.label + "".join(f" [{note}]" for note in row.notes)
+    point = row.point.label + "".join(f" [{note}]" for note in list_notes(row))
     metric = f"{row.metric_name} ({row.metric.source})" if row.metric else ""
     if row.effect is None or row.medians is None:
         return [row.verdict, "", "", "", "", metric, "", point]
@@ -97,13 +109,15 @@ def summarise(comparison: Comparison) -> str:
     a, b = comparison.names
     tally = ", ".join(f"{count} {verdict}" for verdict, count in counts.items())
     tally += f", {len(comparison.losses)} unread" if comparison.losses else ""
+    tally += ", and unmeasured points" if comparison.unmeasured else ""
     tolerance = f"{100 * comparison.tolerance:g}%"
     return f"{b} (B) against {a} (A): {comparison.verdict} ({tally}; tolerance {tolerance})"
 
 
 def describe_shift(row: Row) -> str:
     assert row.effect is not None and row.metric is not None
-    change = _format_change(row.effect, row.effect.interval.estimate)
+    usual = _format_change(row.effect, row.effect.interval.estimate)
+    change = next(iter(_describe_slow_launches(row.effect)), usual)
     return f"{row.metric.title or row.metric_name} {change} at {row.point.label}"
 
 
@@ -145,7 +159,7 @@ def _list_some(title: str, texts: list[str]) -> list[str]:
 
 
 def _has_proven_harm(comparison: Comparison) -> bool:
-    harms = (*FAILURES, "regression")
+    harms = (*FAILURES, *ANSWER_TROUBLES, "regression")
     return bool(comparison.losses) or any(row.verdict in harms for row in comparison.rows)
 
 
@@ -183,8 +197,11 @@ def explain(comparison: Comparison, left_out: Sequence[str] = ()) -> list[str]:
     lines = spell(
         {
             "No longer works": name_points("broken"),
+            "Gives another answer": name_points("wrong-answer"),
+            "May not give the same answer": name_points("unverified"),
             "Failed": name_points("failed"),
             "Results are unread, so this cannot pass": comparison.losses,
+            "Not measured, so this cannot pass": comparison.unmeasured,
             "Measured, but then crashed or hung": comparison.shutdowns,
         }
     )
@@ -195,6 +212,7 @@ def explain(comparison: Comparison, left_out: Sequence[str] = ()) -> list[str]:
         {
             "Missing on one side": name_points("missing"),
             "Better": [describe_shift(row) for row in reversed(select("improvement"))],
+            "Far from the other launches of its side": comparison.outliers,
         }
     )
     if count := sum(row.effect.too_coarse for row in select("inconclusive") if row.effect):
@@ -207,20 +225,28 @@ def explain(comparison: Comparison, left_out: Sequence[str] = ()) -> list[str]:
             f"Figures that are not comparable, because {UNLIKE_METHODS}: {count}. Measure both "
             "sides with one version of matchbench."
         )
+    if shown := list(dict.fromkeys(row.point.label for row in comparison.shown_only)):
+        lines.append(f"Shown, but no part of the verdict: {_name_some(shown)}.")
     lines.append(f"Not covered: {_name_some(gaps, MOST_GAPS_NAMED)}." if gaps else "")
     lines.append(advise_launches(comparison))
+    if comparison.unmeasured:
+        lines.append(
+            "The same matchbench run, without --only, measures the rest. compare --only judges a "
+            "part of a study."
+        )
     return [line for line in lines if line]
 
 
 def format_table(
     comparison: Comparison, most_rows: int | None = None, left_out: Sequence[str] = ()
 ) -> str:
-    table = [HEADINGS, *map(list_cells, comparison.rows[:most_rows])]
+    rows = comparison.all_rows
+    table = [HEADINGS, *map(list_cells, rows[:most_rows])]
     widths = [max(len(row[column]) for row in table) for column in range(len(HEADINGS) - 1)]
     lines = [f"{line}\n" for line in list_leads(comparison)]
     lines += ["  ".join([*map(str.ljust, row, widths), row[-1]]) for row in table]
-    if len(table) <= len(comparison.rows):
-        lines.append(f"and {len(comparison.rows) + 1 - len(table)} more, which the report shows")
+    if len(table) <= len(rows):
+        lines.append(f"and {len(rows) + 1 - len(table)} more, which the report shows")
     lines += ["", ABOUT_CHANGE]
     lines += ["", describe_environments(comparison)]
     lines += [f"  {key}: {a}  ->  {b}" for key, (a, b) in comparison.differences.items()]

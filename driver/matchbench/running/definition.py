@@ -6,18 +6,23 @@ there are, their time limit, the budget and --only are no part of it.
 
 import functools
 import hashlib
+import itertools
 import json
 import os
-from collections.abc import Iterator
+import re
+from collections.abc import Collection, Iterator
 from pathlib import Path
 from typing import Any
 
+from matchbench.files import read_text
 from matchbench.instruments.interface import list_instruments
-from matchbench.running.points import PlannedPoint, find_program
+from matchbench.running.named_files import list_named_files, list_named_programs
+from matchbench.running.points import PlannedPoint
 from matchbench.running.study import Study
 from matchbench.running.study_file import Command
 from matchbench.running.variants import PreparedVariant
 from matchbench.stacks.building import hash_sources
+from matchbench.stacks.launchers import places_ranks
 from matchbench.stacks.site import Site, count_cpus
 from matchbench.stacks.stack import list_libraries
 from matchbench.stacks.variables import select_tuning
@@ -25,6 +30,8 @@ from matchbench.stacks.variables import select_tuning
 Definition = dict[str, str]
 Parts = Iterator[tuple[str, object]]
 DIGEST = "sha256:"
+NAMES_AN_OUTPUT = re.compile(r"LOG|OUTPUT|DEST|PROFILE|STATS", re.IGNORECASE)  # of a variable
+LARGEST_FILE_READ = 256 << 20  # a larger one goes by its size and date
 
 
 def digest(value: Any) -> str:
@@ -33,8 +40,21 @@ def digest(value: Any) -> str:
 
 @functools.cache
 def _digest_file(path: Path) -> str:
+    if not os.access(path, os.R_OK):
+        return "unreadable"
+    if (status := path.stat()).st_size > LARGEST_FILE_READ:
+        return digest([status.st_size, status.st_mtime_ns])
     with path.open("rb") as file:
         return DIGEST + hashlib.file_digest(file, "sha256").hexdigest()[:16]
+
+
+def _name_file(path: Path) -> str:
+    return f"the file {path},"
+
+
+def drop_files(definition: Definition, paths: Collection[Path]) -> Definition:
+    names = tuple(map(_name_file, paths))
+    return {name: value for name, value in definition.items() if not name.startswith(names)}
 
 
 def _digest_program(variant: PreparedVariant, path: Path) -> str:
@@ -44,16 +64,26 @@ def _digest_program(variant: PreparedVariant, path: Path) -> str:
     return _digest_file(path)
 
 
-def _digest_command(command: Command, env: dict[str, str]) -> str:
-    """With the libraries that it finds, which LD_LIBRARY_PATH can change."""
-    path = find_program(command.command[0], command, env)
-    if path is None or not os.access(path, os.R_OK):
-        return "unreadable"
-    return digest([_digest_file(Path(path)), list_libraries(path, env)])
+def _list_command_parts(command: Command, words: list[str], env: dict[str, str]) -> Parts:
+    """Its programs with the libraries that they find, and its inputs."""
+    whose = f"which command '{command.name}' uses,"
+    programs = list_named_programs(words, command.directory, env)
+    libraries = [Path(file) for path in programs for file in list_libraries(path, env).values()]
+    for path in [*programs, *libraries, *list_named_files(words, command.directory)]:
+        yield f"{_name_file(path)} {whose}", _digest_file(path)
+
+
+def _list_parameter_parts(paths: list[Path]) -> Parts:
+    """Line by line, so that a refusal can name the parameter."""
+    for path in filter(os.path.isfile, paths):
+        lines = (line.partition("#")[0] for line in read_text(path).splitlines())
+        for name, _, value in (line.partition("=") for line in lines if line.strip()):
+            yield f"{name.strip()} in {path}", value.strip()
 
 
 def _list_point_parts(points: list[PlannedPoint]) -> Parts:
     yield "the points", digest([(point.benchmark, point.words, point.ranks) for point in points])
+    yield "'time_launch'", digest([point.times_launch for point in points])
     if within_host := [place for place, point in enumerate(points) if point.within_host]:
         yield "the points within a host", digest(within_host)
     for command in (point.command for point in points if point.command):
@@ -93,14 +123,24 @@ def _list_job_parts(variant: PreparedVariant) -> Parts:
     stack = variant.stack
     file = stack.library.file
     yield "the MPI's library", _digest_file(Path(file)) if file else digest(stack.flags)
-    for command in (point.command for point in variant.points if point.command):
-        yield f"the program of command '{command.name}'", _digest_command(command, stack.env)
-    if any(point.command for point in variant.points):  # a benchmark records these itself
-        for instrument in list_instruments():
-            yield from instrument.identify_library(stack).items()
+    for point in variant.points:
+        if point.command:
+            yield from _list_command_parts(point.command, point.words, stack.env)
+    parameter_files = stack.family.list_parameter_files(stack.find_tool, stack.env)
+    for instrument in list_instruments():
+        yield from instrument.identify_library(stack).items()
+        parameter_files += instrument.list_parameter_files(stack)
+    yield from _list_parameter_parts(parameter_files)
+    tuning, preloads = select_tuning(stack.env), stack.env.get("LD_PRELOAD", "")
     yield "the probe in use", variant.probe or "none"
-    yield "LD_PRELOAD", stack.env.get("LD_PRELOAD", "")
-    yield from sorted(select_tuning(stack.env).items())
+    yield "LD_PRELOAD", preloads
+    yield from sorted(tuning.items())
+    read = [value for name, value in tuning.items() if not NAMES_AN_OUTPUT.search(name)]
+    # A file of hosts is new in every allocation.
+    arguments = itertools.pairwise(["", *variant.spec.launcher_args])
+    read += [word for before, word in arguments if not places_ranks([before, word])]
+    for path in list_named_files([preloads, *read]):
+        yield f"{_name_file(path)} which a setting names,", _digest_file(path)
 
 
 def _spell(variant: PreparedVariant, parts: Parts) -> Definition:
@@ -143,7 +183,7 @@ def find_change(old: Definition, new: Definition) -> str:
         if before == after:
             continue
         if (before or after or "").startswith(DIGEST):
-            return f"{name} changed"
+            return f"{name} {'changed' if before and after else 'is new' if after else 'is gone'}"
         shown = ["unset" if value is None else f"'{value[:120]}'" for value in (before, after)]
         return f"{name} was {shown[0]} and is now {shown[1]}"
     return ""

@@ -2,7 +2,9 @@
 
 from collections import defaultdict
 
-from matchbench.analysis.comparison import judge_part
+from matchbench.analysis.comparison import judge_points
+from matchbench.analysis.matching import Match, match_launches
+from matchbench.analysis.stalls import judge_stalls
 from matchbench.files import read_text
 from matchbench.reading.launches import Launch
 from matchbench.reading.logs import read_log
@@ -11,34 +13,69 @@ from matchbench.running.job import Job
 from matchbench.running.pairing import Slot
 
 TRIES_WITHOUT_FIGURES = 3  # one failure may be chance, and every hang costs its time limit
+# Five pairs can pass, but a fault in one launch of four would stay unseen in a quarter of them.
+# An outside command may take minutes, so it is spared the further ones.
+LEAST_ROUNDS_OF_A_BENCHMARK = 8
 
 
 class EarlyStopping:
     def __init__(self, job: Job, folder: ResultFolder, tolerance: float) -> None:
         self._folder, self._tolerance = folder, tolerance
-        self._variants = job.schedule.variants
+        self._baseline, *self._others = job.schedule.variants
+        self._points = job.variants[0].points
         # Never fewer than compare will count, so that it confirms every verdict.
-        self._figures = job.count_figures(range(len(job.variants[0].points)))
+        self._figures = job.count_figures(range(len(self._points)))
         self._launches: dict[tuple[int, str], list[Launch]] = defaultdict(list)
-        self._open = list(job.points)
+        self._is_decided = dict.fromkeys(job.points, False)
+        self._is_stalling: dict[str, bool] = {}  # by program: whether its stalls are undecided
+        self._changed = set(job.points)
 
     def take_note(self, slot: Slot) -> None:
         """Of a launch that has been kept. The report names whatever cannot be read."""
         path = self._folder.result(slot)
-        launches = read_log(read_text(path), str(path), lambda _problem: None)
-        self._launches[slot.point, slot.variant] += launches
+        for launch in read_log(read_text(path), str(path), lambda _problem: None):
+            launch.policy = self._points[slot.point].policy
+            self._launches[slot.point, slot.variant].append(launch)
+        self._changed.add(slot.point)
 
-    def _is_decided(self, place: int) -> bool:
-        baseline, *others = (self._launches[place, variant] for variant in self._variants)
-        for launches in others:
-            rows = judge_part(baseline, launches, self._tolerance, self._figures)
-            effects = [row.effect for row in rows if row.effect]
-            if not effects and min(len(baseline), len(launches)) < TRIES_WITHOUT_FIGURES:
-                return False
-            if not all(effect.is_settled for effect in effects):
-                return False
-        return True
+    def _match(self, place: int, other: str) -> list[Match]:
+        return match_launches(self._launches[place, self._baseline], self._launches[place, other])
+
+    def _decide(self, place: int, other: str) -> bool:
+        point = self._points[place]
+        rounds = min(len(self._launches[place, name]) for name in (self._baseline, other))
+        rows = judge_points(self._match(place, other), self._tolerance, self._figures)
+        effects = [row.effect for row in rows if row.effect]
+        if not effects and not any(row.verdict == "works" for row in rows):
+            return rounds >= TRIES_WITHOUT_FIGURES
+        has_enough = rounds >= LEAST_ROUNDS_OF_A_BENCHMARK
+        if has_enough and not point.policy.gates:
+            return True  # it is only shown, so it must not spend the others' budget
+        may_stop = has_enough or point.command is not None
+        return may_stop and all(effect.is_settled for effect in effects)
+
+    def _has_undecided_stalls(self, program: str) -> bool:
+        places = [place for place in self._is_decided if self._pools_with(place) == program]
+        for other in self._others:
+            matches = [match for place in places for match in self._match(place, other)]
+            rows = judge_stalls(matches, self._tolerance, self._figures)
+            if any(row.verdict == "inconclusive" for row in rows):
+                return True
+        return False
+
+    def _pools_with(self, place: int) -> str:
+        point = self._points[place]
+        return point.benchmark if point.policy.gates else ""
 
     def list_open(self) -> list[int]:
-        self._open = [place for place in self._open if not self._is_decided(place)]
-        return self._open
+        """All of a program's points stay open while its stalls are undecided."""
+        for place in self._changed:
+            self._is_decided[place] = all(self._decide(place, other) for other in self._others)
+        for program in set(map(self._pools_with, self._changed)) - {""}:
+            self._is_stalling[program] = self._has_undecided_stalls(program)
+        self._changed.clear()
+        return [
+            place
+            for place, is_decided in self._is_decided.items()
+            if not is_decided or self._is_stalling.get(self._pools_with(place))
+        ]

@@ -11,8 +11,8 @@ from typing import Any
 
 from matchbench.errors import InputError
 from matchbench.files import write_atomically
-from matchbench.reading.folders import FORMAT, MANIFEST, read_manifest
-from matchbench.running.definition import Definition, define_study, find_change
+from matchbench.reading.manifest import CUT_SHORT, FORMAT, MANIFEST, ListedPoint, read_manifest
+from matchbench.running.definition import Definition, define_study, drop_files, find_change
 from matchbench.running.job import Job
 from matchbench.running.outcomes import Record, read_success
 from matchbench.running.pairing import Schedule, Slot
@@ -21,6 +21,7 @@ from matchbench.running.study_file import APART
 from matchbench.running.variants import PreparedVariant
 
 ROUNDS_LOOKED_BACK = FILES_LOOKED_AT = 20
+OUTPUTS = ".outputs.json"  # the files that a command names, and has been seen to write
 RESULT_NAME = re.compile(r"(\d+)-(\d+)\.jsonl")
 
 
@@ -42,6 +43,11 @@ def find_done(path: Path, schedule: Schedule) -> set[Slot]:
     points = set(schedule.points)
     filled = (slot for variant in schedule.variants for slot in _list_filled(path, variant))
     return {slot for slot in filled if slot.point in points and slot.round < schedule.rounds}
+
+
+def _read_outputs(folder: Path) -> set[Path]:
+    path = folder / OUTPUTS
+    return set(map(Path, json.loads(path.read_bytes()))) if path.exists() else set()
 
 
 @dataclass(frozen=True)
@@ -81,6 +87,21 @@ class ResultFolder:
         for path in (self.result(slot), self.partial(slot), self.log(slot)):
             path.parent.mkdir(parents=True, exist_ok=True)
 
+    def note_outputs(self, paths: set[Path]) -> None:
+        """They are no inputs, so a change in them does not keep the study from resuming."""
+        if paths and not paths <= (known := _read_outputs(self.path)):
+            write_atomically(self.path / OUTPUTS, json.dumps(sorted(map(str, known | paths))))
+
+    def note_cut(self, place: int, note: str) -> None:
+        """It keeps the study from passing, until a later run has tried that point again."""
+        (self.path / CUT_SHORT).mkdir(exist_ok=True)
+        write_atomically(self.path / CUT_SHORT / str(place), note)
+
+    def forget_cuts(self, places: list[int]) -> None:
+        for note in (self.path / CUT_SHORT).glob("*"):
+            if note.name in map(str, places):
+                note.unlink()
+
     def keep(self, slot: Slot, records: list[Record]) -> None:
         write_atomically(self.result(slot), "".join(json.dumps(r) + "\n" for r in records))
         self.partial(slot).unlink(missing_ok=True)
@@ -107,7 +128,8 @@ def _find_change(
         )
     change = find_change(manifest["definition"], define_study(study, variants))
     if not change and job is not None:
-        change = find_change(manifest.get("job", {}), job)
+        outputs = _read_outputs(path)
+        change = find_change(*(drop_files(each, outputs) for each in (manifest["job"], job)))
     return change
 
 
@@ -129,6 +151,16 @@ def find_pairing(path: Path) -> str:
     return str(manifest.get("pairing", APART)) if manifest and _has_results(path) else ""
 
 
+def _list_points(plan: Job) -> list[dict[str, Any]]:
+    points = ((place, plan.variants[0].points[place]) for place in plan.all_points)
+    return [
+        ListedPoint(
+            place=place, benchmark=p.benchmark, params=p.params, label=p.label, policy=p.policy
+        ).model_dump(exclude_defaults=True)
+        for place, p in points
+    ]
+
+
 def open_folder(path: Path, plan: Job, job: Definition | None) -> ResultFolder:
     """Starts or continues the study there. The caller holds the folder's lock.
 
@@ -145,16 +177,20 @@ def open_folder(path: Path, plan: Job, job: Definition | None) -> ResultFolder:
             "variants": [variant.name for variant in study.variants],
             "pairing": plan.pairing,
             "left_out": study.left_out,
-            "point_count": study.point_count,
             "quick": study.is_quick,
             "departures": study.departures,
-            "figures": [figure.model_dump() for figure in study.figures],
             "definition": define_study(study, variants),
             "job": job or {},
         }
-        write_atomically(path / MANIFEST, json.dumps(manifest, indent=2) + "\n")
     elif change := _find_change(path, manifest, study, variants, job):
         raise refuse_mixing(path, change)
     elif (pairing := find_pairing(path)) != plan.pairing:
         raise refuse_mixing(path, f"--pairing was '{pairing}' and is now '{plan.pairing}'")
+    # How results are judged and drawn is no part of what was measured, so it may change.
+    manifest["figures"] = [figure.model_dump() for figure in study.figures]
+    if job is not None or "points" not in manifest:  # only the job knows which points suit it
+        manifest["points"] = _list_points(plan)
+    else:
+        manifest["points"] = [point.model_dump() for point in manifest["points"]]
+    write_atomically(path / MANIFEST, json.dumps(manifest, indent=2) + "\n")
     return ResultFolder(path, str(manifest["id"]))

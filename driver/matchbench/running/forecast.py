@@ -20,6 +20,7 @@ from matchbench.running.pairing import Slot
 from matchbench.stacks.launchers import MPIRUN
 from matchbench.stacks.processes import MARK, run_launch
 from matchbench.stacks.site import Site
+from matchbench.stacks.stopwatch import SuspendedError
 from matchbench.units import format_duration
 
 PILOT_SECONDS = 8  # after which no further launch is timed
@@ -144,7 +145,7 @@ class _Pilot:
                 break
             if not all(map(self._may_launch, batch.groups[0])):
                 continue
-            with suppress(turns.SharingError):  # the run itself deals with that
+            with suppress(turns.SharingError, SuspendedError):  # the run itself deals with those
                 if batch.in_turns:
                     self._time_in_turns(batch.groups)
                 else:

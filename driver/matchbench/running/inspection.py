@@ -13,7 +13,9 @@ from matchbench.stacks import trial
 from matchbench.stacks.launchers import places_ranks
 from matchbench.stacks.placement import Observation, find_mismatch
 from matchbench.stacks.site import Site
-from matchbench.stacks.trial import TRIAL_RANKS
+from matchbench.stacks.trial import TRIAL_RANKS, FailedTrialError
+
+TRIES_TO_START = 5  # a stack that starts at least now and then is judged, and not refused
 
 
 def _is_placed_by_user(variant: PreparedVariant, layout: Layout) -> bool:
@@ -33,6 +35,17 @@ def _check_library(
             f"variant '{variant.name}' is {variant.stack.version}, but {point.benchmark} ran on "
             f"{seen[:80]}; check the modules and LD_LIBRARY_PATH of each host"
         )
+
+
+def _try_patiently(variant: PreparedVariant, layout: Layout, directory: str | None = None) -> None:
+    """Raises UnsupportedError where the stack never starts."""
+    for _ in range(TRIES_TO_START):
+        try:
+            variant.try_launch(layout, directory)
+            return
+        except FailedTrialError as error:
+            message = str(error)
+    raise UnsupportedError(message)
 
 
 @dataclass
@@ -69,16 +82,25 @@ class Inspector:
 
     def require_working_launcher(self, variant: PreparedVariant, point: PlannedPoint) -> None:
         """After a launch that left no record: was that the point's fault, or the stack's?"""
-        if variant.name not in self._started and point.ranks:
-            variant.try_launch(self.site.lay_out(min(point.ranks, TRIAL_RANKS), point.threaded))
-            self._started.add(variant.name)
+        if variant.name in self._started or not point.ranks:
+            return
+        _try_patiently(variant, self.site.lay_out(min(point.ranks, TRIAL_RANKS), point.threaded))
+        self._started.add(variant.name)
 
     def check_command(self, variant: PreparedVariant, slot: Slot) -> list[str]:
-        """An outside program cannot say where it ran, so identify_mpi goes first in its place."""
+        """An outside program cannot say where it ran, so identify_mpi goes first in its place.
+
+        Raises FailedTrialError where that did not start, though the stack can.
+        """
         key, point = (slot.variant, slot.point), variant.points[slot.point]
         if key not in self._command_warnings:
             layout = point.lay_out(self.site)
-            ranks = variant.try_launch(layout, point.command.directory if point.command else None)
+            directory = point.command.directory if point.command else None
+            try:
+                ranks = variant.try_launch(layout, directory)
+            except FailedTrialError:
+                _try_patiently(variant, layout, directory)
+                raise
             if ranks:
                 warnings = self._judge_placement(variant, point, trial.observe(ranks))
             else:

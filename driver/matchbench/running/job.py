@@ -1,6 +1,6 @@
 """A study that is ready to run here, and which of its points can share a launch."""
 
-from collections.abc import Hashable, Iterable
+from collections.abc import Hashable, Iterable, Sequence
 from dataclasses import dataclass
 
 from matchbench.running.pairing import Schedule, Slot
@@ -28,6 +28,7 @@ class Job:
     points: list[int]  # the places of those that are to run
     site: Site
     pairing: str
+    all_points: list[int]  # the places of those that a verdict must cover, whatever --only says
 
     @property
     def schedule(self) -> Schedule:
@@ -40,13 +41,15 @@ class Job:
     def find_point(self, slot: Slot) -> PlannedPoint:
         return self.find_variant(slot).points[slot.point]
 
-    def count_figures(self, places: Iterable[int]) -> int:
+    def count_figures(self, places: Sequence[int]) -> int:
         """The most that a comparison of those points can have."""
         metrics = sum(
             max(variant.points[place].gated_metrics for variant in self.variants)
             for place in places
         )
-        return max(metrics * (len(self.variants) - 1), 1)
+        points = (self.variants[0].points[place] for place in places)
+        programs = {point.benchmark for point in points if point.program}  # each has its stalls
+        return max((metrics + len(programs)) * (len(self.variants) - 1), 1)
 
     def find_launch_key(self, place: int) -> Hashable | None:
         """The same for points that can share their jobs. None for a point that runs apart."""

@@ -1,140 +1,123 @@
-"""Fills a study's slots, by separate launches or by turns, and keeps each result."""
+"""Fills a study's slots, by separate launches or by turns."""
 
 import random
-import time
 from collections.abc import Callable, Hashable, Mapping
+from contextlib import suppress
 from dataclasses import dataclass, field
 
-from tqdm import tqdm
-
-from matchbench.errors import InputError, UnsupportedError, say
-from matchbench.files import naming, require_room
+from matchbench.errors import InputError, UnsupportedError
+from matchbench.files import naming
 from matchbench.running import outcomes, turns
-from matchbench.running.continuity import Continuity
+from matchbench.running.budget import Budget
 from matchbench.running.folder import ResultFolder
-from matchbench.running.inspection import Inspector
 from matchbench.running.job import Batch, Group, Job
-from matchbench.running.outcomes import Record
+from matchbench.running.keeping import Keeper, interject
+from matchbench.running.named_files import list_named_files, take_stamps
 from matchbench.running.pairing import Slot
-from matchbench.running.turns import CrashAtStartError, FailedStartError, LiveJob, SharingError
-from matchbench.schedulers.interface import find_allocation
+from matchbench.running.turns import FailedStartError, Invocation, LiveJob, SharingError
 from matchbench.stacks.processes import MARK, Outcome, run_launch
+from matchbench.stacks.stopwatch import SuspendedError
+from matchbench.stacks.trial import FailedTrialError
 
-ROOM_FOR_A_LAUNCH = 64 << 10
 LONGEST_START_SECONDS = 120  # after which a launcher is taken to be waiting for the other jobs
+TRIES_TO_START_TOGETHER = 3
+# A point that takes this many times as long as it has before is stuck, and not merely slow.
+STUCK_FACTOR = 3
 SUCCESS = Outcome(0, 0)
+SUSPENDED = "the driver was suspended, so the point in progress is measured again"
 
 
-def _interject(message: str) -> None:
-    with tqdm.external_write_mode():
-        say(message)
+class OutOfTimeError(Exception):
+    """The budget had no more room for a point, which is no failure of that point."""
+
+    def __init__(self, slot: Slot, allowed: float) -> None:
+        self.slot, self.allowed = slot, allowed
 
 
 @dataclass
 class Filler:
     job: Job
     folder: ResultFolder
-    inspector: Inspector
+    keeper: Keeper
     lock: int
-    warnings: list[str]  # for every record
-    on_kept: Callable[[Slot], None]
+    budget: Budget
     should_stop: Callable[[], bool]  # asked between points
-    _unsharable: set[Hashable] = field(default_factory=set)  # the keys of their launches
+    set_aside: set[int] = field(default_factory=set)  # the points that are too slow for this run
+    # By the keys of launches: whether their jobs can be alive together, once that is known.
+    _can_share: dict[Hashable, bool] = field(default_factory=dict)
+    _longest: dict[int, float] = field(default_factory=dict)  # each point's longest round so far
 
     def __post_init__(self) -> None:
-        self._continuity, self._mark = Continuity(self.folder), {MARK: self.folder.study_id}
+        self._mark = {MARK: self.folder.study_id}
 
-    def _rule_out_other_causes(self, outcome: Outcome) -> None:
-        """Of a launch that went wrong, before its point is blamed."""
-        if outcome.status != 0:
-            require_room(self.folder.path, ROOM_FOR_A_LAUNCH)
-        if outcome.status and find_allocation().job:
-            time.sleep(1)  # at its time limit a scheduler may reach the launch before it reaches us
+    def _discard(self, group: Group) -> None:
+        for slot in group:
+            self.folder.partial(slot).unlink(missing_ok=True)
 
-    def _launch(self, slot: Slot) -> tuple[Outcome, dict[str, str]]:
+    def _note_duration(self, group: Group, seconds: float) -> None:
+        if len(group) == len(self.job.variants):
+            place = group[0].point
+            self._longest[place] = max(seconds, self._longest.get(place, 0))
+
+    def _raise_if_out_of_time(self, slot: Slot, outcome: Outcome, allowed: float) -> None:
+        """Otherwise the launch has failed in its own right."""
+        is_cut = outcome.status is None and outcome.seconds < self.job.study.timeout
+        if is_cut and allowed < STUCK_FACTOR * self._longest.get(slot.point, allowed):
+            raise OutOfTimeError(slot, allowed)
+
+    def _launch(self, slot: Slot, limit: float) -> tuple[Outcome, dict[str, str]]:
         """Also returns the environment that it ran in."""
         job, folder, point = self.job, self.folder, self.job.find_point(slot)
         words, env = job.find_variant(slot).spell_launch(
             job.site, point, job.study.seed + slot.round, folder.partial(slot), self._mark
         )
         cwd = point.command.directory if point.command else None
-        outcome = run_launch(words, env, cwd, folder.log(slot), job.study.timeout, self.lock)
-        self._rule_out_other_causes(outcome)
-        return outcome, env
-
-    def _read_benchmark(self, slot: Slot, outcome: Outcome) -> list[Record]:
-        variant, point = self.job.find_variant(slot), self.job.find_point(slot)
-        written = outcomes.read_partial(self.folder.partial(slot))
-        if written:
-            written[0]["warnings"] += self.inspector.check_benchmark(variant, point, written[0])
-        else:
-            self.inspector.require_working_launcher(variant, point)
-        run, case, end = outcomes.record_benchmark(point, written, outcome, self.folder.log(slot))
-        outcomes.explain_missing_depth(point, run, case, variant.why_no_probe)
-        if case["status"] == "ok":
-            self._continuity.check(slot, run)
-        return [run, case, end]
-
-    def _keep(
-        self, slot: Slot, records: list[Record], turn_count: int = 0, seconds: float = 0
-    ) -> None:
-        run, case, _ = records
-        run["warnings"] += self.warnings
-        run["launch"] = {
-            "study": self.folder.study_id,
-            "variant": slot.variant,
-            "round": slot.round,
-            "job": find_allocation().job,
-            "turns": turn_count,
-            "stops_early": self.job.study.stops_early,
-            "seconds": seconds if seconds and not turn_count else None,
-        }
-        self.folder.keep(slot, records)
-        self.on_kept(slot)
-        point = self.job.find_point(slot)
-        if point.unsupported:
-            return  # that was said once, before the first launch
-        if case["status"] != "ok":
-            _interject(f"{case['status']}: {point.label} under '{slot.variant}': {case['reason']}")
-        elif not point.command and "shutdown_trouble" not in run:
-            self.folder.log(slot).unlink(missing_ok=True)
-
-    def _keep_benchmark(self, slot: Slot, outcome: Outcome, turn_count: int = 0) -> None:
+        before = take_stamps(list_named_files(point.words, cwd)) if cwd else {}
         try:
-            records = self._read_benchmark(slot, outcome)
-        except (InputError, UnsupportedError):
-            self.folder.partial(slot).unlink(missing_ok=True)  # or the next run would adopt it
-            raise
-        self._keep(slot, records, turn_count, outcome.seconds)
+            while True:
+                self._discard([slot])
+                outcome = run_launch(words, env, cwd, folder.log(slot), limit, self.lock)
+                if not outcome.was_suspended:
+                    return outcome, env
+                interject(SUSPENDED)
+        finally:
+            after = take_stamps(list_named_files(point.words, cwd)) if cwd else {}
+            folder.note_outputs({path for path, _ in before.items() ^ after.items()})
 
-    def _fill_apart(self, slot: Slot) -> None:
+    def _fill_slot(self, slot: Slot, allowed: float, spent: float) -> float:
+        """By a launch of its own. Returns the seconds that it took."""
         variant, point = self.job.find_variant(slot), self.job.find_point(slot)
-        partial = self.folder.partial(slot)
         self.folder.make_room(slot)
         if point.unsupported:
-            self._keep(slot, outcomes.record_unsupported(point))
-        elif point.command:
-            warnings = self.inspector.check_command(variant, slot)
-            outcome, env = self._launch(slot)
-            records = outcomes.record_command(
-                point, point.command, variant.stack.version, env, outcome, self.folder.log(slot)
-            )
-            records[0]["warnings"] += warnings
-            if records[1]["status"] == "ok":
-                self._continuity.check(slot, records[0])
-            self._keep(slot, records)
-        elif outcomes.is_complete(outcomes.read_partial(partial)):
-            self._keep_benchmark(slot, SUCCESS)  # it finished as an earlier driver was killed
+            self.keeper.keep_without_figures(slot, "unsupported", point.unsupported)
+            return 0
+        written = outcomes.read_partial(self.folder.partial(slot))
+        if outcomes.is_complete(written) and not point.times_launch:
+            self.keeper.keep_benchmark(slot, SUCCESS)  # it finished as an earlier driver was killed
+            return 0
+        try:
+            warnings = self.keeper.inspector.check_command(variant, slot) if point.command else []
+        except FailedTrialError as error:
+            self.keeper.keep_without_figures(slot, "failed", f"a start failed: {error.cause}")
+            return 0
+        outcome, env = self._launch(slot, min(self.job.study.timeout, allowed - spent))
+        self._raise_if_out_of_time(slot, outcome, allowed)
+        if point.command:
+            self.keeper.keep_command(slot, outcome, env, warnings)
         else:
-            partial.unlink(missing_ok=True)
-            self._keep_benchmark(slot, self._launch(slot)[0])
+            self.keeper.keep_benchmark(slot, outcome)
+        return outcome.seconds if outcome.status == 0 else 0
 
-    def _discard(self, group: Group) -> None:
+    def _fill_apart(self, group: Group) -> None:
+        allowed, spent = self.budget.allow_point(), 0.0
         for slot in group:
-            self.folder.partial(slot).unlink(missing_ok=True)
+            spent += self._fill_slot(slot, allowed, spent)
+        if spent:
+            self._note_duration(group, spent)
 
     def _take_turns(self, jobs: Mapping[str, LiveJob], group: Group) -> str | None:
-        study, arguments = self.job.study, {}
+        """The variant that failed, if one did."""
+        study, arguments, allowed = self.job.study, {}, self.budget.allow_point()
         self._discard(group)
         for slot in group:
             self.folder.make_room(slot)
@@ -142,83 +125,124 @@ class Filler:
                 study.seed + slot.round, self.folder.partial(slot)
             )
         shuffler = random.Random(f"{study.seed}/{group[0].round}/{group[0].point}")
-        return turns.take_turns(jobs, arguments, shuffler, study.timeout)
+        failed = turns.take_turns(jobs, arguments, shuffler, study.timeout, allowed)
+        if failed is None:
+            self._note_duration(group, sum(job.seconds for job in jobs.values()))
+        elif jobs[failed].outcome.status is None:
+            slowest = max(group, key=lambda slot: jobs[slot.variant].seconds)
+            self._raise_if_out_of_time(slowest, jobs[slowest.variant].outcome, allowed)
+            return slowest.variant  # the time may have run out in the other's turn
+        return failed
 
     def _keep_turns(self, slot: Slot, job: LiveJob, outcome: Outcome) -> None:
         if outcome is not SUCCESS:
-            self._rule_out_other_causes(outcome)
             with naming(self.folder.log(slot)):
                 self.folder.log(slot).write_bytes(job.said)
-        self._keep_benchmark(slot, outcome, job.turns)
+        self.keeper.keep_benchmark(slot, outcome, job.turns)
 
-    def _serve(self, waiting: list[Group]) -> Group:
+    def _keep_failure(self, group: Group, variant: str, job: LiveJob, outcome: Outcome) -> Group:
+        """Returns the other variants' slots."""
+        (slot,) = (slot for slot in group if slot.variant == variant)
+        self.folder.make_room(slot)
+        self._keep_turns(slot, job, outcome)
+        return [other for other in group if other != slot]
+
+    def _spell_jobs(self, group: Group) -> dict[str, Invocation]:
+        job = self.job
+        return {
+            slot.variant: job.find_variant(slot).spell_live_job(
+                job.site, job.find_point(slot), self._mark
+            )
+            for slot in group
+        }
+
+    @property
+    def _start_limit(self) -> float:
+        least = LONGEST_START_SECONDS / 4  # a start can be slow however small the budget is
+        return min(self.job.study.timeout, LONGEST_START_SECONDS, max(self.budget.share, least))
+
+    def _serve(self, waiting: list[Group], key: Hashable) -> Group:
         """Starts one job of each variant, and takes groups off the list as they are measured.
 
         A failure ends all the jobs. It then returns the other variants' slots of that point.
         """
-        site, limit = self.job.site, self.job.study.timeout
-        invocations = {
-            slot.variant: self.job.find_variant(slot).spell_live_job(
-                site, self.job.find_point(slot), self._mark
-            )
-            for slot in waiting[0]
-        }
-        with turns.start_jobs(invocations, min(limit, LONGEST_START_SECONDS), self.lock) as jobs:
+        with turns.start_jobs(self._spell_jobs(waiting[0]), self._start_limit, self.lock) as jobs:
+            self._can_share[key] = True
             while True:
                 failed = self._take_turns(jobs, waiting[0])
-                group = waiting.pop(0)
                 if failed is not None:
-                    return self._keep_failure(group, failed, jobs[failed])
+                    job = jobs[failed]
+                    return self._keep_failure(waiting.pop(0), failed, job, job.outcome)
                 # Trouble at shut-down goes into the record of the last point.
-                is_last = not waiting or self.should_stop()
-                endings = turns.finish(jobs, limit) if is_last else {}
+                is_last = len(waiting) == 1 or self.should_stop()
+                endings = turns.finish(jobs, self._start_limit) if is_last else {}
+                group = waiting.pop(0)
                 try:
                     for slot in group:
-                        self._keep_turns(
-                            slot, jobs[slot.variant], endings.get(slot.variant, SUCCESS)
-                        )
+                        outcome = endings.get(slot.variant, SUCCESS)
+                        self._keep_turns(slot, jobs[slot.variant], outcome)
                 except (InputError, UnsupportedError):
                     self._discard(group)
                     raise
                 if is_last:
                     return []
 
-    def _serve_patiently(self, waiting: list[Group]) -> Group:
-        try:
-            return self._serve(waiting)
-        except FailedStartError as error:
-            self.warnings.append(f"jobs had to be started twice: {error}")
-            return self._serve(waiting)
+    def _is_own_failure(self, error: FailedStartError, group: Group, key: Hashable) -> bool:
+        """Whether the stack is to blame for a failed start, and not the other jobs beside it."""
+        if error.is_crash or self._can_share.get(key):
+            return True
+        for _ in range(TRIES_TO_START_TOGETHER if error.outcome.status else 0):
+            invocations = self._spell_jobs(group)
+            with (
+                suppress(SharingError, SuspendedError),
+                turns.start_jobs(invocations, self._start_limit, self.lock) as jobs,
+            ):
+                turns.finish(jobs, self._start_limit)
+                return True
+        return False
 
-    def _keep_failure(self, group: Group, variant: str, job: LiveJob) -> Group:
-        """Returns the other variants' slots."""
-        (slot,) = (slot for slot in group if slot.variant == variant)
-        self.folder.make_room(slot)
-        self._keep_turns(slot, job, job.outcome)
-        return [other for other in group if other != slot]
+    def _fill_in_turns(self, waiting: list[Group], key: Hashable) -> None:
+        why_apart = ""
+        try:
+            rest = self._serve(waiting, key)
+        except SharingError as error:
+            rest = waiting.pop(0)
+            self._discard(rest)
+            if isinstance(error, FailedStartError) and self._is_own_failure(error, rest, key):
+                rest = self._keep_failure(rest, error.variant, error.job, error.outcome)
+            else:
+                self._can_share[key] = False
+                name = self.job.find_point(rest[0]).benchmark
+                why_apart = f"{name} runs in separate launches, which are noisier: {error}"
+                self.keeper.warnings.append(why_apart)
+        self._discard(rest)
+        if rest:
+            self._fill_apart(rest)
+        if why_apart:  # only now, because a stack that cannot launch at all has its own message
+            interject(why_apart)
+
+    def _cut_short(self, error: OutOfTimeError) -> None:
+        slot, label = error.slot, self.job.find_point(error.slot).label
+        self._discard([Slot(each.name, slot.point, slot.round) for each in self.job.variants])
+        if error.allowed < self.budget.share:
+            interject(f"the budget ran out during {label}, which is cut short")
+            return
+        note = self.budget.describe_cut(label, slot.variant)
+        interject(f"going on without {note}")
+        self.set_aside.add(slot.point)
+        self.folder.note_cut(slot.point, note)
 
     def fill(self, batch: Batch) -> None:
-        waiting, first = list(batch.groups), batch.groups[0][0]
-        key = self.job.find_launch_key(first.point)
+        waiting, key = list(batch.groups), self.job.find_launch_key(batch.groups[0][0].point)
         while waiting and not self.should_stop():
-            if not batch.in_turns or key in self._unsharable:
-                for slot in waiting.pop(0):
-                    self._fill_apart(slot)
-                continue
-            why_apart = ""
             try:
-                rest = self._serve_patiently(waiting)
-            except CrashAtStartError as crash:
+                if batch.in_turns and self._can_share.get(key, True):
+                    self._fill_in_turns(waiting, key)
+                else:
+                    self._fill_apart(waiting.pop(0))
+            except SuspendedError:
                 self._discard(waiting[0])
-                rest = self._keep_failure(waiting.pop(0), crash.variant, crash.job)
-            except SharingError as error:
-                self._unsharable.add(key)
-                name = self.job.find_point(first).benchmark
-                why_apart = f"{name} runs in separate launches, which are noisier: {error}"
-                self.warnings.append(why_apart)
-                rest = waiting.pop(0)
-            self._discard(rest)
-            for slot in rest:
-                self._fill_apart(slot)
-            if why_apart:  # only now, because a stack that cannot launch at all has its own message
-                _interject(why_apart)
+                interject(SUSPENDED)
+            except OutOfTimeError as error:
+                self._cut_short(error)
+                waiting = [group for group in waiting if group[0].point != error.slot.point]

@@ -1,8 +1,6 @@
 """The records of a finished launch. Whatever happened to it, it gets a run, a case and an end."""
 
 import json
-import math
-import re
 from collections.abc import Mapping
 from datetime import UTC, datetime
 from pathlib import Path
@@ -10,6 +8,7 @@ from typing import Any
 
 from matchbench import __version__
 from matchbench.files import read_text
+from matchbench.reading import command_output
 from matchbench.reading.launches import find_resolution
 from matchbench.reading.records import SCHEMA
 from matchbench.running.points import WITHIN_HOST, PlannedPoint
@@ -19,6 +18,7 @@ from matchbench.stacks.processes import Outcome
 from matchbench.stacks.variables import select_tuning
 
 Record = dict[str, Any]
+LAUNCH_FLOOR_SECONDS = 0.25  # nobody notices a launch that is slower by less
 STATUS_NAMES = {None: "timeout", 124: "timeout", 77: "unsupported"}
 
 
@@ -38,7 +38,7 @@ def read_success(path: Path) -> tuple[Record, Record] | None:
 
 
 def is_complete(records: list[Record]) -> bool:
-    return bool(records) and records[-1]["record"] == "end"
+    return [record["record"] for record in records] == ["run", "case", "end"]
 
 
 def _make_run(point: PlannedPoint, environment: Record) -> Record:
@@ -75,19 +75,23 @@ def _end_in_failure(run: Record, point: PlannedPoint, outcome: Outcome, log: Pat
     return [run, case, {"record": "end", "status": status}]
 
 
-def record_unsupported(point: PlannedPoint) -> list[Record]:
-    case = _make_case(point, "unsupported", reason=point.unsupported)
-    return [_make_run(point, {}), case, {"record": "end", "status": "unsupported"}]
+def record_without_launch(point: PlannedPoint, status: str, reason: str) -> list[Record]:
+    case = _make_case(point, status, reason=reason)
+    return [_make_run(point, {}), case, {"record": "end", "status": status}]
 
 
 def record_benchmark(
     point: PlannedPoint, written: list[Record], outcome: Outcome, log: Path
 ) -> list[Record]:
-    if len(written) < 2:
+    # A job whose launcher is killed may still close its run, with an end record and no case.
+    if len(written) < 2 or written[1]["record"] != "case":
         return _end_in_failure(written[0] if written else _make_run(point, {}), point, outcome, log)
     run, case = written[:2]
     if point.within_host:
         case["params"][WITHIN_HOST] = True
+    if case["status"] == "ok" and outcome.status == 0 and point.times_launch:
+        metric = _make_metric("time of a whole launch", outcome.seconds, "s", "lower", True)
+        case["metrics"]["launch_time_s"] = metric | {"floor": LAUNCH_FLOOR_SECONDS}
     if case["status"] == "ok" and outcome.status != 0:
         run["shutdown_trouble"] = trouble = _explain(point, outcome, log)
         run["warnings"].append(f"the measurement finished, but its shut-down did not: {trouble}")
@@ -108,38 +112,51 @@ def _make_metric(title: str, value: float, unit: str, better: str, main: bool) -
     return declared | role | {"samples": [value], "median": value, "q1": value, "q3": value}
 
 
-def find_figure(command: Command, log: Path) -> tuple[float, float] | None:
-    """The last match, because programs print progress first, and the step of its last digit."""
-    matches = re.findall(command.figure, read_text(log), re.MULTILINE)
-    try:
-        text = matches[-1].lower().replace("d", "e")  # Fortran writes 1.5D+03
-        figure = float(text)
-    except (IndexError, ValueError):
-        return None
-    return (figure, find_resolution(text)) if math.isfinite(figure) else None
+class _BadOutputError(Exception):
+    """Its text is the reason why the launch has failed."""
+
+
+def _read_figure(command: Command, output: str) -> Record:
+    match = command_output.find_last_match(command.figure, output)
+    text = (match[1] or "").strip() if match else ""
+    value = command_output.parse_number(text)
+    if match is None or value is None:
+        raise _BadOutputError("no number matches 'figure'")
+    if line := command_output.find_non_finite(match):
+        raise _BadOutputError(f"the last figure is not finite: '{quote_output(line)}'")
+    metric = _make_metric("figure of merit", value, command.unit, command.better, True)
+    return metric | {"resolution": find_resolution(text.lower().replace("d", "e"))}
+
+
+def _observe_answer(command: Command, words: list[str], output: str) -> Record:
+    """What the comparison needs to tell whether the variants did the same work."""
+    if not command.check:
+        own = (word for word, plain in zip(words, command.command, strict=True) if word != plain)
+        return {command_output.OUTPUT_LINES: command_output.list_line_shapes(output, own)}
+    match = command_output.find_last_match(command.check, output)
+    if match is None:
+        raise _BadOutputError("nothing matches 'check'")
+    if not match.re.groups:
+        return {}
+    if line := command_output.find_non_finite(match):
+        raise _BadOutputError(f"the answer is not finite: '{quote_output(line)}'")
+    return {command_output.ANSWER: (match[1] or "").strip()}
 
 
 def record_command(
-    point: PlannedPoint,
-    command: Command,
-    library: str,
-    env: Mapping[str, str],
-    outcome: Outcome,
-    log: Path,
+    point: PlannedPoint, library: str, env: Mapping[str, str], outcome: Outcome, log: Path
 ) -> list[Record]:
-    variables = select_tuning(env)
+    command, variables = point.command, select_tuning(env)
+    assert command is not None
     run = _make_run(point, {"launcher": library, "ranks": point.ranks, "variables": variables})
     if outcome.status != 0:
         return _end_in_failure(run, point, outcome, log)
     wall_time = _make_metric("wall time", outcome.seconds, "s", "lower", not command.figure)
-    metrics = {"wall_time_s": wall_time}
-    case = _make_case(point, "ok", metrics=metrics)
-    if command.figure:
-        figure = find_figure(command, log)
-        if figure is None:
-            case = _make_case(point, "failed", reason=f"no number in {log} matches 'figure'")
-        else:
-            value, resolution = figure
-            metric = _make_metric("figure of merit", value, command.unit, command.better, True)
-            metrics["figure_of_merit"] = metric | {"resolution": resolution}
+    metrics, output = {"wall_time_s": wall_time}, read_text(log)
+    try:
+        metrics |= {"figure_of_merit": _read_figure(command, output)} if command.figure else {}
+        observed = _observe_answer(command, point.words, output)
+        case = _make_case(point, "ok", metrics=metrics, observed=observed)
+    except _BadOutputError as error:
+        case = _make_case(point, "failed", reason=f"in {log}, {error}")
     return [run, case, {"record": "end", "status": case["status"]}]

@@ -1,20 +1,20 @@
 """From a study's grids to points."""
 
-import shutil
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
-from matchbench.errors import InputError, UnsupportedError, suggest
+from matchbench.errors import InputError, suggest
 from matchbench.rank_layout import Layout
 from matchbench.reading.descriptor import Descriptor
+from matchbench.reading.launches import USUAL_POLICY, Policy
 from matchbench.running.programs import CannotRunError, Program
 from matchbench.running.study import Benchmark, Study, check_grid_size
-from matchbench.running.study_file import PROBE_LEVELS, Command, Variant
+from matchbench.running.study_file import PROBE_LEVELS, Command, Variant, name_for_variant
 from matchbench.stacks.building import Suite, build_suite
 from matchbench.stacks.site import Site
-from matchbench.stacks.stack import Stack, find_foreign_mpi
+from matchbench.stacks.stack import Stack
 
 WITHIN_HOST = "within_host"  # the one param that the driver adds
 
@@ -34,6 +34,8 @@ class PlannedPoint:
     unsupported: str = ""  # why, where this stack lacks the program
     optional: bool = False
     can_take_turns: bool = False
+    times_launch: bool = False  # from the launcher's start to its end, as a further metric
+    policy: Policy = USUAL_POLICY
 
     @property
     def within_host(self) -> bool:
@@ -78,29 +80,14 @@ class Shelf:
         """What that program needs and this stack lacks, or nothing."""
         return self.suite.manifest.left_out.get(name, "") if self.suite else ""
 
-    def require_own_mpi(self, path: str | Path) -> None:
-        """Under another MPI's launcher each rank would run alone, and under the wrong label."""
-        if foreign := find_foreign_mpi(path, self.stack):
-            raise UnsupportedError(
-                f"variant '{self._variant.name}' is {self.stack.version}, but {path} is linked to "
-                f"{foreign}; build it with {self.stack.mpicc}"
-            )
-
     def open(self, benchmark: Benchmark) -> Program:
         if benchmark.name not in self._programs:
             if self.suite is None or benchmark.is_own_program:
-                # A program is linked to one MPI, so each variant may have a build of its own.
-                path = Path(benchmark.name.replace("{variant}", self._variant.name))
-                self.require_own_mpi(path)
+                path = Path(name_for_variant(benchmark.name, self._variant))
             else:
                 path = self.suite.find_program(benchmark.name)
             self._programs[benchmark.name] = Program(self._study, path, self.stack.env)
         return self._programs[benchmark.name]
-
-
-def find_program(word: str, command: Command, env: dict[str, str]) -> str | None:
-    name = str(Path(command.directory) / word) if "/" in word else word
-    return shutil.which(name, path=env.get("PATH"))
 
 
 def _count_gated_metrics(program: Program, variant: Variant) -> int:
@@ -112,7 +99,7 @@ def _count_gated_metrics(program: Program, variant: Variant) -> int:
 def _expand(program: Program, benchmark: Benchmark, variant: Variant) -> list[PlannedPoint]:
     # Later arguments win, so the variant's come last, and one value of each replaces the grid's.
     words = program.spell(benchmark.options) + program.spell(variant.options, lists_allowed=False)
-    gated_metrics = _count_gated_metrics(program, variant)
+    gated_metrics = _count_gated_metrics(program, variant) + benchmark.times_launch
     return [
         PlannedPoint(
             benchmark=program.description.benchmark,
@@ -125,6 +112,8 @@ def _expand(program: Program, benchmark: Benchmark, variant: Variant) -> list[Pl
             program=program,
             openshmem=case.needs.runtime == "openshmem",
             optional=benchmark.optional,
+            times_launch=benchmark.times_launch,
+            policy=benchmark.policy,
             # Without a launcher a program starts so quickly that turns would gain nothing.
             can_take_turns=case.needs.ranks > 0 and not benchmark.runs_apart,
         )
@@ -132,43 +121,39 @@ def _expand(program: Program, benchmark: Benchmark, variant: Variant) -> list[Pl
     ]
 
 
-def _list_unsupported(
-    benchmark: Benchmark, variant: Variant, shelf: Shelf, others: Sequence[Shelf]
-) -> list[PlannedPoint]:
-    """Another variant's program spans the grid, so that points match. Else one stands for all."""
-    reason = (
-        f"{benchmark.name} is not built, because no {shelf.find_missing_library(benchmark.name)} "
-        f"was found with {shelf.stack.version}; matchbench doctor says how to get it"
-    )
-    lenders = [other for other in others if not other.find_missing_library(benchmark.name)]
-    if lenders:
-        points = _expand(lenders[0].open(benchmark), benchmark, variant)
-    else:
-        points = [PlannedPoint(benchmark.name, {}, [], ranks=0, threaded=False)]
-    return [replace(point, unsupported=reason, gated_metrics=0) for point in points]
-
-
-def find_why_left_out(benchmark: Benchmark, variant: Variant, shelf: Shelf) -> str:
-    """Nothing, unless it is optional and this variant cannot run it."""
-    if not benchmark.optional:
-        return ""
+def explain_lack(benchmark: Benchmark, variant: Variant, shelf: Shelf) -> str:
+    """Nothing, unless this variant cannot run it. Only an optional one may lack a call."""
     if library := shelf.find_missing_library(benchmark.name):
-        return f"{benchmark.name}, because '{variant.name}' has no {library}"
+        return (
+            f"{benchmark.name} is not built, because no {library} was found with "
+            f"{shelf.stack.version}; matchbench doctor says how to get it"
+        )
     try:
-        _expand(shelf.open(benchmark), benchmark, variant)
+        if benchmark.optional:
+            _expand(shelf.open(benchmark), benchmark, variant)
     except CannotRunError as error:
         return f"{benchmark.name} under '{variant.name}' ({error.reason})"
     return ""
 
 
-def _plan_command(command: Command, variant: Variant, shelf: Shelf) -> PlannedPoint:
-    words = [word.replace("{variant}", variant.name) for word in command.command]
-    # Every word, because the application may follow a wrapper such as env or numactl.
-    for word in words:
-        if path := find_program(word, command, shelf.stack.env):
-            shelf.require_own_mpi(path)
-    command = command.model_copy(update={"command": words})
-    return PlannedPoint(command.name, {}, words, command.ranks, command.threaded, command=command)
+def _list_unsupported(
+    benchmark: Benchmark, variant: Variant, reason: str, others: Sequence[Shelf]
+) -> list[PlannedPoint]:
+    """Another variant's program spans the grid, so that points match. Else one stands for all."""
+    lender = next((other for other in others if not explain_lack(benchmark, variant, other)), None)
+    if lender:
+        points = _expand(lender.open(benchmark), benchmark, variant)
+    else:
+        points = [PlannedPoint(benchmark.name, {}, [], 0, False, policy=benchmark.policy)]
+    return [replace(point, unsupported=reason, gated_metrics=0) for point in points]
+
+
+def _plan_command(command: Command, variant: Variant) -> PlannedPoint:
+    words = [name_for_variant(word, variant) for word in command.command]
+    ranks, threaded = command.ranks, command.threaded
+    return PlannedPoint(
+        command.name, {}, words, ranks, threaded, command=command, policy=command.policy
+    )
 
 
 def list_points(
@@ -176,8 +161,8 @@ def list_points(
 ) -> list[PlannedPoint]:
     points: dict[str, PlannedPoint] = {}
     for benchmark in study.benchmarks:
-        if shelf.find_missing_library(benchmark.name):
-            found = _list_unsupported(benchmark, variant, shelf, others)
+        if reason := explain_lack(benchmark, variant, shelf):
+            found = _list_unsupported(benchmark, variant, reason, others)
         else:
             found = _expand(shelf.open(benchmark), benchmark, variant)
         for point in found:
@@ -188,4 +173,4 @@ def list_points(
                     f"themselves {point.benchmark}, so their results could not be told apart"
                 )
         check_grid_size(study, len(points))
-    return [*points.values(), *(_plan_command(one, variant, shelf) for one in study.commands)]
+    return [*points.values(), *(_plan_command(one, variant) for one in study.commands)]

@@ -1,21 +1,21 @@
 """Runs a study round by round, stops when it is decided, and resumes where it was stopped."""
 
-import math
 import signal
 import sys
-import time
 from collections.abc import Callable
 from dataclasses import replace
 from pathlib import Path
 from types import FrameType
 
 from matchbench.files import locked
-from matchbench.reading.folders import read_manifest
+from matchbench.reading.manifest import read_manifest
+from matchbench.running.budget import LEAST_SECONDS, Budget
 from matchbench.running.definition import define_job
 from matchbench.running.early_stopping import EarlyStopping
 from matchbench.running.folder import ResultFolder, find_done, open_folder
 from matchbench.running.inspection import Inspector
 from matchbench.running.job import Job
+from matchbench.running.keeping import Keeper
 from matchbench.running.launching import Filler
 from matchbench.running.pairing import Slot, open_progress_bar
 from matchbench.stacks.load import describe_busy_host
@@ -28,17 +28,17 @@ BUDGET_BAR = "{percentage:3.0f}%|{bar}| of the budget [{elapsed}{postfix}]"
 
 class Runner:
     def __init__(self, job: Job, folder: ResultFolder, tolerance: float) -> None:
-        self._job, self._budget = job, job.study.budget or math.inf
+        self._job, self.budget = job, Budget(job.study.budget)
         self._done = find_done(folder.path, job.schedule)
         self._early_stopping = (
             EarlyStopping(job, folder, tolerance) if job.study.stops_early else None
         )
         self._winding_down = False
-        self._started = time.monotonic()
+        self._done_before = len(self._done)
         if self._early_stopping:
             for slot in self._done:
                 self._early_stopping.take_note(slot)
-            self._bar = open_progress_bar(self._budget, bar_format=BUDGET_BAR)
+            self._bar = open_progress_bar(self.budget.seconds, bar_format=BUDGET_BAR)
         else:
             total = job.schedule.count_launches()
             self._bar = open_progress_bar(total, initial=len(self._done), unit="launch")
@@ -46,39 +46,38 @@ class Runner:
     def wind_down(self, _number: int, _frame: FrameType | None) -> None:
         self._winding_down = True
 
-    def _find_time_spent(self) -> float:
-        return min(time.monotonic() - self._started, self._budget)
-
     def should_stop(self) -> bool:
-        return self._winding_down or self._find_time_spent() >= self._budget
+        """Even the smallest budget gets its first point, or repeated runs would never go on."""
+        has_had_a_try = len(self._done) > self._done_before or self.budget.spent >= LEAST_SECONDS
+        return self._winding_down or (self.budget.spent >= self.budget.seconds and has_had_a_try)
 
     def take_note(self, slot: Slot) -> None:
         self._done.add(slot)
         if self._early_stopping:
             self._early_stopping.take_note(slot)
-        self._bar.update(self._find_time_spent() - self._bar.n if self._early_stopping else 1)
+        spent = min(self.budget.spent, self.budget.seconds)
+        self._bar.update(spent - self._bar.n if self._early_stopping else 1)
 
-    def _list_open(self) -> list[int]:
-        if self._early_stopping is None:
-            return self._job.points
-        points = self._early_stopping.list_open()
-        self._bar.set_postfix_str(f"{len(points)} of {len(self._job.points)} points open", False)
+    def _list_open(self, filler: Filler) -> list[int]:
+        points = self._early_stopping.list_open() if self._early_stopping else self._job.points
+        points = [place for place in points if place not in filler.set_aside]
+        if self._early_stopping:
+            total = len(self._job.points)
+            self._bar.set_postfix_str(f"{len(points)} of {total} points open", False)
         return points
 
     def _run_rounds(self, filler: Filler) -> bool:
         """Whether nothing is left to do."""
-        points, judged = self._list_open(), len(self._done)
         for number in range(self._job.study.launches):
-            if len(self._done) > judged:  # a resumed run passes many rounds that are already done
-                points, judged = self._list_open(), len(self._done)
+            points = self._list_open(filler)
             if not points:
                 break
             groups = replace(self._job.schedule, points=points).list_groups(number)
             undone = ([slot for slot in group if slot not in self._done] for group in groups)
             for batch in self._job.form_batches(filter(None, undone)):
                 filler.fill(batch)
-                if not self._done.issuperset(batch.groups[-1]):
-                    return not self._list_open()
+                if self.should_stop() and not self._done.issuperset(batch.groups[-1]):
+                    return not self._list_open(filler)
         return True
 
     def run(self, filler: Filler) -> None:
@@ -116,8 +115,8 @@ def run_study(
         runner = Runner(job, folder, tolerance)
         signal.signal(signal.SIGUSR1, runner.wind_down)
         inspector = Inspector(job.site, allows_any_placement)
-        filler = Filler(
-            job, folder, inspector, lock, warnings, runner.take_note, runner.should_stop
-        )
+        keeper = Keeper(job, folder, inspector, warnings, runner.take_note)
+        filler = Filler(job, folder, keeper, lock, runner.budget, runner.should_stop)
+        folder.forget_cuts(job.points)
         runner.run(filler)
         afterwards(filler)

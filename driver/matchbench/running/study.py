@@ -10,6 +10,7 @@ from typing import Any
 from matchbench.errors import InputError
 from matchbench.files import list_bundled, read_text
 from matchbench.reading.figures import DeclaredFigure
+from matchbench.reading.launches import USUAL_POLICY, Policy
 from matchbench.running.study_file import (
     APART,
     BenchmarkTable,
@@ -32,6 +33,8 @@ class Benchmark:
     within_host: bool = False
     optional: bool = False
     runs_apart: bool = False
+    times_launch: bool = False
+    policy: Policy = USUAL_POLICY
 
     @property
     def is_own_program(self) -> bool:
@@ -51,7 +54,6 @@ class Study:
     benchmarks: list[Benchmark]
     commands: list[Command]
     left_out: list[str]  # parts of the file, each with the reason
-    point_count: int = 0  # that suit the site, once that is known
     is_quick: bool = False
     spreads_threads: bool = False
     departures: str = ""
@@ -105,9 +107,12 @@ def _list_benchmarks(table: BenchmarkTable, quick: bool, home: Path) -> list[Ben
         if table.quick is None:
             return []
         options, rank_counts = options | table.quick, table.quick_ranks or rank_counts
-    name, runs_apart = _resolve(table.name, home), table.pairing == APART
+    name, runs_apart = _resolve(table.name, home), table.pairing == APART or table.time_launch
+    policy = Policy(tolerance=table.tolerance, gates=table.gates)
     return [
-        Benchmark(name, ranks, options, within_host, table.optional, runs_apart)
+        Benchmark(
+            name, ranks, options, within_host, table.optional, runs_apart, table.time_launch, policy
+        )
         for within_host in ([False, True] if table.also_within_host else [False])
         for ranks in rank_counts
     ]

@@ -1,8 +1,10 @@
 """The schema of a study file. docs/studies.md describes it."""
 
+import math
 import re
 import shlex
 from collections.abc import Mapping
+from contextlib import suppress
 from pathlib import Path
 from typing import Annotated, Any, TypeVar
 
@@ -19,6 +21,7 @@ from pydantic import (
 
 from matchbench.errors import InputError, suggest
 from matchbench.reading.figures import DeclaredFigure
+from matchbench.reading.launches import USUAL_POLICY, Policy
 from matchbench.stacks.launchers import check_launcher
 from matchbench.units import parse_duration
 
@@ -103,6 +106,24 @@ def _parse_budget(value: object, info: ValidationInfo) -> float:
     return parse_duration(_spell_word(value, info))
 
 
+def _parse_percent(value: object, info: ValidationInfo) -> float:
+    with suppress(ValueError):
+        if 0 <= (number := float(_spell_word(value, info).removesuffix("%"))) < math.inf:
+            return number
+    raise ValueError("must be a percentage, such as 10")
+
+
+def _parse_tolerance(value: object, info: ValidationInfo) -> float:
+    if percent := _parse_percent(value, info):
+        return percent
+    raise ValueError("must be above 0")
+
+
+def _split_modules(value: object, info: ValidationInfo) -> object:
+    """One text may hold several, so that --set can give them all."""
+    return _fill_in(value, info).replace(",", " ").split() if isinstance(value, str) else value
+
+
 def _check_variable_name(name: str) -> str:
     if not re.fullmatch(r"[A-Za-z_]\w*", name, re.ASCII):
         raise ValueError("is not a variable name")
@@ -117,12 +138,22 @@ def _spell_param_names(grid: Options) -> Options:
     return {name.replace("-", "_"): values for name, values in grid.items()}
 
 
-def _check_figure(pattern: str) -> str:
+def _count_groups(pattern: str) -> int:
     try:
-        if pattern and re.compile(pattern).groups != 1:
-            raise ValueError("needs exactly one group, round the number")
+        return re.compile(pattern).groups
     except re.error as error:
         raise ValueError(f"is not a regular expression: {error}") from None
+
+
+def _check_figure(pattern: str) -> str:
+    if pattern and _count_groups(pattern) != 1:
+        raise ValueError("needs exactly one group, round the number")
+    return pattern
+
+
+def _check_answer_pattern(pattern: str) -> str:
+    if _count_groups(pattern) > 1:
+        raise ValueError("can have only one group, round the answer")
     return pattern
 
 
@@ -130,6 +161,7 @@ Text = Annotated[str, AfterValidator(_fill_in)]
 Word = Annotated[str, BeforeValidator(_spell_word)]
 Count = Annotated[int, _count_from(1)]
 Budget = Annotated[float | None, BeforeValidator(_parse_budget)]
+Tolerance = Annotated[float | None, BeforeValidator(_parse_tolerance)]
 Counts = Annotated[list[Count], BeforeValidator(_make_list)]
 Variables = dict[
     Annotated[str, AfterValidator(_check_variable_name)],
@@ -163,7 +195,7 @@ class Variant(Table, frozen=True):
     mpicc: Text = ""
     mpirun: Text = ""
     launcher: Annotated[Text, AfterValidator(check_launcher)] = ""
-    modules: list[Word] = []
+    modules: Annotated[list[Word], BeforeValidator(_split_modules)] = []
     setup: Text = ""
     probe: Annotated[Text, AfterValidator(str.lower)] = "none"
     probe_level: Annotated[str, _one_of(PROBE_LEVELS)] = "depth"
@@ -173,6 +205,11 @@ class Variant(Table, frozen=True):
     optional: StrictBool = False
 
 
+def name_for_variant(word: str, spec: Variant) -> str:
+    """A program is linked to one MPI, so each variant may have a build of its own."""
+    return word.replace("{variant}", spec.name)
+
+
 class BenchmarkTable(Table, frozen=True):
     name: Text
     ranks: Counts = [0]  # as many as each case needs
@@ -180,6 +217,9 @@ class BenchmarkTable(Table, frozen=True):
     also_within_host: StrictBool = False
     optional: StrictBool = False
     pairing: Annotated[str, _one_of([TURNS, APART])] = TURNS
+    time_launch: StrictBool = False
+    tolerance: Tolerance = None
+    gates: StrictBool = True
     options: Grid = {}
     # false, which leaves the benchmark out, becomes None.
     quick: Annotated[Grid | None, BeforeValidator(lambda v: None if v is False else v)] = {}
@@ -194,7 +234,23 @@ class Command(Table, frozen=True):
     figure: Annotated[Text, AfterValidator(_check_figure)] = ""
     unit: Text = ""
     better: Annotated[str, _one_of(["lower", "higher"])] = "lower"
-    quick: StrictBool = Field(True, exclude=True)  # which is no part of what a launch measures
+    check: Annotated[Text, AfterValidator(_check_answer_pattern)] = ""
+    # The rest are no part of what a launch measures.
+    quick: StrictBool = Field(True, exclude=True)
+    check_tolerance: Annotated[float, BeforeValidator(_parse_percent)] = Field(
+        USUAL_POLICY.check_tolerance, exclude=True
+    )
+    tolerance: Tolerance = Field(None, exclude=True)
+    gates: StrictBool = Field(True, exclude=True)
+
+    @property
+    def policy(self) -> Policy:
+        return Policy(
+            tolerance=self.tolerance,
+            check_tolerance=self.check_tolerance,
+            gates=self.gates,
+            is_application=True,
+        )
 
 
 class Figure(Table, DeclaredFigure, frozen=True):

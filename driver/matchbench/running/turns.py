@@ -5,6 +5,7 @@ The other end of this conversation is src/harness/turns.c.
 """
 
 import json
+import math
 import os
 import random
 import re
@@ -18,6 +19,7 @@ from contextlib import contextmanager, suppress
 from matchbench.stacks import processes
 from matchbench.stacks.processes import MARK, Outcome
 from matchbench.stacks.stopping import raise_if_stopped
+from matchbench.stacks.stopwatch import Stopwatch, SuspendedError
 
 TAKE_TURNS = "take-turns"
 # Searched for, because a launcher may put a label before it.
@@ -36,15 +38,15 @@ class SharingError(Exception):
 
 
 class FailedStartError(SharingError):
-    """A launcher gave up, as Open MPI's now and then does when two start at the same moment."""
+    """A job ended or hung as it started, which may also be its stack's own fault."""
 
-
-class CrashAtStartError(SharingError):
-    """That is the MPI's own failure, which running apart would only hide."""
-
-    def __init__(self, variant: str, job: "LiveJob") -> None:
-        super().__init__(f"'{variant}' crashed as it started")
-        self.variant, self.job = variant, job
+    def __init__(self, variant: str, job: "LiveJob", limit: float) -> None:
+        self.variant, self.job, self.outcome = variant, job, job.outcome
+        status = self.outcome.status
+        how = f"for {limit:.0f} s" if status is None else f"and ended with status {status}"
+        super().__init__(f"'{variant}' gave no answer {how}")
+        # Launchers pass a signal on as its number, or as 128 more.
+        self.is_crash = abs(status or 0) % 128 in CRASH_SIGNALS
 
 
 class LiveJob:
@@ -62,14 +64,13 @@ class LiveJob:
         self.turns = self.turns_left = 0  # of that point
         self._slept = self._busy = 0.0
 
-    def _listen(self, deadline: float) -> bool:
+    def _listen(self, watch: Stopwatch, limit: float) -> bool:
         """Waits for more output. False once the job has ended, or the time is up."""
-        while (left := deadline - time.monotonic()) > 0:
+        while (left := limit - watch.read()) > 0:
             raise_if_stopped()
             had_ended = processes.has_ended(self.launcher)
-            if select.select([self._output], [], [], 0 if had_ended else min(left, POLL_SECONDS))[
-                0
-            ]:
+            patience = 0 if had_ended else min(left, POLL_SECONDS)
+            if select.select([self._output], [], [], patience)[0]:
                 if more := os.read(self._output.fileno(), MOST_OUTPUT_KEPT):
                     self.said = self.said[-MOST_OUTPUT_KEPT:] + more
                     return True
@@ -80,13 +81,15 @@ class LiveJob:
 
     def ask(self, line: str, limit: float) -> bool:
         """False where no answer came before it had spent `limit` seconds on its point."""
-        started = time.monotonic()
+        watch = Stopwatch()
         with suppress(BrokenPipeError):  # its exit status says more
             self._input.write(f"{line}\n".encode())
         while not (answer := ANSWER.search(self.said)):
-            if not self._listen(started + limit - self.seconds):
+            if not self._listen(watch, limit - self.seconds):
                 break
-        self.seconds += time.monotonic() - started
+        self.seconds += watch.read()
+        if watch.was_suspended:
+            raise SuspendedError
         if answer:
             self.said, self.turns_left = self.said[answer.end() :], int(answer[1])
             self._slept += float(answer[2])
@@ -106,10 +109,12 @@ class LiveJob:
         self._input.close()
 
     def await_end(self, limit: float) -> Outcome:
-        started = time.monotonic()
-        while self._listen(started + limit):
+        watch = Stopwatch()
+        while self._listen(watch, limit):
             pass
-        self.seconds = time.monotonic() - started
+        self.seconds = watch.read()
+        if watch.was_suspended and self.outcome.status != 0:
+            raise SuspendedError
         return self.outcome
 
     def close(self) -> None:
@@ -123,20 +128,9 @@ def _require_sleep(jobs: Mapping[str, LiveJob]) -> None:
             raise SharingError(f"'{name}' keeps a CPU busy between its turns")
 
 
-def _await_start(jobs: Mapping[str, LiveJob], limit: float) -> None:
-    """The second greeting, after a pause, shows how well each job sleeps."""
-    for pause in (0, FIRST_SLEEP_SECONDS):
-        time.sleep(pause)
-        for name, job in jobs.items():
-            if not job.ask("", limit):
-                status = job.outcome.status
-                # Launchers pass a signal on as its number, or as 128 more.
-                if abs(status or 0) % 128 in CRASH_SIGNALS:
-                    raise CrashAtStartError(name, job)
-                how = f"for {limit:.0f} s" if status is None else f"and ended with status {status}"
-                kind = FailedStartError if status else SharingError
-                raise kind(f"'{name}' gave no answer {how}")
-    _require_sleep(jobs)
+def _greet(name: str, job: LiveJob, limit: float) -> None:
+    if not job.ask("", limit):
+        raise FailedStartError(name, job, limit)
 
 
 @contextmanager
@@ -146,9 +140,14 @@ def start_jobs(
     """Gives them once all are asleep, and leaves none of their processes behind."""
     jobs: dict[str, LiveJob] = {}
     try:
+        # One after another: Open MPI's launcher may give up if two start at the same moment.
         for name, invocation in invocations.items():
             jobs[name] = LiveJob(invocation, lock)
-        _await_start(jobs, limit)
+            _greet(name, jobs[name], limit)
+        time.sleep(FIRST_SLEEP_SECONDS)  # so that a second greeting shows how well each sleeps
+        for name, job in jobs.items():
+            _greet(name, job, limit)
+        _require_sleep(jobs)
         yield jobs
     finally:
         troubled = [job for job in jobs.values() if job.outcome.status != 0]
@@ -164,17 +163,23 @@ def take_turns(
     arguments: Mapping[str, Sequence[str]],
     shuffler: random.Random,
     limit: float,
+    limit_of_all: float = math.inf,
 ) -> str | None:
-    """Measures one point. Stops at the first job that fails or passes the limit, and names it."""
-    for name, words in arguments.items():
-        job = jobs[name]
+    """Measures one point. Stops at the first job that fails or passes a limit, and names it."""
+
+    def ask(job: LiveJob, line: str) -> bool:
+        of_others = sum(other.seconds for other in jobs.values() if other is not job)
+        return job.ask(line, min(limit, limit_of_all - of_others))
+
+    for job in jobs.values():
         job.seconds = job.turns = job.turns_left = 0
-        if not job.ask(json.dumps(list(words), ensure_ascii=False), limit):
+    for name, words in arguments.items():
+        if not ask(jobs[name], json.dumps(list(words), ensure_ascii=False)):
             return name
-        job.turns = job.turns_left
+        jobs[name].turns = jobs[name].turns_left
     while waiting := [name for name in arguments if jobs[name].turns_left]:
         for name in shuffler.sample(waiting, len(waiting)):
-            if not jobs[name].ask("", limit):
+            if not ask(jobs[name], ""):
                 return name
     _require_sleep(jobs)
     return None

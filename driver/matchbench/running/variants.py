@@ -6,7 +6,8 @@ from pathlib import Path
 from matchbench.errors import InputError, UnsupportedError, say
 from matchbench.rank_layout import Layout
 from matchbench.running.figures import check_figures
-from matchbench.running.points import PlannedPoint, Shelf, find_why_left_out, list_points
+from matchbench.running.libraries import require_own_libraries
+from matchbench.running.points import PlannedPoint, Shelf, explain_lack, list_points
 from matchbench.running.study import Study
 from matchbench.running.study_file import Variant
 from matchbench.running.turns import TAKE_TURNS, Invocation
@@ -87,12 +88,11 @@ def _request_stack(spec: Variant) -> StackRequest:
     return StackRequest(spec.mpicc, spec.mpirun, spec.modules, spec.setup, spec.env, label)
 
 
-def _drop_optional(study: Study, shelves: list[Shelf]) -> Study:
-    """Without the optional benchmarks that some variant cannot run."""
+def _drop_optional(study: Study, baseline: Shelf) -> Study:
+    """Without the optional benchmarks that the baseline cannot run. Another's lack is a loss."""
     kept, left_out = [], list(study.left_out)
     for benchmark in study.benchmarks:
-        pairs = zip(study.variants, shelves, strict=True)
-        if reason := next(filter(None, (find_why_left_out(benchmark, *p) for p in pairs)), ""):
+        if benchmark.optional and (reason := explain_lack(benchmark, study.variants[0], baseline)):
             left_out.append(reason)
         else:
             kept.append(benchmark)
@@ -108,8 +108,9 @@ def prepare_variants(study: Study, launcher: str) -> tuple[Study, list[PreparedV
         choose_launcher(spec.launcher or launcher, stack)
         for spec, stack in zip(study.variants, stacks, strict=True)
     ]
+    require_own_libraries(study, stacks)
     shelves = [Shelf(study, *pair) for pair in zip(study.variants, stacks, strict=True)]
-    study = _drop_optional(study, shelves)
+    study = _drop_optional(study, shelves[0])
     variants = [
         PreparedVariant(
             spec=spec,

@@ -6,11 +6,12 @@ their prefix to data/tuning-variables.txt.
 
 import re
 import shutil
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from pathlib import Path
 
 from matchbench.rank_layout import Layout
 from matchbench.schedulers.interface import Scheduler
+from matchbench.shell import ask
 
 
 class Family:
@@ -39,6 +40,12 @@ class Family:
         """The variables that it needs besides. `scheduler` is the one whose launcher starts it."""
         return {}
 
+    def list_parameter_files(
+        self, find_tool: Callable[[str], str], env: Mapping[str, str]
+    ) -> list[Path]:
+        """The files of NAME = VALUE lines that it reads unasked, whether or not they exist."""
+        return []
+
 
 class OpenMpi(Family):
     name = "Open MPI"
@@ -61,6 +68,16 @@ class OpenMpi(Family):
             if not name.startswith("OMPI_"):  # it forwards its own
                 words += ["-x", name]
         return words
+
+    def list_parameter_files(
+        self, find_tool: Callable[[str], str], env: Mapping[str, str]
+    ) -> list[Path]:
+        words = [find_tool("ompi_info"), "--param", "mca", "base", "--level", "9", "--parsable"]
+        pattern = r':mca_base_(?:override_)?param_files?:value:"?([^"\n]*)'
+        lists = re.findall(pattern, ask(words, env))
+        files = [Path(name) for names in lists for name in re.split("[,:]", names) if name]
+        # Open MPI 5's launcher and PMIx keep theirs beside those.
+        return files + [path for file in files for path in file.parent.glob("p*-mca-params.conf")]
 
 
 class Mpich(Family):

@@ -1,6 +1,7 @@
 """Learns what an MPI is by compiling src/identify_mpi with it and running the result."""
 
 import os
+import re
 import shlex
 import tempfile
 from collections.abc import Mapping
@@ -8,7 +9,7 @@ from dataclasses import dataclass, fields
 from pathlib import Path
 
 from matchbench.errors import InputError, UnsupportedError
-from matchbench.files import find_suite, require_room
+from matchbench.files import find_suite, read_text, require_room, write_atomically
 from matchbench.shell import quote_output, run_briefly
 from matchbench.stacks import cache
 from matchbench.stacks.families import FAMILIES
@@ -16,6 +17,7 @@ from matchbench.stacks.families import FAMILIES
 PROGRAM = "identify_mpi"
 MARK = f"{PROGRAM}\t"
 SOURCES = find_suite() / "src" / PROGRAM
+LINKED = "linked-libraries"  # beside the program
 ROOM_TO_COMPILE = 1 << 20
 
 
@@ -24,6 +26,7 @@ class Library:
     identifier: Path  # identify_mpi, compiled with it
     file: str  # empty where it is linked statically
     description: str  # from MPI_Get_library_version
+    linked_file: str  # of the same name, against which the wrapper links; empty if unknown
 
 
 @dataclass(frozen=True)
@@ -50,9 +53,13 @@ def _find_error(output: str) -> str:
     return quote_output("\n".join(errors) or output, 1).replace(f"{SOURCES}/", "")
 
 
+def list_library_folders(flags: str) -> list[str]:
+    return [word[2:] for word in shlex.split(flags) if word.startswith("-L/")]
+
+
 def _compile(wrapper: str, flags: str, env: Mapping[str, str], program: Path) -> None:
     # As CMake does for the suite. Some wrappers leave the library to LD_LIBRARY_PATH.
-    folders = [word[2:] for word in shlex.split(flags) if word.startswith("-L/")]
+    folders = list_library_folders(flags)
     program.parent.mkdir(parents=True, exist_ok=True)
     partial = program.with_name(f".{PROGRAM}.{os.getpid()}")
     words = [
@@ -62,6 +69,7 @@ def _compile(wrapper: str, flags: str, env: Mapping[str, str], program: Path) ->
         str(partial),
         "-ldl",
     ]
+    words.append("-Wl,--trace")  # the linker names each file that it takes
     done = run_briefly([*words, *(f"-Wl,-rpath,{name}" for name in folders)], choose_compiler(env))
     if done.returncode != 0 or not partial.exists():
         require_room(program.parent, ROOM_TO_COMPILE)
@@ -70,6 +78,8 @@ def _compile(wrapper: str, flags: str, env: Mapping[str, str], program: Path) ->
             "load that MPI's module or install its development package, or name another with "
             "--mpicc"
         )
+    linked = re.findall(r"/[^()\n]*\.so[.\d]*", done.stdout)
+    write_atomically(program.with_name(LINKED), "\n".join(linked))
     partial.replace(program)
 
 
@@ -82,7 +92,11 @@ def _ask(wrapper: str, program: Path, env: Mapping[str, str]) -> Library:
             "MPI's module, or put its libraries on LD_LIBRARY_PATH"
         )
     file, _, description = answer.partition("\n")
-    return Library(program, os.path.realpath(file) if file else "", description.strip())
+    stem = f"{Path(file).name.partition('.so')[0]}.so"
+    linked = read_text(program.with_name(LINKED)).splitlines()
+    namesake = next((path for path in linked if Path(path).name.startswith(stem)), "")
+    real, real_namesake = (os.path.realpath(path) if path else "" for path in (file, namesake))
+    return Library(program, real, description.strip(), real_namesake)
 
 
 def _choose_home(folder: str) -> Path:
@@ -99,7 +113,7 @@ def observe_library(wrapper: str, flags: str, env: Mapping[str, str], afresh: bo
     # A wrapper that does not show its flags, such as Cray's, takes them from the modules.
     settings = flags or [env.get("LOADEDMODULES"), env.get("PE_ENV")]
     folder = f"identifiers/{cache.make_key(sources, str(real), real.stat().st_mtime, settings)}"
-    kept = cache.find_finished(folder, [PROGRAM])
+    kept = cache.find_finished(folder, [PROGRAM, LINKED])
     if kept and not afresh:
         try:
             return _ask(wrapper, kept / PROGRAM, env)

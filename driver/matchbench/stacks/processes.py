@@ -13,6 +13,7 @@ from pathlib import Path
 import psutil
 
 from matchbench.stacks.stopping import raise_if_stopped
+from matchbench.stacks.stopwatch import Stopwatch
 
 # Every process of a launch inherits this, so even one that has lost its parent can be found.
 MARK = "MATCHBENCH_LAUNCH"
@@ -26,6 +27,7 @@ Launch = subprocess.Popen[bytes]
 class Outcome:
     status: int | None  # None after the time limit
     seconds: float
+    was_suspended: bool = False  # the driver was, so the time is not to be trusted
 
 
 def _end_with_driver() -> None:
@@ -93,14 +95,14 @@ def run_launch(
     started = time.monotonic()
     with log.open("wb") as file:
         launcher = start_launcher(words, env, cwd, (subprocess.DEVNULL, file.fileno()), lock)
-    status = None
+    status, starting, watch = None, time.monotonic() - started, Stopwatch()
     try:
         # Popen.wait polls in steps of up to 50 ms, which would show in a command's wall time.
-        while status is None and time.monotonic() - started < limit:
+        while status is None and starting + watch.read() < limit:
             raise_if_stopped()
             time.sleep(0.005)
             status = launcher.wait() if has_ended(launcher) else None
-        return Outcome(status, time.monotonic() - started)
+        return Outcome(status, starting + watch.read(), watch.was_suspended)
     finally:
         if status is None:
             stop_launchers([launcher])

@@ -1,5 +1,6 @@
 """An MPI installation, and the environment that it runs in."""
 
+import filecmp
 import os
 import re
 import shlex
@@ -11,7 +12,7 @@ from pathlib import Path
 from matchbench.errors import InputError, UnsupportedError
 from matchbench.shell import ask, environment_after
 from matchbench.stacks.families import Family, recognise
-from matchbench.stacks.identity import Library, observe_library
+from matchbench.stacks.identity import Library, list_library_folders, observe_library
 from matchbench.stacks.variables import base_environment
 
 USUAL_WRAPPER = "mpicc"
@@ -60,6 +61,21 @@ def find_foreign_mpi(program: str | Path, stack: Stack) -> str:
         if re.match(r"libmpi(ch)?\.so", name) and stack.library.file not in ("", file):
             return file
     return ""
+
+
+def describe_wrong_library(stack: Stack) -> str:
+    """Nothing, unless the loader finds another MPI than the one that the wrapper links against."""
+    loaded, linked = Path(stack.library.file), Path(stack.library.linked_file)
+    if not stack.library.linked_file or loaded == linked:
+        return ""
+    # Python's packages of an MPI have copies where other installations have links.
+    own_folders = {linked.parent, *(Path(f).resolve() for f in list_library_folders(stack.flags))}
+    if loaded.parent in own_folders and filecmp.cmp(loaded, linked, shallow=False):
+        return ""
+    return (
+        f"programs from {stack.mpicc} are linked against {linked}, but would load {loaded}; put "
+        f"{linked.parent} first in LD_LIBRARY_PATH, or take the other MPI out of it and LD_PRELOAD"
+    )
 
 
 def _set_up(request: StackRequest, shell: dict[str, str]) -> dict[str, str]:

@@ -18,6 +18,14 @@ TRIAL_RANKS = 2
 TRIAL_SECONDS = 120
 
 
+class FailedTrialError(UnsupportedError):
+    """A launch ended without its ranks. The next one may not."""
+
+    def __init__(self, message: str, cause: str) -> None:
+        super().__init__(message)
+        self.cause = cause
+
+
 def _quote_ends(output: str) -> str:
     """A launcher gives its cause first, and MPICH's stack of errors gives it last."""
     start = quote_output(output, 3)
@@ -53,10 +61,11 @@ def try_launch(
             f"does not fit {stack.version}; choose that MPI's own launcher with --launcher{advice}"
         )
     cause = f"no end after {TRIAL_SECONDS} s" if outcome.status is None else _quote_ends(output)
-    raise UnsupportedError(
+    message = (
         f"{launcher.name} cannot start {layout.ranks} ranks of {stack.version} ({cause}); mend "
         "that, or choose another way with --launcher"
     )
+    raise UnsupportedError(message) if outcome.status is None else FailedTrialError(message, cause)
 
 
 def observe(ranks: list[Rank]) -> Observation:

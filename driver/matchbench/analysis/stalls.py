@@ -1,0 +1,98 @@
+"""The time that a program's trials lose to stalls, which their medians hide.
+
+One point sees too few stalls to judge, so each round of a program counts as one launch.
+"""
+
+from collections import defaultdict
+from collections.abc import Hashable, Iterator, Sequence
+
+import numpy as np
+
+from matchbench.analysis.effects import Figure, find_effect
+from matchbench.analysis.matching import Match
+from matchbench.analysis.rows import Row
+from matchbench.reading.launches import Case, Metric, Point
+
+NAME = "stall_factor"
+TITLE = "time with the slow trials"
+SLOW_FACTOR = 3  # a trial is slow if it takes more than this many times its launch's median
+LEAST_TRIALS = 5  # with fewer, a slow one moves the median itself
+Rounds = dict[Hashable, list[Metric]]  # each with the timings of its points
+
+
+def _count_trials(timings: Sequence[Metric]) -> int:
+    return sum(len(metric.samples) for metric in timings)
+
+
+def _find_lost_time(metric: Metric) -> float:
+    """What the slow trials took beyond the median, in units of that median."""
+    median, samples = metric.median, metric.samples
+    if metric.better == "lower":
+        return sum(sample / median - 1 for sample in samples if sample > SLOW_FACTOR * median)
+    return sum(median / sample - 1 for sample in samples if SLOW_FACTOR * sample < median)
+
+
+def find_stall_factor(timings: Sequence[Metric]) -> float:
+    """Their time over what it would be without stalls, with each trial in units of its median."""
+    return 1 + sum(map(_find_lost_time, timings)) / _count_trials(timings)
+
+
+def _find_timing(case: Case) -> Metric | None:
+    """Its first gated metric that is timed trial by trial."""
+    for metric in case.metrics.values():
+        is_timed = metric.gated and metric.needs_probe == "off" and not metric.floor
+        if is_timed and len(metric.samples) >= LEAST_TRIALS and min(metric.samples) > 0:
+            return metric
+    return None
+
+
+def _gather(points: Sequence[Point]) -> Rounds:
+    rounds: Rounds = defaultdict(list)
+    for launch, case in (run for point in points for run in point.good_runs):
+        if metric := _find_timing(case):
+            rounds[launch.pair or launch].append(metric)
+    return rounds
+
+
+def _list_factors(rounds: Rounds) -> dict[Hashable, float]:
+    """Once most points are decided, a round has too few trials left to show a stall."""
+    most = max(map(_count_trials, rounds.values()), default=0)
+    return {
+        number: find_stall_factor(timings)
+        for number, timings in rounds.items()
+        if 2 * _count_trials(timings) > most
+    }
+
+
+def group_by_program(matches: Sequence[Match]) -> dict[str, list[tuple[Point, Point]]]:
+    """The points that have trials on both sides."""
+    groups = defaultdict(list)
+    for a, b in matches:
+        if a and b and all(any(_find_timing(case) for _, case in p.good_runs) for p in (a, b)):
+            groups[a.benchmark].append((a, b))
+    return groups
+
+
+def _judge_program(pairs: list[tuple[Point, Point]], tolerance: float, comparisons: int) -> Row:
+    left, right = (_list_factors(_gather(side)) for side in zip(*pairs, strict=True))
+    shared = [number for number in left if number in right]
+    before, after = (np.array([side[n] for n in shared or side]) for side in (left, right))
+    first = pairs[0][0]
+    stops_early = bool(shared) and any(launch.stops_early for launch, _ in first.runs)
+    own = [a.policy.choose_tolerance(tolerance) for a, _ in pairs]
+    figure = Figure(before, after, bool(shared), False, stops_early)
+    effect = find_effect(figure, max(own), comparisons)
+    source = next(filter(None, (_find_timing(case) for _, case in first.good_runs))).source
+    metric = Metric(samples=after.tolist(), better="lower", source=source, title=TITLE)
+    medians = float(np.median(before)), float(np.median(after))
+    note = f"over its {len(pairs)} points; 1 means no trial over {SLOW_FACTOR} times its median"
+    point = Point(first.benchmark, {}, first.descriptor)
+    return Row(point, effect.verdict, NAME, metric, medians, effect, [note])
+
+
+def judge_stalls(matches: Sequence[Match], tolerance: float, comparisons: int) -> Iterator[Row]:
+    """A row for each program that had a slow trial under B."""
+    for pairs in group_by_program(matches).values():
+        row = _judge_program(pairs, tolerance, comparisons)
+        if row.metric and max(row.metric.samples) > 1:
+            yield row
