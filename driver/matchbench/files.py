@@ -42,14 +42,18 @@ def read_data_lines(name: str) -> list[str]:
     return [line.strip() for line in lines if line.strip() and not line.startswith("#")]
 
 
-def read_text(path: Path) -> str:
+def decode_text(data: bytes) -> str:
     """Without byte-order marks or colour codes, and with plain newlines."""
     from bs4 import UnicodeDammit  # slow to import, and --help reads no file
 
-    text = UnicodeDammit(path.read_bytes(), user_encodings=ENCODINGS).unicode_markup or ""
+    text = UnicodeDammit(data, user_encodings=ENCODINGS).unicode_markup or ""
     # Files that were joined together have a byte-order mark in the middle.
     text = COLOUR_CODE.sub("", text).replace("\ufeff", "")
     return text.replace("\r\n", "\n").replace("\r", "\n")
+
+
+def read_text(path: Path) -> str:
+    return decode_text(path.read_bytes())
 
 
 @contextmanager

@@ -46,12 +46,12 @@ def _explain_lack(name: str, wanted: Metric, point: Point) -> str:
 
 
 def list_lacking_metrics(a: Point, b: Point) -> Iterator[Row]:
-    """Another program, such as an OSU test's twin, is not expected to have the same ones."""
+    """A twin need not have the same ones, and a log's columns depend on its suite's version."""
     for side, having, lacking in (("B", a, b), ("A", b, a)):
         for name, metric in having.list_metrics().items():
             why = _explain_lack(name, metric, lacking) if metric.gated else ""
             if why and not _explain_lack(name, metric, having):
-                is_lost = side == "B" and a.benchmark == b.benchmark
+                is_lost = side == "B" and a.benchmark == b.benchmark and not b.runs[0][0].log_of
                 verdict = "broken" if is_lost else "unavailable"
                 notes = [f"{side}: {why}"]
                 yield Row(a, verdict, name, metric, notes=notes, loss=f"gives {name} for")

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 
 from matchbench.reading.launches import Launch, Point, group_points
 from matchbench.reading.osu import TWINS
+from matchbench.reading.subfolders import SUBFOLDER
 
 Match = tuple[Point | None, Point | None]
 
@@ -13,6 +14,12 @@ def _make_loose_key(point: Point) -> str:
     """Points that differ only in their treatments, or as twins do, share this key."""
     workload = point.descriptor.drop_treatments(point.params)
     return point.descriptor.make_key(TWINS.get(point.benchmark, point.benchmark), workload)
+
+
+def _make_folder_key(point: Point) -> str:
+    """For sides of which only one has several subfolders, and so names them in its params."""
+    params = point.params | {SUBFOLDER: point.runs[0][0].subfolder}
+    return point.descriptor.make_key(point.benchmark, params)
 
 
 def _absorb_crashes(points: list[Point]) -> list[Point]:
@@ -33,7 +40,7 @@ def _absorb_crashes(points: list[Point]) -> list[Point]:
 def _match_points(a: list[Point], b: list[Point]) -> list[Match]:
     """By all params first, and then without the treatments where that leaves no choice."""
     pairs: list[Match] = []
-    for key_of in (lambda point: point.key, _make_loose_key):
+    for key_of in (lambda point: point.key, _make_folder_key, _make_loose_key):
         groups: dict[str, tuple[list[Point], list[Point]]] = defaultdict(lambda: ([], []))
         for side, points in enumerate((a, b)):
             for point in points:

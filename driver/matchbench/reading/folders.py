@@ -6,21 +6,24 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from matchbench.errors import InputError, say
-from matchbench.files import read_text
 from matchbench.reading.documents import pause_garbage_collection
 from matchbench.reading.figures import DeclaredFigure
 from matchbench.reading.launches import Launch, group_points, group_variants
+from matchbench.reading.log_files import UnreadableError, find_plain_name, read_log_file
 from matchbench.reading.logs import read_log
 from matchbench.reading.manifest import MANIFEST, find_place, find_scope, read_manifest
 from matchbench.reading.notes import Note
 from matchbench.reading.selection import select_points
 from matchbench.reading.stops import mark_unreached
+from matchbench.reading.subfolders import keep_subfolders_apart
 
-MAX_FILE_BYTES = 1 << 30
 MOST_NOTES_SHOWN = 10  # of each file
-# The kinds of file that our own commands put beside results.
-NOT_RESULTS = {".html", ".png", ".svg", ".csv", ".xml", ".toml", ".sbatch", ".md"}
-NOT_RESULTS |= {".counts", ".trace", ".calls", ".settings"}
+# What our own commands put beside results.
+OWN_NAMES = {MANIFEST, "profile.json", "report.html"}
+OWN_ENDINGS = {".png", ".svg", ".counts", ".trace", ".calls", ".settings"}
+# These may quote a title or an error, so only rows show that one is a log.
+DOCUMENT_ENDINGS = {".html", ".csv", ".xml", ".toml", ".sbatch", ".md"}
+BUILD_OUTPUT = re.compile(r"(?<![a-z])(?:build|c?make|config(?:ure)?|compile|install)(?![a-z])")
 
 
 @dataclass(frozen=True)
@@ -51,8 +54,8 @@ def _list_files(path: Path, is_study: bool) -> list[Path]:
         file
         for file in sorted(found, key=lambda file: file.parts)
         if (file.is_file() or file.is_symlink())
-        and file.name not in (MANIFEST, "profile.json")
-        and file.suffix.lower() not in NOT_RESULTS
+        and file.name not in OWN_NAMES
+        and file.suffix.lower() not in OWN_ENDINGS
         and not any(part.startswith(".") for part in file.parts[depth:])
     ]
 
@@ -65,18 +68,31 @@ class _File:
     is_empty: bool
 
     @property
+    def is_log(self) -> bool:
+        return any(launch.cases or not self.is_document for launch in self.launches)
+
+    @property
+    def is_document(self) -> bool:
+        return find_plain_name(self.path).suffix in DOCUMENT_ENDINGS
+
+    @property
     def kind(self) -> str:
         """Without digits, because batch systems end names with the job's number."""
-        return re.sub(r"\d", "", self.path.suffix.lower())
+        name = find_plain_name(self.path)
+        is_special = self.is_document or BUILD_OUTPUT.search(name.name)
+        return re.sub(r"\d", "", name.name if is_special else name.suffix)
 
 
 def _read_file(path: Path) -> _File:
     if not path.is_file():
         problem = "a link to a folder is not followed" if path.is_dir() else "the link is broken"
         return _File(path, [], [Note(f"{path}: {problem}", not path.is_dir())], is_empty=False)
-    if path.stat().st_size > MAX_FILE_BYTES:
-        raise InputError(f"{path}: a result file holds at most 1 GiB")
-    text = read_text(path)
+    try:
+        text = read_log_file(path)
+    except UnreadableError as error:
+        return _File(path, [], [Note(f"{path}: the file {error}")], is_empty=False)
+    if text is None:
+        return _File(path, [], [], is_empty=False)
     notes: list[Note] = []
     found = read_log(text, str(path), notes.append)
     launches = [launch for launch in found if launch.cases or not launch.is_whole]
@@ -88,9 +104,11 @@ def _read_file(path: Path) -> _File:
 
 def _name_files_without_results(files: list[_File]) -> None:
     """Such a file is a lost launch if others of its kind have results. Otherwise it is a stray."""
-    kinds = {file.kind for file in files if file.launches}
+    kinds = {file.kind for file in files if file.is_log}
     for file in files:
-        if not file.launches and not file.notes:
+        if file.is_document and file.kind not in kinds and len(files) > 1:
+            file.launches, file.notes = [], []
+        elif not file.launches and not file.notes:
             problem = "holds no matchbench records (use --json), and no OSU, IMB or SMB output"
             text = f"{file.path}: the file {'is empty' if file.is_empty else problem}"
             file.notes.append(Note(text, loses_result=file.kind in kinds))
@@ -143,6 +161,8 @@ def load_results(path: Path, needs_cases: bool = True, only: Sequence[str] = ())
         raise InputError(f"no results in {path}" + (f": {notes[0]}" if notes else ""))
     for file in files:
         _say_notes(file)
+    if path.is_dir() and not manifest:
+        keep_subfolders_apart(path, ((file.path, file.launches) for file in files))
     mark_unreached(launches)
     if only and not scope.points:
         _keep_selected(launches, only)

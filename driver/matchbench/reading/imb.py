@@ -6,7 +6,7 @@ from typing import Any
 
 from matchbench.reading import tables
 from matchbench.reading.descriptor import Descriptor, Params, Traits
-from matchbench.reading.launches import Launch
+from matchbench.reading.launches import Case, Launch
 from matchbench.reading.lines import Line
 from matchbench.reading.notes import TakeNote
 from matchbench.reading.tables import Column, LogReader, Table, gate, name_param
@@ -81,6 +81,16 @@ def _gate(columns: list[Column], bandwidth: str) -> list[Column]:
     return []
 
 
+def _drop_unmeasured_time(case: Case) -> None:
+    """The time with computation includes the pure time, so a zero there is no measurement."""
+    overall_name, pure_name = tables.OVERALL_TIME.metric, tables.PURE_TIME.metric
+    overall, pure = case.metrics.get(overall_name), case.metrics.get(pure_name)
+    if overall and pure and overall.median == 0 < pure.median:
+        del case.metrics[overall_name]
+        case.unavailable[overall_name] = "IMB printed 0.00 for it"
+        pure.gated = pure.main = pure.plotted = True
+
+
 def _list_options(command: str) -> str:
     words = command.split()
     pairs = zip(words, [*words[1:], ""], strict=True)
@@ -113,7 +123,8 @@ class ImbReader(LogReader):
         return bool(BANNER.match(line.text) or TITLE.match(line.text))
 
     def close(self) -> None:
-        if self._banner and self._major >= 3:  # the first that says when it ends
+        # Version 3 was the first to say when it ends, and the MT part never does.
+        if self._banner and self._major >= 3 and self._prefix != "imb_mt":
             self.note(self._banner, "this IMB run stopped before its end")
             if self._launch:
                 self._launch.stop = self._launch.stop or "the log ends before IMB does"
@@ -196,6 +207,7 @@ class ImbReader(LogReader):
         if _measure_last_cell(text) < self._last_cell or not table.add_row(fields):
             return False
         case = table.launch.cases[-1]
+        _drop_unmeasured_time(case)
         defects = case.metrics.pop(DEFECTS.metric, None)
         if defects and defects.median > MOST_DEFECTS:
             case.status, case.reason, case.metrics = "failed", "IMB's check found wrong data", {}

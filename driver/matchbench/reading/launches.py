@@ -130,6 +130,7 @@ class Launch:
     policy: Policy = USUAL_POLICY
     shutdown_trouble: str = ""  # what went wrong after the last measurement
     cases: list[Case] = field(default_factory=list, repr=False)
+    subfolder: str = ""  # where its file lies, below the folder that the user named
     log_of: str = ""  # the other suite that printed it, whose logs do not record their conditions
     settings: Params = field(default_factory=dict)  # the params that a log gives above its rows
     is_whole: bool = False  # known to have reached its last point

@@ -17,6 +17,7 @@ HEADING = re.compile(
     r"#\s*(?:size|operation)\s+[^\s:=]|#\s*(?:(?:avg )?latency|overall|bandwidth)\s*\(|#\s*MB/s",
     re.IGNORECASE,
 )
+BARE_HEADING = re.compile(r"overall\s*\(us\)", re.IGNORECASE)  # of osu_ibarrier in version 5
 OPERATION_RATE = Column("operation_rate", "1e6/s", "higher", "operation rate")
 COLUMNS = {
     r"size": tables.SIZE,
@@ -30,7 +31,8 @@ COLUMNS = {
     r"overlap ?\(%\)": tables.OVERLAP,
     r"validation": tables.VALIDATION,
     r"(?:min|max) (?:latency|comm\.) ?\(us\)|(?:compute|coll\. init|mpi_test|mpi_wait) ?\(us\)|"
-    r"p\d+ tail (?:lat ?\(us\)|bw ?\(mb/s\))|iterations|transmit size": tables.PASSED_OVER,
+    r"iterations|transmit size": tables.PASSED_OVER,
+    r"p\d+ tail (?:lat ?\(us\)|bw ?\(mb/s\))": replace(tables.PASSED_OVER, may_be_blank=True),
 }
 # Where one of these is present, it alone is judged, or the other column of the same measurement.
 GATED = {
@@ -79,7 +81,9 @@ WITHOUT_FIGURES = "osu_hello_world"
 # Our programs that mirror an OSU test, and so can be compared with it.
 TWINS = {f"osu_{name}": f"tagmatch_{name}" for name in ("latency", "bw", "mbw_mr", "latency_mt")}
 DESCRIPTOR = Descriptor(params={"size": Traits(axis=True), "window": Traits(plain=64)})
-USUAL_DATATYPE = "MPI_CHAR"  # the only one before OSU printed it
+USUAL_DATATYPE = "MPI_CHAR"
+# Before OSU printed the datatype, these tests summed floats, and the others sent the usual one.
+REDUCTION = re.compile(r"mpi\b.*reduce", re.IGNORECASE)
 
 
 def _name_benchmark(title: str) -> str:
@@ -151,6 +155,8 @@ class OsuReader(LogReader):
         environment = {"osu_version": title["version"].strip(".")}
         self._launch = Launch(self.locate(line), name, DESCRIPTOR, environment, log_of="OSU")
         self._launch.settings = {"grid": grid} if grid else {}
+        if REDUCTION.match(title["test"]):
+            self._launch.settings["datatype"] = "MPI_FLOAT"
         self._launches.append(self._launch)
 
     def _read_below_rows(self, line: Line, old: Launch) -> None:
@@ -218,6 +224,8 @@ class OsuReader(LogReader):
             self._begin_test(line, title)
         elif line.text.startswith("#"):
             self._read_comment(line)
+        elif BARE_HEADING.match(line.text) and self._launch and not self._has_heading:
+            self._begin_table(line, self._launch)
         elif GRID.fullmatch(line.text):
             self.notice(line)
         elif self._launch and (start_up := START_UP.fullmatch(line.text)):

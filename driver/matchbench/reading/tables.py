@@ -28,6 +28,7 @@ class Column:
     form: re.Pattern[str] = DECIMAL
     gated: bool = False
     finer: str = ""
+    may_be_blank: bool = False  # some tests print its heading, and nothing below it
 
     def make_metric(self, text: str) -> Metric:
         return Metric(
@@ -121,6 +122,9 @@ class Table:
         words = [field.lower() for field in fields if not ANY_NUMBER.fullmatch(field)]
         if len(fields) > 1 and words in (["fail"], ["failed"]):
             return self.add_failure(fields, "failed", "the test's validation found wrong data")
+        filled = [column for column in self.columns if not column.may_be_blank]
+        if not self._first and len(fields) == len(filled):
+            self.columns = filled
         if not self._fits(fields) or not self._comes_next(own := self._read_params(fields)):
             return False
         self._first = self._first or list(fields)
