@@ -7,11 +7,15 @@ import numpy as np
 
 from matchbench.analysis.effects import Effect, Figure, find_effect
 from matchbench.analysis.intervals import Values
+from matchbench.analysis.stalls import find_stall_factor
+from matchbench.reading.launches import Metric
 from measuring.common import print_table
 
 POINTS = 100
 TOLERANCE = 0.05
 SLOW_FACTOR = 2
+TRIALS, STALLS_PER_ROUND = 320, 4  # the trials are those of the quick gate's latencies
+GATE_FIGURES = 30
 
 
 @dataclass(frozen=True)
@@ -50,6 +54,50 @@ def simulate(shifts: list[float], setting: Setting, comparisons: int) -> Counter
     return outcomes
 
 
+def _draw_stall_factors(
+    random: np.random.Generator, rounds: int, lost: float, planted: float
+) -> Values:
+    """The machine takes the share `lost` on average, in pauses of any length. The library's
+    stalls take exactly the share `planted`."""
+    trials = 1 + 0.03 * random.standard_normal((rounds, TRIALS))
+    is_paused = random.random(trials.shape) < STALLS_PER_ROUND / TRIALS
+    trials += is_paused * random.exponential(lost * TRIALS / STALLS_PER_ROUND, trials.shape)
+    added = planted * trials.sum(axis=1, keepdims=True) / STALLS_PER_ROUND
+    trials[:, :STALLS_PER_ROUND] += added
+    metrics = (Metric(samples=row.tolist(), better="lower", source="simulated") for row in trials)
+    return np.array([find_stall_factor([metric]) for metric in metrics])
+
+
+def simulate_stalls(
+    lost: float, planted: float, setting: Setting, comparisons: int
+) -> Counter[str]:
+    """Counts the verdicts on one program's stalls. Only B has the planted ones."""
+    random = np.random.default_rng(1)
+    verdicts: Counter[str] = Counter()
+    for _ in range(comparisons):
+        before, after = (_draw_stall_factors(random, setting.pairs, lost, s) for s in (0, planted))
+        verdicts[_judge(before, after, setting, GATE_FIGURES).verdict] += 1
+    return verdicts
+
+
+def _spell_outcomes(verdicts: Counter[str]) -> str:
+    alarms, unsure = verdicts["regression"], verdicts["inconclusive"]
+    passes = verdicts.total() - alarms - unsure
+    return ", ".join(f"{count / verdicts.total():.1%}" for count in (passes, alarms))
+
+
+def _print_stall_table() -> None:
+    settings = {"20 pairs": Setting(20), "Early stopping": Setting(100, stops_early=True)}
+    rows = [
+        [f"{lost:.0%}", f"{planted:.0%}"]
+        + [_spell_outcomes(simulate_stalls(lost, planted, each, 400)) for each in settings.values()]
+        for lost in (0.02, 0.3)
+        for planted in (0, TOLERANCE, 0.5)
+    ]
+    heading = [f"{name}: pass, alarm" for name in settings]
+    print_table(["Lost to the machine", "Lost to B's stalls", *heading], rows)
+
+
 def simulate_verdicts() -> None:
     """Simulates how often compare passes and raises an alarm."""
     # Each has its points' shifts, its noise, a number of comparisons, and the outcomes to report.
@@ -73,3 +121,5 @@ def simulate_verdicts() -> None:
             shares = (f"{tally[outcome] / count:.1%}" for tally in tallies)
             rows.append([name, f"{count:,}", outcome.removeprefix("first "), *shares])
     print_table(["Simulated", "Comparisons", "Outcome", *settings], rows)
+    print()
+    _print_stall_table()

@@ -9,7 +9,7 @@ from matchbench.analysis.effects import Figure, find_effect
 from matchbench.analysis.pairs import find_paired_value
 from matchbench.reading.descriptor import Descriptor
 from matchbench.reading.launches import Launch, Metric
-from measuring.calibration import Setting, simulate
+from measuring.calibration import Setting, simulate, simulate_stalls
 
 COMPARISONS = 200
 
@@ -78,6 +78,17 @@ def test_early_stopping_finds_a_slower_point_and_passes_equal_ones():
     setting = Setting(200, slow_share=0.2, stops_early=True)
     assert simulate([0.15, 0, 0, 0], setting, 20)["first found"] >= 19
     assert simulate([0, 0, 0, 0], setting, 20)["pass"] >= 18
+
+
+@pytest.mark.parametrize("lost", [0.02, 0.3], ids=["quiet", "busy"])
+@pytest.mark.slow
+def test_the_stall_rule_keeps_its_error_rates_and_finds_real_stalls(lost):
+    setting = Setting(40, stops_early=True)
+    assert simulate_stalls(lost, 0, setting, 100)["regression"] == 0
+    at_tolerance = simulate_stalls(lost, 0.05, setting, 200)
+    assert at_tolerance["regression"] <= 0.05 * 200
+    assert at_tolerance["no-worse"] + at_tolerance["equivalent"] <= 0.08 * 200  # 5%, and chance
+    assert simulate_stalls(lost, 0.5, setting, 100)["regression"] >= 95
 
 
 def test_each_turn_is_set_against_the_same_turn_of_the_other_side():
