@@ -27,6 +27,17 @@ def test_an_error_with_exit_0_is_no_improvement(tmp_path):
     assert "only B prints 'ERROR: no input'" in text and "--set app_check=" in text
 
 
+def test_a_program_that_quits_early_is_no_improvement(tmp_path):
+    code, verdicts, text = judge(tmp_path, "seq -f 'step %g' 100", "seq -f 'step %g' 3", "")
+    assert (code, verdicts) == (3, ["unverified"]) and "B prints fewer of 'step #'" in text
+
+
+def test_a_variants_name_in_the_output_is_no_difference(tmp_path):
+    command = '[[command]]\nname = "app"\ncommand = "echo a bad case, {variant}"\nranks = 1\n'
+    run_study(tmp_path, f"launches = 1\n{VARIANTS}{command}")
+    assert [row["verdict"] for row in compare(tmp_path / "out")[1]["points"]] == ["inconclusive"]
+
+
 @pytest.mark.sampled
 @pytest.mark.parametrize("last", ["nan", "-NaN", "inf", "******"])
 def test_a_last_figure_that_is_not_finite_fails_the_launch(tmp_path, last):

@@ -103,10 +103,11 @@ def test_a_launcher_that_passes_on_no_input_gets_separate_launches(tmp_path):
 
 
 @pytest.mark.slow
-def test_a_launcher_that_gives_up_once_is_a_failed_launch(tmp_path):
-    once = f'case "$*" in *take-turns*) ! mkdir {tmp_path}/tried || exit 213 ;; esac; exec'
+@pytest.mark.parametrize("fault", ["exit 213", "sleep 99"])
+def test_a_launcher_that_gives_up_or_hangs_once_is_a_failed_launch(tmp_path, fault):
+    once = f'case "$*" in *take-turns*) ! mkdir {tmp_path}/tried || {fault} ;; esac; exec'
     variants = wrap_launcher(tmp_path, "openmpi", once)
-    result = run_study(tmp_path, "launches = 2\n" + variants + QUICK_POINT)
+    result = run_study(tmp_path, "launches = 2\ntimeout = 10\n" + variants + QUICK_POINT)
     assert result.code == 1 and "3 of 4 launches succeeded" in result.out, result.err
     assert sorted(count_turns(tmp_path / "out")) == [0, 0, 1, 1]
 

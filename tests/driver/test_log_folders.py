@@ -85,9 +85,10 @@ def test_documents_are_passed_over_unless_they_are_named_like_logs(tmp_path):
     matchbench("export", b, "--csv", b / "all.csv")
     matchbench("compare", a, b, "--junit", b / "junit.xml")
     status, _, err = compare(a, b)
-    assert (status, err) == (0, "")
-    (b / "run8.csv").write_text("")
-    assert compare(a, b)[0] == 3
+    assert status == 0 and "job.sbatch" not in err and "junit.xml" not in err
+    for text in ("", TITLE, "exited on signal 11"):
+        (b / "other.csv").write_text(text)
+        assert compare(a, b)[0] == 3
 
 
 @pytest.mark.parametrize(
@@ -105,7 +106,8 @@ def test_documents_are_passed_over_unless_they_are_named_like_logs(tmp_path):
             {"n2": "regression", "n4": "equivalent"},
         ),
         ({"": 20, "n4": 40}, {"": 40, "n4": 40}, {".": "regression", "n4": "equivalent"}),
-        ({"n2": 20}, {"n2": 40, "n4": 40}, {None: "regression", "n4": "missing"}),
+        ({"x": 20}, {"x": 40, "y": 40}, {None: "regression", "y": "missing"}),
+        ({"nodes-64": 40}, {"nodes-02": 20}, {"nodes-64": "missing", "nodes-02": "missing"}),
         (
             {"n2": 20, "n4": 20},
             {"n2": 20, "n8": 20},
@@ -137,6 +139,13 @@ def test_results_are_found_after_a_long_preamble(tmp_path, log, encoding):
     (tmp_path / "job.out").write_text(preamble + (LOGS / log).read_text(), encoding=encoding)
     found, wanted = (load_results(path).launches for path in (tmp_path, LOGS / log))
     assert [launch.cases for launch in found] == [launch.cases for launch in wanted]
+
+
+def test_a_core_file_that_quotes_a_title_is_not_read_as_a_log(tmp_path):
+    a, b = write_runs(tmp_path / "a", 20), write_runs(tmp_path / "b", 20)
+    (b / "core.77").write_bytes(TITLE.encode() + bytes(2 * CHUNK_BYTES))
+    status, document, _ = compare(a, b)
+    assert status == 3 and "binary or damaged" in document["unread"][0]
 
 
 @pytest.mark.slow

@@ -55,3 +55,12 @@ def test_a_file_that_the_command_writes_is_no_input(tmp_path):
     for launches in (1, 2, 3):
         assert run_study(tmp_path, text, "--launches", launches).code == 0
     assert len(read_launches(tmp_path / "out")) == 3
+
+
+def test_an_input_that_was_edited_during_one_launch_is_no_output(tmp_path):
+    (path := tmp_path / "in.txt").write_text("cells = 1\n")
+    write_script(tmp_path / "app", "! mkdir edited || echo cells = 2 >in.txt")
+    text = COMMAND.format("./app in.txt")
+    assert run_study(tmp_path, text, "--launches", 2).code == 0
+    result = run_study(tmp_path, text, "--launches", 3)
+    assert_refused(result, "matchbench", 2, "must not be mixed", str(path))

@@ -36,6 +36,15 @@ def test_a_change_below_a_metrics_floor_does_not_matter(tmp_path, after, code):
     assert compare(tmp_path)[0] == code
 
 
+@pytest.mark.parametrize(("in_a", "in_b", "code"), [(8, 8, 0), (2, 3, 0), (1, 4, 3), (1, 8, 1)])
+def test_a_rare_crash_at_shut_down_under_a_does_not_excuse_many_under_b(tmp_path, in_a, in_b, code):
+    for side, count in (("a", in_a), ("b", in_b)):
+        for path in list(write_synthetic(tmp_path / side, BASE, 8).iterdir())[:count]:
+            with path.open("a") as file:
+                file.write('{"record": "shutdown", "reason": "planted"}\n')
+    assert compare(tmp_path)[0] == code
+
+
 def test_only_judges_the_points_that_it_selects(tmp_path):
     write_synthetic(tmp_path / "a", BASE)
     write_synthetic(tmp_path / "b", BASE | {2: 40.0})

@@ -8,7 +8,7 @@ from matchbench.stacks import pml
 
 def set_engine(words: Sequence[str], old: str, new: str) -> list[str]:
     """Where the command itself names the engine, a variable would not change it."""
-    flags = ["--engine", "pml_ob1_match_engine"]
+    flags = ["--engine", ENGINE_VARIABLE.removeprefix("OMPI_MCA_")]
     joined = {f"{name}={old}": f"{name}={new}" for name in ("--engine", ENGINE_VARIABLE)}
     return [
         new if word == old and before in flags else joined.get(word, word)

@@ -1,6 +1,7 @@
 """Whether an outside command gave the same answer on both sides. Its time means nothing if not."""
 
 import math
+from collections import Counter, defaultdict
 from collections.abc import Iterable
 
 from matchbench.analysis.rows import Row
@@ -50,31 +51,33 @@ def _quote(lines: Iterable[str]) -> str:
     return ", ".join(f"'{line}'" for line in ordered[:MOST_LINES_SHOWN]) + rest
 
 
-def _join(outputs: list[set[str]]) -> set[str]:
-    return outputs[0].union(*outputs)
+def _count_lines(point: Point) -> list[Counter[str]]:
+    """For each launch."""
+    found = (lines for lines in _list_observed(point, OUTPUT_LINES) if isinstance(lines, dict))
+    return [Counter({line: n for line, n in each.items() if type(n) is int}) for each in found]
 
 
-def _find_common(outputs: list[set[str]]) -> set[str]:
-    return outputs[0].intersection(*outputs)
+def _name_difference(before: list[int], after: list[int]) -> str:
+    """From how often each launch printed one line. B may vary somewhat more than A does."""
+    spread = max(before) - min(before)
+    if not max(before):
+        return "only B prints"
+    if min(before) and not min(after):
+        return "B leaves out"
+    if min(after) < min(before) - spread:
+        return "B prints fewer of"
+    return "B prints more of" if max(after) > max(before) + spread else ""
 
 
 def _compare_output(a: Point, b: Point) -> Row | None:
-    """A line that only some of A's launches print may be absent from any of B's."""
-    before, after = (
-        [
-            set(map(str, lines))
-            for lines in _list_observed(side, OUTPUT_LINES)
-            if type(lines) is list
-        ]
-        for side in (a, b)
-    )
+    before, after = _count_lines(a), _count_lines(b)
     if not before or not after:
         return None
-    differences = {
-        "only B prints": _join(after) - _join(before),
-        "B leaves out": _find_common(before) - _find_common(after),
-    }
-    said = [f"{what} {_quote(lines)}" for what, lines in differences.items() if lines]
+    differences = defaultdict(list)
+    for line in {line for counts in before + after for line in counts}:
+        if what := _name_difference(*([each[line] for each in side] for side in (before, after))):
+            differences[what].append(line)
+    said = [f"{what} {_quote(lines)}" for what, lines in sorted(differences.items(), reverse=True)]
     note = f"the output differs in more than its numbers (shown as #): {'; '.join(said)}"
     return Row(a, "unverified", notes=[note, HOW_TO_CHECK]) if said else None
 

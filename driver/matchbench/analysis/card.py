@@ -53,6 +53,11 @@ def _is_yes(value: str) -> bool:
     return value.lower() in in_any_case or value in exactly
 
 
+def make_request() -> dict[str, str]:
+    """The variables that ask for the card on every transport."""
+    return {names[0]: "y" for names in _read_request_rules("transport")}
+
+
 def asks_for_card(variables: Mapping[str, str]) -> bool:
     return any(
         _is_yes(next((variables[name] for name in names if name in variables), ""))

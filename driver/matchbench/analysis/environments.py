@@ -6,6 +6,7 @@ from collections.abc import Iterator, Sequence
 from typing import Any
 
 from matchbench.reading.launches import Launch
+from matchbench.reading.subfolders import SUBFOLDER
 
 # The first two differ in every launch. The rest only put numbers to the CPU sets.
 NOISY_ENVIRONMENT = {"probe_clock_floor_ns", "host_load", "cores", "host_cpus", "host_cores"}
@@ -44,6 +45,8 @@ def summarise_environment(launches: Sequence[Launch]) -> dict[str, str]:
     for launch in launches:
         for key, value in flatten(launch.environment):
             seen[key].add(value)
+        if launch.subfolder:
+            seen[SUBFOLDER].add(launch.subfolder)
         for case in launch.cases:
             for key, value in case.params.items():
                 if launch.descriptor.traits(key).is_treatment:

@@ -2,12 +2,14 @@
 
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
+from statistics import fmean
 
 from matchbench.analysis import intervals
 from matchbench.analysis.rows import Row
 from matchbench.reading.launches import Launch, Metric, Point
 
 SHUTDOWN_ALPHA = 0.01
+SUSPECT_FACTOR = 2  # trouble that is so much more frequent under B cannot pass, even if unproven
 
 
 def judge_trouble(a: Point | None, b: Point | None) -> Row | None:
@@ -78,12 +80,15 @@ def judge_shutdowns(a: Sequence[Launch], b: Sequence[Launch]) -> Iterator[Row]:
     """A row for each program that crashes or hangs at its end under B, and not so under A."""
     before, descriptors = _list_endings(a), {launch.benchmark: launch.descriptor for launch in b}
     for benchmark, endings in _list_endings(b).items():
-        troubles, earlier = list(filter(None, endings)), before.get(benchmark, [])
-        count_in_a = sum(map(bool, earlier))
-        is_always = len(troubles) == len(endings) and not count_in_a
-        share_of_b = len(endings) / (len(endings) + len(earlier))
-        is_proven = intervals.is_lopsided(len(troubles), count_in_a, SHUTDOWN_ALPHA, share_of_b)
-        if troubles and (is_proven or not count_in_a):
+        troubles = list(filter(None, endings))
+        if not troubles:
+            continue
+        in_a, in_b = (
+            [bool(each) for each in side] for side in (before.get(benchmark, []), endings)
+        )
+        is_always = all(in_b) and not any(in_a)
+        is_proven = intervals.is_more_often(in_b, in_a, SHUTDOWN_ALPHA)
+        if is_proven or not any(in_a) or fmean(in_b) > SUSPECT_FACTOR * fmean(in_a):
             note = f"B: shut-down failed in {len(troubles)} of {len(endings)} rounds: {troubles[0]}"
             verdict = "broken" if is_always or is_proven else "failed"
             point = Point(benchmark, {}, descriptors[benchmark])

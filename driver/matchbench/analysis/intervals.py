@@ -7,6 +7,7 @@ import bisect
 import functools
 import itertools
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -95,11 +96,12 @@ def _find_rank(count: int, alpha: float, stops_early: bool) -> int:
     return (_find_sequence_rank if stops_early else _find_sign_rank)(count, alpha)
 
 
-def is_lopsided(ours: int, theirs: int, alpha: float, our_share: float = 0.5) -> bool:
-    """Whether more events fell to our side than chance explains, if each does with that chance."""
-    from scipy.special import bdtrc  # the binomial distribution's upper tail
+def is_more_often(ours: Sequence[bool], theirs: Sequence[bool], alpha: float) -> bool:
+    """Whether an event came more often on our side than chance explains, by Fisher's test."""
+    from scipy.stats import fisher_exact
 
-    return ours > 0 and float(bdtrc(ours - 1, ours + theirs, our_share)) <= alpha
+    table = [[sum(side), len(side) - sum(side)] for side in (ours, theirs)]
+    return float(fisher_exact(table, alternative="greater").pvalue) <= alpha
 
 
 def has_most_pairs(ours: int, theirs: int, alpha: float, stops_early: bool) -> bool:

@@ -15,8 +15,9 @@ from matchbench.discovery import find_back_ends
 from matchbench.errors import UnsupportedError
 from matchbench.stacks.stack import Stack
 
+PARAMETER_PREFIX = "OMPI_MCA_pml_ob1_match_"
 # Every probe takes its engine from the first of these, or else from the second.
-ENGINE_VARIABLE = "OMPI_MCA_pml_ob1_match_engine"
+ENGINE_VARIABLE = f"{PARAMETER_PREFIX}engine"
 OWN_ENGINE_VARIABLE = "MATCHBENCH_ENGINE"
 # The benchmarks take their --probe from this, under any probe.
 LEVEL_VARIABLE = "OMPI_MCA_pml_ob1_match_probe"

@@ -7,11 +7,10 @@ from pathlib import Path
 
 from matchbench.errors import say
 from matchbench.instruments.built_probes import BuiltProbe
-from matchbench.instruments.interface import Attachment, Matcher, ProfileRequest
+from matchbench.instruments.interface import PARAMETER_PREFIX, Attachment, Matcher, ProfileRequest
 from matchbench.shell import ask
 from matchbench.stacks.stack import Stack
 
-PARAMETER = "OMPI_MCA_pml_ob1_match_"
 INFINIBAND_PORTS = "class/infiniband/*/ports/*/state"
 
 
@@ -31,7 +30,7 @@ class Ob1Probe(BuiltProbe):
             "trace_bytes": request.trace_bytes,
             "profile_counts": int(request.counts),
         }
-        return Attachment({PARAMETER + name: str(value) for name, value in settings.items()})
+        return Attachment({PARAMETER_PREFIX + name: str(value) for name, value in settings.items()})
 
     def list_engines(self, stack: Stack, loaded: Mapping[str, str]) -> Sequence[str]:
         words = [stack.find_tool("ompi_info"), "--param", "pml", self.pml, "--parsable"]

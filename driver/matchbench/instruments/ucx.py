@@ -6,7 +6,7 @@ import re
 from collections.abc import Iterator, Mapping
 from pathlib import Path
 
-from matchbench.analysis.card import asks_for_card
+from matchbench.analysis.card import asks_for_card, make_request
 from matchbench.files import find_suite
 from matchbench.instruments.built_probes import BuiltProbe
 from matchbench.instruments.interface import (
@@ -23,7 +23,6 @@ from matchbench.stacks.stack import Stack
 PROFILE_VARIABLE = "MATCHBENCH_UCX_PROFILE"
 ONE_BUCKET = "one-bucket"  # what a profile calls stock matching with its hash switched off
 HASH_STRIDE = 1021
-REQUEST = {"UCX_RC_MLX5_TM_ENABLE": "y", "UCX_DC_MLX5_TM_ENABLE": "y"}
 # An endpoint as if to another host. `ucx_info -d` opens each device without the callbacks that
 # hardware matching needs, so it never shows any. The benchmarks ask alike, in ucx_signs.c.
 SHOW_LANES = ["-e", "-u", "t", "-P", "inter"]
@@ -42,7 +41,7 @@ def _locate(stack: Stack) -> list[str]:
 
 
 def _check_card(tool: str, env: dict[str, str]) -> Check:
-    done = run_briefly([tool, *SHOW_LANES], env | REQUEST | {"UCX_LOG_FILE": "stderr"})
+    done = run_briefly([tool, *SHOW_LANES], env | make_request() | {"UCX_LOG_FILE": "stderr"})
     # UCX's ucp_ep_config_lane_info_str writes a line for each lane, with the uses that it has.
     lanes = re.findall(r" lane\[\d+\]: +\d+:(\S+)\.\d+ (.*)", done.stdout)
     if done.returncode != 0 or not lanes:

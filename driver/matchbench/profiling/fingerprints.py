@@ -9,7 +9,7 @@ from pathlib import Path
 
 from matchbench.errors import DriverError, UnsupportedError, say
 from matchbench.files import read_text, write_atomically
-from matchbench.instruments.interface import ENGINE_VARIABLE
+from matchbench.instruments.interface import ENGINE_VARIABLE, PARAMETER_PREFIX
 from matchbench.profiling.profile import Profile
 from matchbench.running.outcomes import read_success
 from matchbench.shell import quote_output
@@ -31,7 +31,6 @@ TRANSPORT_VARIABLES = (
     *("UCX_", "MPIR_CVAR_", "MPICH_", "MV2_", "MVP_", "FI_"),
     *("I_MPI_FABRICS", "I_MPI_SHM", "I_MPI_OFI"),
 )
-PROFILER_VARIABLES = "OMPI_MCA_pml_ob1_match_"
 
 
 @dataclass(frozen=True)
@@ -46,7 +45,7 @@ def select_transport(env: Mapping[str, str]) -> dict[str, str]:
         name: value
         for name, value in env.items()
         if name.startswith(TRANSPORT_VARIABLES)
-        and (name == ENGINE_VARIABLE or not name.startswith(PROFILER_VARIABLES))
+        and (name == ENGINE_VARIABLE or not name.startswith(PARAMETER_PREFIX))
     }
 
 

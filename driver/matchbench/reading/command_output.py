@@ -3,7 +3,7 @@
 import hashlib
 import math
 import re
-from collections import deque
+from collections import Counter, deque
 from collections.abc import Iterable
 
 # The keys in a case's `observed`.
@@ -65,11 +65,14 @@ def _shorten(line: str) -> str:
     return f"{line[:LONGEST_LINE_KEPT]}... ({digest[:8]})"
 
 
-def list_line_shapes(output: str, own_words: Iterable[str]) -> list[str]:
+def count_line_shapes(output: str, variant_words: Iterable[str]) -> dict[str, int]:
     """Each distinct line with # for its numbers, and for the words that differ between variants."""
-    for word in own_words:
-        output = output.replace(word, "#")
-    lines = set(DATE_WORD.sub("#", output).split("\n"))
-    shapes = sorted({_blank_out(line, FINITE_VALUE) for line in lines} - {""})
+    for word in sorted(variant_words, key=len, reverse=True):
+        output = re.sub(rf"(?<![^\W_]){re.escape(word)}(?![^\W_])", "#", output)
+    counts: Counter[str] = Counter()
+    for line, count in Counter(DATE_WORD.sub("#", output).split("\n")).items():
+        counts[_blank_out(line, FINITE_VALUE)] += count
+    shapes = sorted(counts.keys() - {""})
+    kept = {_shorten(shape): counts[shape] for shape in shapes[:MOST_LINES_KEPT]}
     rest = shapes[MOST_LINES_KEPT:]
-    return list(map(_shorten, shapes[:MOST_LINES_KEPT] + ([" / ".join(rest)] if rest else [])))
+    return kept | ({_shorten(" / ".join(rest)): sum(map(counts.__getitem__, rest))} if rest else {})

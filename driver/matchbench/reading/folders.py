@@ -79,8 +79,7 @@ class _File:
     def kind(self) -> str:
         """Without digits, because batch systems end names with the job's number."""
         name = find_plain_name(self.path)
-        is_special = self.is_document or BUILD_OUTPUT.search(name.name)
-        return re.sub(r"\d", "", name.name if is_special else name.suffix)
+        return re.sub(r"\d", "", name.name if BUILD_OUTPUT.search(name.name) else name.suffix)
 
 
 def _read_file(path: Path) -> _File:
@@ -111,7 +110,8 @@ def _name_files_without_results(files: list[_File]) -> None:
         elif not file.launches and not file.notes:
             problem = "holds no matchbench records (use --json), and no OSU, IMB or SMB output"
             text = f"{file.path}: the file {'is empty' if file.is_empty else problem}"
-            file.notes.append(Note(text, loses_result=file.kind in kinds))
+            is_lost = file.kind in kinds and (file.is_empty or not file.is_document)
+            file.notes.append(Note(text, is_lost))
 
 
 def _hand_over_losses(files: list[_File], baseline: list[Launch]) -> None:

@@ -10,6 +10,7 @@ from matchbench.files import decode_text
 
 MAX_FILE_BYTES = 1 << 30
 CHUNK_BYTES, LONGEST_SIGN = 1 << 20, 256
+BLANK_PAGE = bytes(4096)  # which a core file has, and no text
 # The standard library's module for each ending. Some Pythons are built without one of them.
 UNPACKERS = {".gz": "gzip", ".bz2": "bz2", ".xz": "lzma"}
 ARCHIVES = {".tar", ".tgz", ".tbz2", ".txz", ".zip", ".7z", ".zst", ".lz4", ".z"}
@@ -52,17 +53,23 @@ def _read_chunks(path: Path) -> Iterator[bytes]:
         raise InputError(f"{path}: a result file holds at most 1 GiB, once it is unpacked")
 
 
+def _has_sign_of_results(text: bytes) -> bool:
+    packed = text.translate(None, b" \t")
+    return bool(SMB_LINE.search(text)) or any(sign.search(packed) for sign in SIGNS_OF_RESULTS)
+
+
 def _is_worth_loading(path: Path) -> bool:
     """A small file always is. A large one is searched piece by piece for a sign of results."""
-    size, overlap = 0, b"\n"
+    size, overlap, has_sign, is_binary = 0, b"\n", False, False
     for chunk in _read_chunks(path):
         size += len(chunk)
-        text = overlap + chunk.replace(b"\0", b"").lower()
-        packed = text.translate(None, b" \t")
-        if SMB_LINE.search(text) or any(sign.search(packed) for sign in SIGNS_OF_RESULTS):
-            return True
-        overlap = text[-LONGEST_SIGN:]
-    return size < CHUNK_BYTES
+        is_binary = is_binary or BLANK_PAGE in chunk
+        if not has_sign:
+            text = overlap + chunk.translate(None, b"\0").lower()
+            has_sign, overlap = _has_sign_of_results(text), text[-LONGEST_SIGN:]
+    if size >= CHUNK_BYTES and has_sign and is_binary:
+        raise UnreadableError("mentions results, but is binary or damaged; move it away")
+    return size < CHUNK_BYTES or has_sign
 
 
 def read_log_file(path: Path) -> str | None:

@@ -89,5 +89,7 @@ def find_scope(path: Path, only: Sequence[str]) -> Scope:
     chosen = [listed[at] for at in select_points(listed, only)] if listed else []
     left_out = list(map(str, manifest["left_out"]))
     left_out += ["the points that --only does not select"] if only else []
-    total = None if only else manifest.get("point_count")
-    return Scope({p.place: p for p in chosen}, left_out, _list_unmeasured(folder, chosen, total))
+    total = None if only or listed else manifest.get("point_count")
+    left_out += _list_unmeasured(folder, [p for p in chosen if not p.policy.gates], None)
+    unmeasured = _list_unmeasured(folder, [p for p in chosen if p.policy.gates], total)
+    return Scope({p.place: p for p in chosen}, left_out, unmeasured)

@@ -96,7 +96,7 @@ def state_worst(comparisons: Sequence[Comparison]) -> Iterator[str]:
     if failed:
         yield _state_failure(comparisons, failed)
     if shutdowns := [text for comparison in comparisons for text in comparison.shutdowns]:
-        yield f"The library crashed or hung after measuring, in {shutdowns[0]}."
+        yield f"The library crashed or hung after measuring, in {' and '.join(shutdowns[:2])}."
     if any(comparison.losses for comparison in comparisons):
         yield "Some results could not be read, so nothing here is a pass."
     if comparisons[0].unmeasured:

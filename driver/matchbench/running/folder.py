@@ -14,6 +14,7 @@ from matchbench.files import write_atomically
 from matchbench.reading.manifest import CUT_SHORT, FORMAT, MANIFEST, ListedPoint, read_manifest
 from matchbench.running.definition import Definition, define_study, drop_files, find_change
 from matchbench.running.job import Job
+from matchbench.running.named_files import Stamps
 from matchbench.running.outcomes import Record, read_success
 from matchbench.running.pairing import Schedule, Slot
 from matchbench.running.study import Study
@@ -21,7 +22,8 @@ from matchbench.running.study_file import APART
 from matchbench.running.variants import PreparedVariant
 
 ROUNDS_LOOKED_BACK = FILES_LOOKED_AT = 20
-OUTPUTS = ".outputs.json"  # the files that a command names, and has been seen to write
+# The files that a command names and has been seen to write, for each point and variant.
+OUTPUTS, CREATED = ".outputs.json", "created"
 RESULT_NAME = re.compile(r"(\d+)-(\d+)\.jsonl")
 
 
@@ -45,9 +47,9 @@ def find_done(path: Path, schedule: Schedule) -> set[Slot]:
     return {slot for slot in filled if slot.point in points and slot.round < schedule.rounds}
 
 
-def _read_outputs(folder: Path) -> set[Path]:
+def _read_outputs(folder: Path) -> dict[str, list[str]]:
     path = folder / OUTPUTS
-    return set(map(Path, json.loads(path.read_bytes()))) if path.exists() else set()
+    return dict(json.loads(path.read_bytes())) if path.exists() else {}
 
 
 @dataclass(frozen=True)
@@ -87,10 +89,22 @@ class ResultFolder:
         for path in (self.result(slot), self.partial(slot), self.log(slot)):
             path.parent.mkdir(parents=True, exist_ok=True)
 
-    def note_outputs(self, paths: set[Path]) -> None:
-        """They are no inputs, so a change in them does not keep the study from resuming."""
-        if paths and not paths <= (known := _read_outputs(self.path)):
-            write_atomically(self.path / OUTPUTS, json.dumps(sorted(map(str, known | paths))))
+    def note_outputs(self, slot: Slot, before: Stamps, after: Stamps, is_whole: bool) -> None:
+        """A change in an output does not keep the study from resuming.
+
+        An input can be edited during one launch, so only what every whole launch writes is one.
+        """
+        known, key = _read_outputs(self.path), f"{slot.point}/{slot.variant}"
+        written = {str(path) for path, _ in before.items() ^ after.items()}
+        created = {str(path) for path in after.keys() - before.keys()}
+        noted = known | {CREATED: sorted(created.union(known.get(CREATED, [])))}
+        if is_whole:
+            noted[key] = sorted(written.intersection(known.get(key, written)))
+            noted.pop(f"{key}/stopped", None)
+        elif key not in known:
+            noted[f"{key}/stopped"] = sorted(written)
+        if noted != known:
+            write_atomically(self.path / OUTPUTS, json.dumps(noted))
 
     def note_cut(self, place: int, note: str) -> None:
         """It keeps the study from passing, until a later run has tried that point again."""
@@ -128,7 +142,7 @@ def _find_change(
         )
     change = find_change(manifest["definition"], define_study(study, variants))
     if not change and job is not None:
-        outputs = _read_outputs(path)
+        outputs = {Path(name) for names in _read_outputs(path).values() for name in names}
         change = find_change(*(drop_files(each, outputs) for each in (manifest["job"], job)))
     return change
 

@@ -95,7 +95,8 @@ class Keeper:
     ) -> None:
         self._rule_out_other_causes(outcome)
         point, library = self.job.find_point(slot), self.job.find_variant(slot).stack.version
-        records = outcomes.record_command(point, library, env, outcome, self.folder.log(slot))
+        variants, log = self.job.study.variants, self.folder.log(slot)
+        records = outcomes.record_command(point, variants, library, env, outcome, log)
         records[0]["warnings"] += warnings
         if records[1]["status"] == "ok":
             self._continuity.check(slot, records[0])

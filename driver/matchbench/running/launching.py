@@ -73,16 +73,19 @@ class Filler:
         )
         cwd = point.command.directory if point.command else None
         before = take_stamps(list_named_files(point.words, cwd)) if cwd else {}
+        is_whole = False
         try:
             while True:
                 self._discard([slot])
                 outcome = run_launch(words, env, cwd, folder.log(slot), limit, self.lock)
                 if not outcome.was_suspended:
+                    is_whole = outcome.status == 0
                     return outcome, env
                 interject(SUSPENDED)
         finally:
-            after = take_stamps(list_named_files(point.words, cwd)) if cwd else {}
-            folder.note_outputs({path for path, _ in before.items() ^ after.items()})
+            if cwd:
+                after = take_stamps(list_named_files(point.words, cwd))
+                folder.note_outputs(slot, before, after, is_whole)
 
     def _fill_slot(self, slot: Slot, allowed: float, spent: float) -> float:
         """By a launch of its own. Returns the seconds that it took."""
@@ -191,7 +194,9 @@ class Filler:
         """Whether the stack is to blame for a failed start, and not the other jobs beside it."""
         if error.is_crash or self._can_share.get(key):
             return True
-        for _ in range(TRIES_TO_START_TOGETHER if error.outcome.status else 0):
+        # A job that ended well got no input, and would again. Each try after a hang may hang too.
+        tries = {0: 0, None: 1}.get(error.outcome.status, TRIES_TO_START_TOGETHER)
+        for _ in range(tries):
             invocations = self._spell_jobs(group)
             with (
                 suppress(SharingError, SuspendedError),

@@ -8,6 +8,7 @@ from pathlib import Path
 
 # As in --input=FILE, A=FILE,FILE and sh -c 'app <FILE'.
 SEPARATORS = re.compile(r"""[\s=,:;<>|&()'"]+""")
+Stamps = dict[Path, int]
 
 
 def _list_names(words: Iterable[str]) -> Iterator[str]:
@@ -28,6 +29,6 @@ def list_named_programs(words: Iterable[str], directory: str, env: Mapping[str, 
     return list(dict.fromkeys(Path(path).absolute() for path in found if path))
 
 
-def take_stamps(paths: Iterable[Path]) -> dict[Path, int]:
+def take_stamps(paths: Iterable[Path]) -> Stamps:
     """They change whenever a file is written."""
     return {path: path.stat().st_mtime_ns for path in paths}

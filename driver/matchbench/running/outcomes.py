@@ -1,7 +1,7 @@
 """The records of a finished launch. Whatever happened to it, it gets a run, a case and an end."""
 
 import json
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any
@@ -12,7 +12,7 @@ from matchbench.reading import command_output
 from matchbench.reading.launches import find_resolution
 from matchbench.reading.records import SCHEMA
 from matchbench.running.points import WITHIN_HOST, PlannedPoint
-from matchbench.running.study_file import Command
+from matchbench.running.study_file import Command, Variant, name_for_variant
 from matchbench.shell import quote_output
 from matchbench.stacks.processes import Outcome
 from matchbench.stacks.variables import select_tuning
@@ -128,11 +128,12 @@ def _read_figure(command: Command, output: str) -> Record:
     return metric | {"resolution": find_resolution(text.lower().replace("d", "e"))}
 
 
-def _observe_answer(command: Command, words: list[str], output: str) -> Record:
+def _observe_answer(command: Command, variants: Sequence[Variant], output: str) -> Record:
     """What the comparison needs to tell whether the variants did the same work."""
     if not command.check:
-        own = (word for word, plain in zip(words, command.command, strict=True) if word != plain)
-        return {command_output.OUTPUT_LINES: command_output.list_line_shapes(output, own)}
+        named = {name_for_variant(word, each) for word in command.command for each in variants}
+        shapes = command_output.count_line_shapes(output, named - set(command.command))
+        return {command_output.OUTPUT_LINES: shapes}
     match = command_output.find_last_match(command.check, output)
     if match is None:
         raise _BadOutputError("nothing matches 'check'")
@@ -144,7 +145,12 @@ def _observe_answer(command: Command, words: list[str], output: str) -> Record:
 
 
 def record_command(
-    point: PlannedPoint, library: str, env: Mapping[str, str], outcome: Outcome, log: Path
+    point: PlannedPoint,
+    variants: Sequence[Variant],
+    library: str,
+    env: Mapping[str, str],
+    outcome: Outcome,
+    log: Path,
 ) -> list[Record]:
     command, variables = point.command, select_tuning(env)
     assert command is not None
@@ -155,7 +161,7 @@ def record_command(
     metrics, output = {"wall_time_s": wall_time}, read_text(log)
     try:
         metrics |= {"figure_of_merit": _read_figure(command, output)} if command.figure else {}
-        observed = _observe_answer(command, point.words, output)
+        observed = _observe_answer(command, variants, output)
         case = _make_case(point, "ok", metrics=metrics, observed=observed)
     except _BadOutputError as error:
         case = _make_case(point, "failed", reason=f"in {log}, {error}")

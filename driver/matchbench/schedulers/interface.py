@@ -40,7 +40,7 @@ class Scheduler:
     name: str
     preference = 50  # where several claim a job or can submit one, the lowest number is used
     # The prefixes of the variables by which a lone MPI process would take itself for a job's rank.
-    rank_variables: tuple[str, ...] = ()
+    job_variable_prefixes: tuple[str, ...] = ()
     # These let several jobs run on the same CPUs of one allocation, whatever launches them.
     sharing_variables: Mapping[str, str] = {}
 
@@ -112,5 +112,5 @@ def list_sharing_variables() -> dict[str, str]:
 
 def leave_job(env: Mapping[str, str]) -> dict[str, str]:
     """The environment for an MPI program that runs without a launcher."""
-    prefixes = tuple(prefix for each in list_schedulers() for prefix in each.rank_variables)
+    prefixes = tuple(prefix for each in list_schedulers() for prefix in each.job_variable_prefixes)
     return {name: value for name, value in env.items() if not name.startswith(prefixes)}

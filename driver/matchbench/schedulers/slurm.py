@@ -32,7 +32,7 @@ def _read_configuration() -> str:
 class Slurm(Scheduler):
     name = "Slurm"
     preference = 10  # its wrappers for other schedulers' scripts set their variables too
-    rank_variables = ("SLURM_",)
+    job_variable_prefixes = ("SLURM_",)
     # That includes the job steps in which mpirun starts its daemons.
     sharing_variables: Mapping[str, str] = {"SLURM_OVERLAP": "1"}
     launcher = "srun"
