@@ -152,9 +152,13 @@ def test_a_solver_of_fixed_iterations_has_its_matrix_in_every_turn(tmp_path):
 
 @pytest.mark.exclusive
 def test_decided_points_drop_out_and_a_planted_slowdown_is_named(tmp_path):
-    slower = 'env = { FAULT = "slow", FAULT_PERCENT = 30 }\n'
+    # Both sides run the fault's code, which takes time even where it adds none.
+    variants = "".join(
+        f'[[variant]]\nname = "{name}"\nenv = {{ FAULT = "slow", FAULT_PERCENT = {percent} }}\n'
+        for name, percent in (("a", 0), ("b", 30))
+    )
     points = QUICK_POINT.replace("8, iterations = 50", "[8, 16], iterations = 300, trials = 24")
-    result = run_study(tmp_path, f'budget = "5m"\n{FAULTS}{TWO_VARIANTS}{slower}{points}')
+    result = run_study(tmp_path, f'budget = "5m"\n{FAULTS}{variants}{points}')
     assert "budget of 5 min" in result.err and "budget is spent" not in result.err
     code, document, _ = compare(tmp_path / "out")
     slow, same = (point for point in document["points"] if point["metric"] == "latency_us")

@@ -22,7 +22,7 @@ from matchbench.running.points import PlannedPoint
 from matchbench.stacks.processes import Outcome
 
 VARIANTS = '[[variant]]\nname = "a"\n[[variant]]\nname = "b"\n'
-ENDLESS_POINT = QUICK_POINT.replace("8, iterations = 50", "16, iterations = 2000000000")
+ENDLESS_POINT = QUICK_POINT.replace("8, iterations = 50", "16, iterations = 1000000000")
 ENDLESS_COMMAND = '[[command]]\nname = "endless"\ncommand = "sleep 500"\n'
 
 

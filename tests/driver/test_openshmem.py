@@ -61,7 +61,7 @@ def test_a_stack_without_openshmem_runs_the_rest_beside_one_that_has_it(tmp_path
     assert settings == ["^patcher", None] and "shut-down" not in result.out
     _, document, _ = compare(tmp_path / "out")
     (row,) = (row for row in document["points"] if row["benchmark"] == "shmem_latency")
-    assert row["verdict"] == "missing" and row["notes"][0].startswith("B: unsupported")
+    assert row["verdict"] == "broken" and row["notes"][0].startswith("B: unsupported")
 
 
 def test_a_study_with_nothing_but_openshmem_is_unsupported_and_a_typo_is_not(tmp_path):

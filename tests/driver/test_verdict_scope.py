@@ -45,6 +45,31 @@ def test_a_rare_crash_at_shut_down_under_a_does_not_excuse_many_under_b(tmp_path
     assert compare(tmp_path)[0] == code
 
 
+@pytest.mark.parametrize(
+    ("trials", "sizes", "stalled"),
+    [
+        ([1] * 15 + [14], [7], [7]),
+        ([1] * 10 + [2.8] * 6, range(20), [None]),
+        ([1] * 15 + [1.6], range(20), []),
+    ],
+    ids=["at-one-size", "often-and-briefly", "within-the-tolerance"],
+)
+def test_stalls_are_judged_by_the_time_that_they_cost(tmp_path, trials, sizes, stalled):
+    def repeat(case, factors):
+        metric = case["metrics"]["latency_us"]
+        metric["samples"] = [metric["samples"][0] * factor for factor in factors]
+
+    a, b = (write_synthetic(tmp_path / side, dict.fromkeys(range(20), 1.0)) for side in "ab")
+    edit_cases(a, lambda case: repeat(case, [1] * 16))
+    edit_cases(
+        b, lambda case: repeat(case, trials if case["params"]["size"] in sizes else [1] * 16)
+    )
+    code, document, _ = compare(tmp_path)
+    alarms = [row for row in document["points"] if row["verdict"] == "regression"]
+    assert (code, [row["params"].get("size") for row in alarms]) == (int(bool(stalled)), stalled)
+    assert all(row["metric"] == "stall_factor" for row in alarms)
+
+
 def test_only_judges_the_points_that_it_selects(tmp_path):
     write_synthetic(tmp_path / "a", BASE)
     write_synthetic(tmp_path / "b", BASE | {2: 40.0})

@@ -9,7 +9,7 @@
  *     memory              each rank touches 1 GiB as it starts, or FAULT_MIB
  *     bimodal             in one launch of four, each send of rank 0 takes 5 us longer
  *     slow-allreduce      an allreduce of 1 MiB or more takes three times as long
- *     slow-datatype       so does a send of a derived datatype
+ *     slow-datatype       so does rank 0's send of a derived datatype
  *     reorder             MPI_ANY_TAG takes the highest tag that waits, and not the oldest message
  *     no-thread-multiple  MPI_THREAD_SERIALIZED is the most that is granted
  *
@@ -91,7 +91,8 @@ static void plant_at_start(void) {
     planted.stall = is_first_rank && is_planted("stall");
     planted.slow_launch = is_unlucky && is_planted("bimodal");
     planted.slow_allreduce = is_planted("slow-allreduce");
-    planted.slow_datatype = is_planted("slow-datatype");
+    /* A send waits for its peer, so delays on both ranks would feed each other without end. */
+    planted.slow_datatype = is_first_rank && is_planted("slow-datatype");
     planted.reorder = is_planted("reorder");
     sends_seen = draw_below(SENDS_FOR_EACH_STALL); /* so that a short launch may stall too */
 }

@@ -188,7 +188,7 @@ def compare_sides(
     """Each of the others against the first. One alarm fails all, so all figures share the error."""
     baseline, *others = sides
     matches = [match_launches(baseline[1], b) for _, b in others]
-    figures = sum(len(_list_figures(each)) + len(stalls.group_by_program(each)) for each in matches)
+    figures = sum(len(_list_figures(each)) + len(stalls.make_pools(each)) for each in matches)
     return [
         replace(_compare([baseline, side], each, tolerance, figures), unmeasured=list(unmeasured))
         for side, each in zip(others, matches, strict=True)

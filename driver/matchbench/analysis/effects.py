@@ -46,6 +46,7 @@ class Effect:
 
     interval: Interval
     worst: float  # the one-sided bound on the bad side, on the same scale
+    tolerance: float  # against which it was judged
     relative: bool
     higher_is_better: bool
     paired: bool
@@ -165,6 +166,7 @@ def find_effect(figure: Figure, tolerance: float, comparisons: int) -> Effect:
     return Effect(
         interval=interval,
         worst=worst,
+        tolerance=tolerance,
         relative=relative,
         higher_is_better=figure.higher_is_better,
         paired=paired,

@@ -1,8 +1,10 @@
 """The time that a program's trials lose to stalls, which their medians hide.
 
-One point sees too few stalls to judge, so each round of a program counts as one launch.
+One point sees too few stalls to judge, so each round of a program counts as one launch. That
+would thin out stalls that keep to a few sizes, so a point that has them regularly is judged too.
 """
 
+import math
 from collections import defaultdict
 from collections.abc import Hashable, Iterator, Sequence
 
@@ -10,14 +12,15 @@ import numpy as np
 
 from matchbench.analysis.effects import Figure, find_effect
 from matchbench.analysis.matching import Match
-from matchbench.analysis.rows import Row
+from matchbench.analysis.rows import VERDICTS, Row
 from matchbench.reading.launches import Case, Metric, Point
 
 NAME = "stall_factor"
 TITLE = "time with the slow trials"
-SLOW_FACTOR = 3  # a trial is slow if it takes more than this many times its launch's median
+SLOW_FACTOR = 1.5  # a trial is slow if it takes more than this many times its launch's median
 LEAST_TRIALS = 5  # with fewer, a slow one moves the median itself
 Rounds = dict[Hashable, list[Metric]]  # each with the timings of its points
+Pool = list[tuple[Point, Point]]
 
 
 def _count_trials(timings: Sequence[Metric]) -> int:
@@ -64,35 +67,45 @@ def _list_factors(rounds: Rounds) -> dict[Hashable, float]:
     }
 
 
-def group_by_program(matches: Sequence[Match]) -> dict[str, list[tuple[Point, Point]]]:
-    """The points that have trials on both sides."""
-    groups = defaultdict(list)
+def make_pools(matches: Sequence[Match]) -> list[Pool]:
+    """The points that have trials on both sides, by their program and their tolerance."""
+    pools = defaultdict(list)
     for a, b in matches:
         if a and b and all(any(_find_timing(case) for _, case in p.good_runs) for p in (a, b)):
-            groups[a.benchmark].append((a, b))
-    return groups
+            pools[a.benchmark, a.policy.tolerance].append((a, b))
+    return list(pools.values())
 
 
-def _judge_program(pairs: list[tuple[Point, Point]], tolerance: float, comparisons: int) -> Row:
-    left, right = (_list_factors(_gather(side)) for side in zip(*pairs, strict=True))
+def _judge_pool(pool: Pool, tolerance: float, comparisons: int) -> Row:
+    left, right = (_list_factors(_gather(side)) for side in zip(*pool, strict=True))
     shared = [number for number in left if number in right]
     before, after = (np.array([side[n] for n in shared or side]) for side in (left, right))
-    first = pairs[0][0]
-    stops_early = bool(shared) and any(launch.stops_early for launch, _ in first.runs)
-    own = [a.policy.choose_tolerance(tolerance) for a, _ in pairs]
+    point = pool[0][0]
+    stops_early = bool(shared) and any(launch.stops_early for launch, _ in point.runs)
     figure = Figure(before, after, bool(shared), False, stops_early)
-    effect = find_effect(figure, max(own), comparisons)
-    source = next(filter(None, (_find_timing(case) for _, case in first.good_runs))).source
+    effect = find_effect(figure, tolerance, comparisons)
+    source = next(filter(None, (_find_timing(case) for _, case in point.good_runs))).source
     metric = Metric(samples=after.tolist(), better="lower", source=source, title=TITLE)
     medians = float(np.median(before)), float(np.median(after))
-    note = f"over its {len(pairs)} points; 1 means no trial over {SLOW_FACTOR} times its median"
-    point = Point(first.benchmark, {}, first.descriptor)
-    return Row(point, effect.verdict, NAME, metric, medians, effect, [note])
+    notes = [f"1 means no trial over {SLOW_FACTOR} times its median"]
+    if len(pool) > 1:
+        point = Point(point.benchmark, {}, point.descriptor)
+        notes.insert(0, f"over its {len(pool)} points")
+    return Row(point, effect.verdict, NAME, metric, medians, effect, notes)
+
+
+def _stalls_regularly(point: Point, tolerance: float) -> bool:
+    return float(np.median(list(_list_factors(_gather([point])).values()))) > 1 + tolerance
 
 
 def judge_stalls(matches: Sequence[Match], tolerance: float, comparisons: int) -> Iterator[Row]:
-    """A row for each program that had a slow trial under B."""
-    for pairs in group_by_program(matches).values():
-        row = _judge_program(pairs, tolerance, comparisons)
+    """A row for each pool that had a slow trial under B, and for each point that it would hide."""
+    for pool in make_pools(matches):
+        own = pool[0][0].policy.choose_tolerance(tolerance)
+        row = _judge_pool(pool, own, comparisons)
         if row.metric and max(row.metric.samples) > 1:
             yield row
+        if len(pool) > 1 and VERDICTS[row.verdict] == 0:
+            suspects = (pair for pair in pool if _stalls_regularly(pair[1], own))
+            rows = (_judge_pool([pair], own, comparisons * len(pool)) for pair in suspects)
+            yield from (r for r in rows if r.effect and r.effect.harm > math.log1p(own))

@@ -136,7 +136,10 @@ def _list_suspicions(comparison: Comparison) -> list[str]:
 
 def _tell_plainly(comparison: Comparison) -> str:
     """The tally again, for a reader who knows neither the letters nor the verdicts' names."""
-    counts = Counter(row.verdict for row in comparison.rows if row.effect)
+    judged = [(row.verdict, row.effect.tolerance) for row in comparison.rows if row.effect]
+    counts = Counter(verdict for verdict, _ in judged)
+    passed = [limit for verdict, limit in judged if verdict in ("no-worse", "equivalent")]
+    lenient = sum(limit > comparison.tolerance for limit in passed)
     a, b = (f"'{name}'" for name in comparison.names)
     libraries = [text.partition(", ")[0] for text in comparison.differences.get("mpi_library", ())]
     if len(set(libraries)) == 2:
@@ -145,7 +148,8 @@ def _tell_plainly(comparison: Comparison) -> str:
     parts = {
         f"more than {tolerance} worse": counts["regression"],
         f"more than {tolerance} better": counts["improvement"],
-        f"at most {tolerance} worse": counts["no-worse"] + counts["equivalent"],
+        f"at most {tolerance} worse": len(passed) - lenient,
+        "within a wider limit of their own": lenient,
         "undecided": counts["inconclusive"],
         "clouded by failed launches": counts["failed"] + counts["missing"],
     }

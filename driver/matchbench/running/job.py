@@ -48,8 +48,8 @@ class Job:
             for place in places
         )
         points = (self.variants[0].points[place] for place in places)
-        programs = {point.benchmark for point in points if point.program}  # each has its stalls
-        return max((metrics + len(programs)) * (len(self.variants) - 1), 1)
+        stall_pools = {(p.benchmark, p.policy.tolerance) for p in points if p.program}
+        return max((metrics + len(stall_pools)) * (len(self.variants) - 1), 1)
 
     def find_launch_key(self, place: int) -> Hashable | None:
         """The same for points that can share their jobs. None for a point that runs apart."""

@@ -131,9 +131,9 @@ def _read_figure(command: Command, output: str) -> Record:
 def _observe_answer(command: Command, variants: Sequence[Variant], output: str) -> Record:
     """What the comparison needs to tell whether the variants did the same work."""
     if not command.check:
-        named = {name_for_variant(word, each) for word in command.command for each in variants}
-        shapes = command_output.count_line_shapes(output, named - set(command.command))
-        return {command_output.OUTPUT_LINES: shapes}
+        words = (word for word in command.command if name_for_variant(word, variants[0]) != word)
+        named = {name_for_variant(word, each) for word in words for each in variants}
+        return {command_output.OUTPUT_LINES: command_output.count_line_shapes(output, named)}
     match = command_output.find_last_match(command.check, output)
     if match is None:
         raise _BadOutputError("nothing matches 'check'")
