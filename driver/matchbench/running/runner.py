@@ -24,6 +24,7 @@ from matchbench.stacks.stopping import StoppedError, stop_on_signals
 
 LOCK_PATIENCE = 8
 BUDGET_BAR = "{percentage:3.0f}%|{bar}| of the budget [{elapsed}{postfix}]"
+MOST_ROUNDS_OF_PURSUIT = 20  # an alarm needs about 13, unless the launches disagree
 
 
 class Runner:
@@ -66,18 +67,36 @@ class Runner:
             self._bar.set_postfix_str(f"{len(points)} of {total} points open", False)
         return points
 
+    def _run_round(self, filler: Filler, points: list[int], number: int) -> bool:
+        """Whether it got through all those points."""
+        groups = replace(self._job.schedule, points=points).list_groups(number)
+        undone = ([slot for slot in group if slot not in self._done] for group in groups)
+        for batch in self._job.form_batches(filter(None, undone)):
+            filler.fill(batch)
+            if self.should_stop() and not self._done.issuperset(batch.groups[-1]):
+                return False
+        return True
+
+    def _pursue_suspects(self, filler: Filler, first: int) -> bool:
+        """One alarm decides the verdict, so a likely one gets its rounds ahead of the others."""
+        for number in range(first, min(MOST_ROUNDS_OF_PURSUIT, self._job.study.launches)):
+            suspects = self._early_stopping.list_suspects() if self._early_stopping else []
+            points = [place for place in suspects if place not in filler.set_aside]
+            if not points:
+                break
+            if not self._run_round(filler, points, number):
+                return False
+        return True
+
     def _run_rounds(self, filler: Filler) -> bool:
         """Whether nothing is left to do."""
         for number in range(self._job.study.launches):
             points = self._list_open(filler)
             if not points:
                 break
-            groups = replace(self._job.schedule, points=points).list_groups(number)
-            undone = ([slot for slot in group if slot not in self._done] for group in groups)
-            for batch in self._job.form_batches(filter(None, undone)):
-                filler.fill(batch)
-                if self.should_stop() and not self._done.issuperset(batch.groups[-1]):
-                    return not self._list_open(filler)
+            is_whole = self._run_round(filler, points, number)
+            if not is_whole or not self._pursue_suspects(filler, number + 1):
+                return not self._list_open(filler)
         return True
 
     def run(self, filler: Filler) -> None:

@@ -1,4 +1,5 @@
-/* Reads the Open MPI plugin through MPI_T alone, so the benchmarks stay plain MPI programs. */
+/* Reads the Open MPI plugin through MPI_T, so the benchmarks stay plain MPI programs. */
+#include <dlfcn.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -105,10 +106,21 @@ static bool explain_absence(const mb_library_t *library, mb_error_t *why) {
     return true;
 }
 
+/*
+ * Starting MPI_T makes Open MPI load all its components again, which can double the time of a
+ * start. So this first asks the function that MPI_T_cvar_get_index itself calls.
+ */
+static bool is_surely_absent(void) {
+    int (*find_variable)(const char *, int *);
+    *(void **)&find_variable = dlsym(RTLD_DEFAULT, "mca_base_var_find_by_name");
+    int index;
+    return find_variable != NULL && find_variable(PREFIX "engine", &index) != 0;
+}
+
 static bool connect(const mb_library_t *library) {
     int provided, index;
     /* Open MPI takes the level given here as the whole library's, so give the one in force. */
-    if (strcmp(library->pml, "ob1") != 0 ||
+    if (strcmp(library->pml, "ob1") != 0 || is_surely_absent() ||
         MPI_T_init_thread(mb_job.thread_level, &provided) != MPI_SUCCESS) {
         return false;
     }
