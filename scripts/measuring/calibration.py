@@ -7,7 +7,7 @@ import numpy as np
 
 from matchbench.analysis.effects import Effect, Figure, find_effect
 from matchbench.analysis.intervals import Values
-from matchbench.analysis.stalls import find_stall_factor
+from matchbench.analysis.stalls import find_stall_factor, widen_tolerance
 from matchbench.reading.launches import Metric
 from measuring.common import print_table
 
@@ -16,6 +16,8 @@ TOLERANCE = 0.05
 SLOW_FACTOR = 2
 TRIALS, STALLS_PER_ROUND = 320, 4  # the trials are those of the quick gate's latencies
 GATE_FIGURES = 30
+# The share that a quiet and a busy machine lose by themselves, and the tolerance that follows.
+STALL_LIMITS = {0.02: TOLERANCE, 0.3: 3 * TOLERANCE}
 
 
 @dataclass(frozen=True)
@@ -26,11 +28,14 @@ class Setting:
     stops_early: bool = False
 
 
-def _judge(before: Values, after: Values, setting: Setting, points: int) -> Effect:
+def _judge(
+    before: Values, after: Values, setting: Setting, points: int, are_stalls: bool = False
+) -> Effect:
     """With early stopping it looks after every pair, as a run with a budget does."""
     for count in range(1 if setting.stops_early else setting.pairs, setting.pairs + 1):
         figure = Figure(before[:count], after[:count], True, False, setting.stops_early)
-        effect = find_effect(figure, TOLERANCE, points)
+        tolerance = widen_tolerance(TOLERANCE, figure.before) if are_stalls else TOLERANCE
+        effect = find_effect(figure, tolerance, points)
         if effect.is_settled:
             break
     return effect
@@ -76,7 +81,7 @@ def simulate_stalls(
     verdicts: Counter[str] = Counter()
     for _ in range(comparisons):
         before, after = (_draw_stall_factors(random, setting.pairs, lost, s) for s in (0, planted))
-        verdicts[_judge(before, after, setting, GATE_FIGURES).verdict] += 1
+        verdicts[_judge(before, after, setting, GATE_FIGURES, are_stalls=True).verdict] += 1
     return verdicts
 
 
@@ -91,8 +96,8 @@ def _print_stall_table() -> None:
     rows = [
         [f"{lost:.0%}", f"{planted:.0%}"]
         + [_spell_outcomes(simulate_stalls(lost, planted, each, 400)) for each in settings.values()]
-        for lost in (0.02, 0.3)
-        for planted in (0, TOLERANCE, 0.5)
+        for lost, limit in STALL_LIMITS.items()
+        for planted in (0, limit, 0.5)
     ]
     heading = [f"{name}: pass, alarm" for name in settings]
     print_table(["Lost to the machine", "Lost to B's stalls", *heading], rows)

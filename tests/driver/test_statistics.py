@@ -9,7 +9,7 @@ from matchbench.analysis.effects import Figure, find_effect
 from matchbench.analysis.pairs import find_paired_value
 from matchbench.reading.descriptor import Descriptor
 from matchbench.reading.launches import Launch, Metric
-from measuring.calibration import Setting, simulate, simulate_stalls
+from measuring.calibration import STALL_LIMITS, Setting, simulate, simulate_stalls
 
 COMPARISONS = 200
 
@@ -80,12 +80,12 @@ def test_early_stopping_finds_a_slower_point_and_passes_equal_ones():
     assert simulate([0, 0, 0, 0], setting, 20)["pass"] >= 18
 
 
-@pytest.mark.parametrize("lost", [0.02, 0.3], ids=["quiet", "busy"])
+@pytest.mark.parametrize("lost", STALL_LIMITS, ids=["quiet", "busy"])
 @pytest.mark.slow
 def test_the_stall_rule_keeps_its_error_rates_and_finds_real_stalls(lost):
     setting = Setting(40, stops_early=True)
     assert simulate_stalls(lost, 0, setting, 100)["regression"] == 0
-    at_tolerance = simulate_stalls(lost, 0.05, setting, 200)
+    at_tolerance = simulate_stalls(lost, STALL_LIMITS[lost], setting, 200)
     assert at_tolerance["regression"] <= 0.05 * 200
     assert at_tolerance["no-worse"] + at_tolerance["equivalent"] <= 0.08 * 200  # 5%, and chance
     assert simulate_stalls(lost, 0.5, setting, 100)["regression"] >= 95

@@ -11,6 +11,7 @@ from collections.abc import Hashable, Iterator, Sequence
 import numpy as np
 
 from matchbench.analysis.effects import Figure, find_effect
+from matchbench.analysis.intervals import Values
 from matchbench.analysis.matching import Match
 from matchbench.analysis.rows import VERDICTS, Row
 from matchbench.reading.launches import Case, Metric, Point
@@ -18,6 +19,7 @@ from matchbench.reading.launches import Case, Metric, Point
 NAME = "stall_factor"
 TITLE = "time with the slow trials"
 SLOW_FACTOR = 1.5  # a trial is slow if it takes more than this many times its launch's median
+MOST_WIDENING = 3
 LEAST_TRIALS = 5  # with fewer, a slow one moves the median itself
 Rounds = dict[Hashable, list[Metric]]  # each with the timings of its points
 Pool = list[tuple[Point, Point]]
@@ -38,6 +40,11 @@ def _find_lost_time(metric: Metric) -> float:
 def find_stall_factor(timings: Sequence[Metric]) -> float:
     """Their time over what it would be without stalls, with each trial in units of its median."""
     return 1 + sum(map(_find_lost_time, timings)) / _count_trials(timings)
+
+
+def widen_tolerance(tolerance: float, before: Values) -> float:
+    """Where A itself loses more than the tolerance, rounds scatter too much to resolve less."""
+    return float(np.clip(np.median(before) - 1, tolerance, MOST_WIDENING * tolerance))
 
 
 def _find_timing(case: Case) -> Metric | None:
@@ -83,11 +90,13 @@ def _judge_pool(pool: Pool, tolerance: float, comparisons: int) -> Row:
     point = pool[0][0]
     stops_early = bool(shared) and any(launch.stops_early for launch, _ in point.runs)
     figure = Figure(before, after, bool(shared), False, stops_early)
-    effect = find_effect(figure, tolerance, comparisons)
+    effect = find_effect(figure, widen_tolerance(tolerance, before), comparisons)
     source = next(filter(None, (_find_timing(case) for _, case in point.good_runs))).source
     metric = Metric(samples=after.tolist(), better="lower", source=source, title=TITLE)
     medians = float(np.median(before)), float(np.median(after))
     notes = [f"1 means no trial over {SLOW_FACTOR} times its median"]
+    if effect.tolerance > tolerance:
+        notes.append(f"A has slow trials too, so {100 * effect.tolerance:.2g}% more is tolerated")
     if len(pool) > 1:
         point = Point(point.benchmark, {}, point.descriptor)
         notes.insert(0, f"over its {len(pool)} points")
@@ -108,4 +117,6 @@ def judge_stalls(matches: Sequence[Match], tolerance: float, comparisons: int) -
         if len(pool) > 1 and VERDICTS[row.verdict] == 0:
             suspects = (pair for pair in pool if _stalls_regularly(pair[1], own))
             rows = (_judge_pool([pair], own, comparisons * len(pool)) for pair in suspects)
-            yield from (r for r in rows if r.effect and r.effect.harm > math.log1p(own))
+            yield from (
+                r for r in rows if r.effect and r.effect.harm > math.log1p(r.effect.tolerance)
+            )
