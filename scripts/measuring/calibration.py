@@ -7,8 +7,7 @@ import numpy as np
 
 from matchbench.analysis.effects import Effect, Figure, find_effect
 from matchbench.analysis.intervals import Values
-from matchbench.analysis.stalls import find_stall_factor, widen_tolerance
-from matchbench.reading.launches import Metric
+from matchbench.analysis.stalls import MOST_WIDENING, find_lost_time, widen_tolerance
 from measuring.common import print_table
 
 POINTS = 100
@@ -17,7 +16,7 @@ SLOW_FACTOR = 2
 TRIALS, STALLS_PER_ROUND = 320, 4  # the trials are those of the quick gate's latencies
 GATE_FIGURES = 30
 # The share that a quiet and a busy machine lose by themselves, and the tolerance that follows.
-STALL_LIMITS = {0.02: TOLERANCE, 0.3: 3 * TOLERANCE}
+STALL_LIMITS = {0.02: TOLERANCE, 0.3: MOST_WIDENING * TOLERANCE}
 
 
 @dataclass(frozen=True)
@@ -59,9 +58,7 @@ def simulate(shifts: list[float], setting: Setting, comparisons: int) -> Counter
     return outcomes
 
 
-def _draw_stall_factors(
-    random: np.random.Generator, rounds: int, lost: float, planted: float
-) -> Values:
+def _draw_trials(random: np.random.Generator, rounds: int, lost: float, planted: float) -> Values:
     """The machine takes the share `lost` on average, in pauses of any length. The library's
     stalls take exactly the share `planted`."""
     trials = 1 + 0.03 * random.standard_normal((rounds, TRIALS))
@@ -69,8 +66,11 @@ def _draw_stall_factors(
     trials += is_paused * random.exponential(lost * TRIALS / STALLS_PER_ROUND, trials.shape)
     added = planted * trials.sum(axis=1, keepdims=True) / STALLS_PER_ROUND
     trials[:, :STALLS_PER_ROUND] += added
-    metrics = (Metric(samples=row.tolist(), better="lower", source="simulated") for row in trials)
-    return np.array([find_stall_factor([metric]) for metric in metrics])
+    return trials
+
+
+def _list_stall_factors(own: Values, other: Values) -> Values:
+    return np.array([1 + find_lost_time(*each) / TRIALS for each in zip(own, other, strict=True)])
 
 
 def simulate_stalls(
@@ -80,7 +80,8 @@ def simulate_stalls(
     random = np.random.default_rng(1)
     verdicts: Counter[str] = Counter()
     for _ in range(comparisons):
-        before, after = (_draw_stall_factors(random, setting.pairs, lost, s) for s in (0, planted))
+        a, b = (_draw_trials(random, setting.pairs, lost, share) for share in (0, planted))
+        before, after = _list_stall_factors(a, b), _list_stall_factors(b, a)
         verdicts[_judge(before, after, setting, GATE_FIGURES, are_stalls=True).verdict] += 1
     return verdicts
 

@@ -7,6 +7,7 @@ from scipy import stats
 from matchbench.analysis import intervals
 from matchbench.analysis.effects import Figure, find_effect
 from matchbench.analysis.pairs import find_paired_value
+from matchbench.analysis.stalls import find_lost_time
 from matchbench.reading.descriptor import Descriptor
 from matchbench.reading.launches import Launch, Metric
 from measuring.calibration import STALL_LIMITS, Setting, simulate, simulate_stalls
@@ -89,6 +90,12 @@ def test_the_stall_rule_keeps_its_error_rates_and_finds_real_stalls(lost):
     assert at_tolerance["regression"] <= 0.05 * 200
     assert at_tolerance["no-worse"] + at_tolerance["equivalent"] <= 0.08 * 200  # 5%, and chance
     assert simulate_stalls(lost, 0.5, setting, 100)["regression"] >= 95
+
+
+def test_a_slow_spell_that_both_sides_share_is_no_stall():
+    spell, later = np.array([1.0] * 11 + [4] * 5), np.array([1.0] * 12 + [4] * 4)
+    assert (find_lost_time(spell), find_lost_time(spell, later)) == (15, 0)
+    assert find_lost_time(spell, later[::-1]) == 15
 
 
 def test_each_turn_is_set_against_the_same_turn_of_the_other_side():

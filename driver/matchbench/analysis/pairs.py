@@ -26,10 +26,16 @@ def _list_turns(launch: Launch, metric: Metric) -> Values:
     return np.array([np.median(part) for part in np.split(samples, ends)])
 
 
+def took_turns(a: Measured, b: Measured) -> bool:
+    """Whether their trials alternated, for two launches of one round."""
+    (first, before), (second, after) = a, b
+    return 2 <= first.turns == second.turns and len(before.samples) == len(after.samples)
+
+
 def find_paired_value(a: Measured, b: Measured) -> float:
     """B's value, as it would be at A's median: each turn of B is set against the same turn of A."""
-    (first, before), (second, after) = a, b
-    if first.turns < 2 or first.turns != second.turns or len(before.samples) != len(after.samples):
+    before, after = a[1], b[1]
+    if not took_turns(a, b):
         return after.median
     left, right = _list_turns(*a), _list_turns(*b)
     if min(left.min(), right.min()) <= 0:

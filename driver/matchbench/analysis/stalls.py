@@ -5,7 +5,7 @@ would thin out stalls that keep to a few sizes, so a point that has them regular
 """
 
 import math
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Hashable, Iterator, Sequence
 
 import numpy as np
@@ -13,38 +13,36 @@ import numpy as np
 from matchbench.analysis.effects import Figure, find_effect
 from matchbench.analysis.intervals import Values
 from matchbench.analysis.matching import Match
+from matchbench.analysis.pairs import Measured, took_turns
 from matchbench.analysis.rows import VERDICTS, Row
 from matchbench.reading.launches import Case, Metric, Point
 
 NAME = "stall_factor"
 TITLE = "time with the slow trials"
 SLOW_FACTOR = 1.5  # a trial is slow if it takes more than this many times its launch's median
-MOST_WIDENING = 3
 LEAST_TRIALS = 5  # with fewer, a slow one moves the median itself
-Rounds = dict[Hashable, list[Metric]]  # each with the timings of its points
+MOST_WIDENING = 4
 Pool = list[tuple[Point, Point]]
+Factors = dict[Hashable, float]  # for each round
 
 
-def _count_trials(timings: Sequence[Metric]) -> int:
-    return sum(len(metric.samples) for metric in timings)
+def find_lost_time(own: Values, other: Values | None = None) -> float:
+    """What the slow trials took beyond the usual time, in units of that time.
 
-
-def _find_lost_time(metric: Metric) -> float:
-    """What the slow trials took beyond the median, in units of that median."""
-    median, samples = metric.median, metric.samples
-    if metric.better == "lower":
-        return sum(sample / median - 1 for sample in samples if sample > SLOW_FACTOR * median)
-    return sum(median / sample - 1 for sample in samples if SLOW_FACTOR * sample < median)
-
-
-def find_stall_factor(timings: Sequence[Metric]) -> float:
-    """Their time over what it would be without stalls, with each trial in units of its median."""
-    return 1 + sum(map(_find_lost_time, timings)) / _count_trials(timings)
+    `other` has the trials with which these took turns. What slowed those too at about the same
+    moment was the machine, and is no stall.
+    """
+    usual = np.full(len(own), np.median(own))
+    if other is not None:
+        scaled = np.pad(other * np.median(own / other), 1, mode="edge")
+        usual = np.max([usual, scaled[:-2], scaled[1:-1], scaled[2:]], axis=0)
+    ratios = own / usual
+    return float(np.sum(ratios[ratios > SLOW_FACTOR] - 1))
 
 
 def widen_tolerance(tolerance: float, before: Values) -> float:
-    """Where A itself loses more than the tolerance, rounds scatter too much to resolve less."""
-    return float(np.clip(np.median(before) - 1, tolerance, MOST_WIDENING * tolerance))
+    """Rounds scatter by about as much as A itself loses, so less than twice that is not resolved."""
+    return float(np.clip(2 * (np.median(before) - 1), tolerance, MOST_WIDENING * tolerance))
 
 
 def _find_timing(case: Case) -> Metric | None:
@@ -56,21 +54,38 @@ def _find_timing(case: Case) -> Metric | None:
     return None
 
 
-def _gather(points: Sequence[Point]) -> Rounds:
-    rounds: Rounds = defaultdict(list)
-    for launch, case in (run for point in points for run in point.good_runs):
-        if metric := _find_timing(case):
-            rounds[launch.pair or launch].append(metric)
-    return rounds
+def _list_timings(point: Point) -> dict[Hashable, Measured]:
+    timings = ((launch, _find_timing(case)) for launch, case in point.good_runs)
+    return {launch.pair or launch: (launch, metric) for launch, metric in timings if metric}
 
 
-def _list_factors(rounds: Rounds) -> dict[Hashable, float]:
-    """Once most points are decided, a round has too few trials left to show a stall."""
-    most = max(map(_count_trials, rounds.values()), default=0)
+def _list_times(metric: Metric) -> Values:
+    samples = np.array(metric.samples, dtype=float)
+    return samples if metric.better == "lower" else 1 / samples
+
+
+def _has_slow_trial(metric: Metric) -> bool:
+    if metric.better == "lower":
+        return max(metric.samples) > SLOW_FACTOR * metric.median
+    return SLOW_FACTOR * min(metric.samples) < metric.median
+
+
+def _list_factors(pool: Pool) -> Factors:
+    """The time of the first side's trials, over what it would be without its stalls."""
+    lost: Factors = defaultdict(float)
+    trials: Counter[Hashable] = Counter()
+    for point, other_point in pool:
+        others = _list_timings(other_point)
+        for number, own in _list_timings(point).items():
+            trials[number] += len(own[1].samples)
+            if _has_slow_trial(own[1]):
+                other = others.get(number)
+                beside = _list_times(other[1]) if other and took_turns(own, other) else None
+                lost[number] += find_lost_time(_list_times(own[1]), beside)
+    # Once most points are decided, a round has too few trials left to show a stall.
+    most = max(trials.values())
     return {
-        number: find_stall_factor(timings)
-        for number, timings in rounds.items()
-        if 2 * _count_trials(timings) > most
+        number: 1 + lost[number] / count for number, count in trials.items() if 2 * count > most
     }
 
 
@@ -84,7 +99,7 @@ def make_pools(matches: Sequence[Match]) -> list[Pool]:
 
 
 def _judge_pool(pool: Pool, tolerance: float, comparisons: int) -> Row:
-    left, right = (_list_factors(_gather(side)) for side in zip(*pool, strict=True))
+    left, right = _list_factors(pool), _list_factors([(b, a) for a, b in pool])
     shared = [number for number in left if number in right]
     before, after = (np.array([side[n] for n in shared or side]) for side in (left, right))
     point = pool[0][0]
@@ -94,7 +109,7 @@ def _judge_pool(pool: Pool, tolerance: float, comparisons: int) -> Row:
     source = next(filter(None, (_find_timing(case) for _, case in point.good_runs))).source
     metric = Metric(samples=after.tolist(), better="lower", source=source, title=TITLE)
     medians = float(np.median(before)), float(np.median(after))
-    notes = [f"1 means no trial over {SLOW_FACTOR} times its median"]
+    notes = ["1 means no stalls"]
     if effect.tolerance > tolerance:
         notes.append(f"A has slow trials too, so {100 * effect.tolerance:.2g}% more is tolerated")
     if len(pool) > 1:
@@ -103,8 +118,8 @@ def _judge_pool(pool: Pool, tolerance: float, comparisons: int) -> Row:
     return Row(point, effect.verdict, NAME, metric, medians, effect, notes)
 
 
-def _stalls_regularly(point: Point, tolerance: float) -> bool:
-    return float(np.median(list(_list_factors(_gather([point])).values()))) > 1 + tolerance
+def _stalls_regularly(a: Point, b: Point, tolerance: float) -> bool:
+    return float(np.median(list(_list_factors([(b, a)]).values()))) > 1 + tolerance
 
 
 def judge_stalls(matches: Sequence[Match], tolerance: float, comparisons: int) -> Iterator[Row]:
@@ -115,7 +130,7 @@ def judge_stalls(matches: Sequence[Match], tolerance: float, comparisons: int) -
         if row.metric and max(row.metric.samples) > 1:
             yield row
         if len(pool) > 1 and VERDICTS[row.verdict] == 0:
-            suspects = (pair for pair in pool if _stalls_regularly(pair[1], own))
+            suspects = (pair for pair in pool if _stalls_regularly(*pair, own))
             rows = (_judge_pool([pair], own, comparisons * len(pool)) for pair in suspects)
             yield from (
                 r for r in rows if r.effect and r.effect.harm > math.log1p(r.effect.tolerance)
