@@ -65,7 +65,8 @@ def _draw_trials(random: np.random.Generator, rounds: int, lost: float, planted:
     is_paused = random.random(trials.shape) < STALLS_PER_ROUND / TRIALS
     trials += is_paused * random.exponential(lost * TRIALS / STALLS_PER_ROUND, trials.shape)
     added = planted * trials.sum(axis=1, keepdims=True) / STALLS_PER_ROUND
-    trials[:, :STALLS_PER_ROUND] += added
+    places = random.random(trials.shape).argsort()[:, :STALLS_PER_ROUND]
+    trials[np.arange(rounds)[:, None], places] += added
     return trials
 
 
@@ -95,10 +96,10 @@ def _spell_outcomes(verdicts: Counter[str]) -> str:
 def _print_stall_table() -> None:
     settings = {"20 pairs": Setting(20), "Early stopping": Setting(100, stops_early=True)}
     rows = [
-        [f"{lost:.0%}", f"{planted:.0%}"]
+        [f"{lost:.0%}", f"{100 * planted:g}%"]
         + [_spell_outcomes(simulate_stalls(lost, planted, each, 400)) for each in settings.values()]
         for lost, limit in STALL_LIMITS.items()
-        for planted in (0, limit, 0.5)
+        for planted in (0, limit, 1.25 * limit, 1)
     ]
     heading = [f"{name}: pass, alarm" for name in settings]
     print_table(["Lost to the machine", "Lost to B's stalls", *heading], rows)

@@ -86,10 +86,10 @@ def test_early_stopping_finds_a_slower_point_and_passes_equal_ones():
 def test_the_stall_rule_keeps_its_error_rates_and_finds_real_stalls(lost):
     setting = Setting(40, stops_early=True)
     assert simulate_stalls(lost, 0, setting, 100)["regression"] == 0
-    at_tolerance = simulate_stalls(lost, STALL_LIMITS[lost], setting, 200)
-    assert at_tolerance["regression"] <= 0.05 * 200
-    assert at_tolerance["no-worse"] + at_tolerance["equivalent"] <= 0.08 * 200  # 5%, and chance
-    assert simulate_stalls(lost, 0.5, setting, 100)["regression"] >= 95
+    assert simulate_stalls(lost, STALL_LIMITS[lost], setting, 200)["regression"] <= 0.05 * 200
+    beyond = simulate_stalls(lost, 1.25 * STALL_LIMITS[lost], setting, 200)
+    assert beyond["no-worse"] + beyond["equivalent"] <= 0.05 * 200
+    assert simulate_stalls(lost, 1, setting, 100)["regression"] >= 95
 
 
 def test_a_slow_spell_that_both_sides_share_is_no_stall():

@@ -41,7 +41,7 @@ def find_lost_time(own: Values, other: Values | None = None) -> float:
 
 
 def widen_tolerance(tolerance: float, before: Values) -> float:
-    """Rounds scatter by about as much as A itself loses, so less than twice that is not resolved."""
+    """Rounds scatter by about as much as A itself loses, so it takes twice that to show."""
     return float(np.clip(2 * (np.median(before) - 1), tolerance, MOST_WIDENING * tolerance))
 
 
