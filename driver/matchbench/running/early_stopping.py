@@ -1,5 +1,6 @@
 """Decides, between the rounds of a run with a budget, which points need no more launches."""
 
+import math
 from collections import defaultdict
 from collections.abc import Iterator
 
@@ -18,10 +19,15 @@ TRIES_WITHOUT_FIGURES = 3  # one failure may be chance, and every hang costs its
 # Five pairs can pass, but a fault in one launch of four would stay unseen in a quarter of them.
 # An outside command may take minutes, so it is spared the further ones.
 LEAST_ROUNDS_OF_A_BENCHMARK = 8
+GLARING_FACTOR = 4  # a loss of so many tolerances is worth following up after a single pair
 
 
 def _is_suspect(row: Row) -> bool:
-    return row.effect is not None and row.effect.likely == "regression"
+    effect = row.effect
+    if effect is None or effect.verdict != "inconclusive":
+        return False
+    is_glaring = effect.relative and effect.harm > math.log1p(GLARING_FACTOR * effect.tolerance)
+    return is_glaring or effect.likely == "regression"
 
 
 class EarlyStopping:
