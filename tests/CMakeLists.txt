@@ -13,6 +13,8 @@ function(mb_add_test source)
 endfunction()
 
 mb_add_test(unit/test_fingerprint.c mb_fingerprint)
+target_compile_definitions(test_fingerprint PRIVATE
+  STORED_TIMINGS="${CMAKE_CURRENT_SOURCE_DIR}/data/timings")
 mb_add_test(unit/test_launcher.c mb_core)
 mb_add_test(unit/test_options.c mb_core)
 mb_add_test(unit/test_payload.c mb_core)

@@ -117,6 +117,11 @@ def write_script(path, text):
     return path
 
 
+def unpack(archive, folder):
+    subprocess.run(["tar", "xf", archive, "-C", folder], check=True, timeout=60)
+    return folder
+
+
 def read_launches(folder):
     """The run, case and end records of every launch in a study's folder."""
     paths = sorted(folder.glob("[!.]*/*.jsonl"))

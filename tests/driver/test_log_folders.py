@@ -12,7 +12,7 @@ from collections import Counter
 
 import pytest
 
-from driving import compare, matchbench
+from driving import compare, matchbench, unpack
 from matchbench.reading.folders import load_results
 from matchbench.reading.log_files import CHUNK_BYTES
 from support import ROOT
@@ -35,9 +35,7 @@ def list_verdicts(document):
 
 @pytest.fixture(scope="module")
 def ordinary(tmp_path_factory):
-    folder = tmp_path_factory.mktemp("ordinary")
-    subprocess.run(["tar", "xzf", LOGS / "ordinary.tar.gz", "-C", folder], check=True, timeout=60)
-    return folder
+    return unpack(LOGS / "ordinary.tar.gz", tmp_path_factory.mktemp("ordinary"))
 
 
 @pytest.mark.parametrize(

@@ -1,5 +1,7 @@
-/* The fingerprint's verdicts, on made-up timings. */
+/* The fingerprint's verdicts, on made-up timings and on stored real ones. */
+#include <jansson.h>
 #include <math.h>
+#include <stdio.h>
 
 #include "matchbench/statistics.h"
 #include "testing.h"
@@ -118,6 +120,72 @@ static void names_only_the_patterns_that_it_knows(void **unused) {
     }
 }
 
+/* A record leaves out the time of the empty queue, but any cost above zero implies it. */
+static mb_curve_t read_curve(const json_t *timings) {
+    mb_curve_t curve = {.empty.ns = INFINITY};
+    assert_int_equal(json_array_size(timings), MB_DEPTHS);
+    for (int step = 0; step < MB_DEPTHS; step++) {
+        double ns, entry_ns;
+        int is_steady;
+        assert_int_equal(json_unpack(json_array_get(timings, (size_t)step), "{sF sF sb}",
+                                     "message_ns", &ns, "entry_ns", &entry_ns, "steady",
+                                     &is_steady),
+                         0);
+        curve.behind[step] = (mb_timing_t){.ns = ns, .is_steady = is_steady != 0};
+        if (entry_ns > 0) {
+            curve.empty.ns = ns - entry_ns * mb_depth_at(step);
+        }
+    }
+    return curve;
+}
+
+static json_t *load_case(const char *library) {
+    char path[4096];
+    snprintf(path, sizeof path, "%s/fingerprint-%s.jsonl", STORED_TIMINGS, library);
+    FILE *file = fopen(path, "r");
+    assert_non_null(file);
+    json_decref(json_loadf(file, JSON_DISABLE_EOF_CHECK, NULL)); /* the run record */
+    json_t *record = json_loadf(file, JSON_DISABLE_EOF_CHECK, NULL);
+    fclose(file);
+    assert_non_null(record);
+    return record;
+}
+
+static void judges_the_timings_of_real_libraries(void **unused) {
+    (void)unused;
+    static const char *const kinds[] = {"other_tags",          "colliding_tags", "other_sources",
+                                        "other_communicators", "wildcards",      "any_tag"};
+    /* One letter for each kind: passed or skipped. A capital has no timings of its own. */
+    static const struct {
+        const char *library, *queue, *letters, *structure;
+    } cases[] = {
+        {"ob1", "posted", "pPssps", "per-peer-list"},
+        {"ob1", "unexpected", "pPssps", "per-peer-list"},
+        {"auto", "posted", "sSssss", "indexed"},
+        {"auto", "unexpected", "sSssss", "indexed"},
+        {"ucx", "posted", "spsspp", "hashed"},
+        {"ucx", "unexpected", "spsspp", "hashed"},
+        {"mpich", "posted", "pPpppp", "global-list"},
+        {"mpich", "unexpected", "pPpppp", "global-list"},
+    };
+    for (size_t i = 0; i < COUNT_OF(cases); i++) {
+        json_t *record = load_case(cases[i].library);
+        const json_t *queue = json_object_get(json_object_get(record, "observed"), cases[i].queue);
+        mb_passing_t passing[MB_ENTRY_KINDS];
+        for (int kind = 0; kind < MB_ENTRY_KINDS; kind++) {
+            char letter = cases[i].letters[kind];
+            passing[kind] = letter == 'p' || letter == 'P' ? MB_PASSED : MB_SKIPPED;
+            if (letter == 'p' || letter == 's') {
+                mb_curve_t curve =
+                    read_curve(json_object_get(json_object_get(queue, kinds[kind]), "timings"));
+                assert_int_equal(mb_curve_judge(&curve), passing[kind]);
+            }
+        }
+        assert_string_equal(mb_name_structure(passing), cases[i].structure);
+        json_decref(record);
+    }
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(tells_a_list_from_a_table),
@@ -126,6 +194,7 @@ int main(void) {
         cmocka_unit_test(finds_the_steepest_cliff_but_not_a_slope_or_a_spike),
         cmocka_unit_test(a_pause_gives_no_cost_and_no_cliff),
         cmocka_unit_test(names_only_the_patterns_that_it_knows),
+        cmocka_unit_test(judges_the_timings_of_real_libraries),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
