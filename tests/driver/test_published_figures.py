@@ -34,8 +34,9 @@ def test_every_study_of_the_results_can_be_planned(tmp_path, name):
 
 
 def test_the_results_name_every_study_of_theirs_and_no_other():
-    named = set(re.findall(r"matchbench run ([\w/.-]+)", RESULTS))
-    assert named - list_bundled().keys() == {f"studies/results/{name}.toml" for name in STUDIES}
+    assert STUDIES.keys() <= set(re.findall(r"`([\w-]+)`", RESULTS))
+    measured = set(re.findall(r"`([\w-]+)`, \d+ launches", RESULTS))
+    assert measured and measured <= STUDIES.keys() | list_bundled().keys()
 
 
 def test_the_results_give_only_commands_that_scripts_measure_takes():
