@@ -33,7 +33,8 @@ TIMINGS = ROOT / "tests/data/timings"
     ],
 )
 def test_the_gate_judges_real_runs(tmp_path, name, code, worse):
-    status, document, _ = compare(unpack(TIMINGS / "gate.tar.xz", tmp_path) / name)
+    runs = unpack(TIMINGS / "gate.tar.xz", tmp_path) / name
+    status, document, _ = compare(runs / "old", runs / "new")
     alarms = [row for row in document["points"] if row["verdict"] == "regression"]
     assert (status, {(row["metric"], row["params"].get("size")) for row in alarms}) == (code, worse)
 
