@@ -17,6 +17,16 @@ function(mb_add_benchmark name)
   set_property(GLOBAL APPEND PROPERTY MB_PROGRAMS ${name})
 endfunction()
 
+# mb_add_helper(<name> <sources>... [LIBRARIES <targets>...]): only the driver runs it.
+function(mb_add_helper name)
+  cmake_parse_arguments(arg "" "" LIBRARIES ${ARGN})
+  add_executable(${name} ${arg_UNPARSED_ARGUMENTS})
+  target_link_libraries(${name} PRIVATE ${arg_LIBRARIES})
+  set_target_properties(${name} PROPERTIES
+    RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/libexec/matchbench)
+  install(TARGETS ${name} DESTINATION libexec/matchbench)
+endfunction()
+
 # mb_leave_out(<missing library> <programs>...), so that the driver can say why they are absent.
 function(mb_leave_out library)
   foreach(name IN LISTS ARGN)

@@ -2,6 +2,7 @@
 #include <stdlib.h>
 
 #include "findings.h"
+#include "sampling/libraries.h"
 
 enum { RANKS = 2, LARGEST_SIZE = 16384, BYTES_FOR_EACH_ENTRY = 3072, LEAST_TAG_BOUND = 32767 };
 
@@ -119,6 +120,9 @@ static mb_status_t verify(mb_case_t *c) {
 static mb_status_t finish(mb_case_t *c) {
     const state_t *state = c->state;
     mb_findings_record(state->surveys, c->observed);
+    char *stack = mb_libraries_describe_stack();
+    json_object_set_new(c->observed, "stack", json_string(stack));
+    free(stack);
     return MB_OK;
 }
 

@@ -32,26 +32,43 @@ endif()
 mb_add_library(mb_trace trace/files.c trace/reader.c trace/replay.c trace/writer.c
   LIBRARIES mb_core mb_match Threads::Threads)
 
-# matchbench profile preloads this where the probe cannot be used, and to trace calls.
+mb_add_library(mb_sampling sampling/libraries.c LIBRARIES mb_match ${CMAKE_DL_LIBS})
+
+# matchbench profile preloads the first of these, which loads the second: see preload/connection.h.
+file(GLOB preload_sources CONFIGURE_DEPENDS probe/preload/*.c)
+add_library(matchbench_pmpi MODULE ${preload_sources})
+target_include_directories(matchbench_pmpi PRIVATE ${CMAKE_CURRENT_SOURCE_DIR})
 file(GLOB pmpi_sources CONFIGURE_DEPENDS probe/pmpi/*.c)
-add_library(matchbench_pmpi MODULE ${pmpi_sources} calls/writer.c probe/clock.c probe/store.c
+add_library(matchbench_recorder MODULE ${pmpi_sources} calls/writer.c probe/clock.c probe/store.c
   trace/files.c)
-target_include_directories(matchbench_pmpi PRIVATE ${PROJECT_BINARY_DIR}/generated)
-target_link_libraries(matchbench_pmpi PRIVATE mb_match MPI::MPI_C Threads::Threads ${CMAKE_DL_LIBS})
-set_target_properties(matchbench_pmpi mb_match PROPERTIES
+target_link_libraries(matchbench_recorder PRIVATE mb_sampling MPI::MPI_C rt)
+if(MB_HAVE_NATIVE_PARTITIONED)
+  target_compile_definitions(matchbench_recorder PRIVATE MB_HAVE_NATIVE_PARTITIONED)
+endif()
+# So that a call also ends when a C++ error handler throws through it.
+target_compile_options(matchbench_recorder PRIVATE -fexceptions)
+add_dependencies(matchbench_pmpi matchbench_recorder)
+foreach(library matchbench_pmpi matchbench_recorder)
+  target_include_directories(${library} PRIVATE ${PROJECT_BINARY_DIR}/generated)
+  target_compile_options(${library} PRIVATE $<$<C_COMPILER_ID:GNU,Clang>:-fno-plt>)
+  target_link_libraries(${library} PRIVATE Threads::Threads ${CMAKE_DL_LIBS})
+  set_target_properties(${library} PROPERTIES LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/lib)
+  install(TARGETS ${library} DESTINATION ${CMAKE_INSTALL_LIBDIR})
+endforeach()
+set_target_properties(matchbench_pmpi matchbench_recorder mb_match mb_sampling PROPERTIES
   POSITION_INDEPENDENT_CODE ON C_VISIBILITY_PRESET hidden)
-set_target_properties(matchbench_pmpi PROPERTIES LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/lib)
-install(TARGETS matchbench_pmpi DESTINATION ${CMAKE_INSTALL_LIBDIR})
 
 mb_add_library(mb_calls calls/memory.c calls/merge.c calls/queues.c calls/ranked_list.c
   calls/reader.c calls/replay.c calls/tally.c LIBRARIES mb_core mb_match)
 
-# The driver's helper, so it stays out of bin/.
-add_executable(replay_calls calls/replay_calls.c)
-target_link_libraries(replay_calls PRIVATE mb_calls PkgConfig::MATCHBENCH_JANSSON)
-set_target_properties(replay_calls PROPERTIES
-  RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/libexec/matchbench)
-install(TARGETS replay_calls DESTINATION libexec/matchbench)
+mb_add_helper(replay_calls calls/replay_calls.c LIBRARIES mb_calls PkgConfig::MATCHBENCH_JANSSON)
+
+file(GLOB mapping_sources CONFIGURE_DEPENDS map_code/*.c)
+mb_add_helper(map_code ${mapping_sources}
+  LIBRARIES mb_sampling MPI::MPI_C PkgConfig::MATCHBENCH_JANSSON Threads::Threads m rt)
+if(MB_HAVE_NATIVE_PARTITIONED)
+  target_compile_definitions(map_code PRIVATE MB_HAVE_NATIVE_PARTITIONED)
+endif()
 
 mb_add_library(mb_sim sim/simulation.c sim/workload.c LIBRARIES mb_match mb_stencil)
 mb_add_benchmark(match_sim sim/match_sim.c sim/replaying.c sim/report.c

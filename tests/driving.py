@@ -118,6 +118,7 @@ def write_script(path, text):
 
 
 def unpack(archive, folder):
+    folder.mkdir(exist_ok=True)
     subprocess.run(["tar", "xf", archive, "-C", folder], check=True, timeout=60)
     return folder
 

@@ -4,16 +4,29 @@ import functools
 import json
 import os
 
-from driving import DRIVER, matchbench
-from support import BUILD, OPEN_MPI_FLAGS, PROBE_ENV, run
+from driving import DRIVER, matchbench, unpack
+from support import BUILD, OPEN_MPI_FLAGS, PROBE_ENV, ROOT, run
 
 WITH_PROBE = ["sh", "-c", '. "$0" && exec "$@"', PROBE_ENV, *DRIVER]
 OUTCOMES = ["posted_hit", "posted_miss", "unexpected_hit", "unexpected_miss"]
 PROFILED = BUILD / "ci/tests/profiled"
+SAMPLED = {build: BUILD / build / "tests/sampled" for build in ("ci", "mpich")}
 
 
 def mpirun(ranks, *words):
     return ["mpirun.openmpi", *OPEN_MPI_FLAGS, "-np", ranks, *words]
+
+
+def launch_sampled(build, ranks, *arguments):
+    launcher = mpirun(ranks) if build == "ci" else ["mpirun.mpich", "-np", ranks]
+    return [*launcher, SAMPLED[build], *arguments]
+
+
+def find_line(name):
+    """Of the call in sampled.c that a comment names so."""
+    lines = (ROOT / "tests/mpi/sampled.c").read_text().splitlines()
+    (number,) = (at for at, line in enumerate(lines, 1) if line.endswith(f"/* {name} */"))
+    return f"sampled.c:{number}"
 
 
 @functools.cache
@@ -54,14 +67,6 @@ def advise(folder, *options):
     return json.loads(result.out)
 
 
-def plant_times(folder):
-    """Makes times follow from the real counts: 1 s for each entry, and 100 s for each message."""
-    document = json.loads((folder / "profile.json").read_text())
-    for process in document["processes"]:
-        rows = process["communicators"]
-        searches = [each for row in rows for each in row["searches"].values()]
-        for each in searches:
-            each["time_ns"] = each["items"] * 10**9
-        messages = sum(sum(row["sizes"]) for row in rows)
-        process["seconds"] = 100 * messages + sum(each["items"] for each in searches)
-    (folder / "profile.json").write_text(json.dumps(document))
+def unpack_profile(name, folder):
+    """One of the real profiles that test_stored_timings.py describes."""
+    return unpack(ROOT / "tests/data/timings/advice.tar.xz", folder) / name

@@ -5,8 +5,14 @@ import pkgutil
 from typing import Any
 
 
-def find_back_ends(package: str, attribute: str) -> list[Any]:
-    """That attribute of each module that has it. The lowest `preference` comes first."""
+def list_definitions(package: str, attribute: str) -> list[Any]:
+    """That attribute of each module that has it."""
     modules = pkgutil.iter_modules(importlib.import_module(package).__path__, f"{package}.")
     found = (getattr(importlib.import_module(module.name), attribute, None) for module in modules)
-    return sorted(filter(None, found), key=lambda back_end: (back_end.preference, back_end.name))
+    return list(filter(None, found))
+
+
+def find_back_ends(package: str, attribute: str) -> list[Any]:
+    """The lowest `preference` comes first."""
+    found = list_definitions(package, attribute)
+    return sorted(found, key=lambda back_end: (back_end.preference, back_end.name))

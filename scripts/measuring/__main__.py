@@ -6,7 +6,15 @@ from collections.abc import Callable
 from pathlib import Path
 
 from matchbench.errors import InputError
-from measuring import advice_speed, calibration, driver_speed, table, tracing_cost, twins
+from measuring import (
+    advice_speed,
+    calibration,
+    driver_speed,
+    profiling_cost,
+    sampling_accuracy,
+    table,
+    twins,
+)
 from measuring.common import MeasurementError
 
 
@@ -34,9 +42,16 @@ def make_parser() -> argparse.ArgumentParser:
     section.add_argument("osu", type=Path, help="the folder of OSU's programs")
     section.add_argument("ours", type=Path, help="the folder of ours, such as build/bin")
     section.add_argument("--launches", type=int, default=10)
-    section = add("tracing-cost", tracing_cost.measure)
-    section.add_argument("--launches", type=int, default=30)
-    section.add_argument("program", nargs="+", help="with its arguments, after --")
+    section = add("profiling-cost", profiling_cost.measure)
+    section.add_argument("--mpicc", default="mpicc")
+    meaning = "a pattern whose group is a time in the output; default: the launch's wall time"
+    section.add_argument("--figure", default=r"^launch took (\S+)", help=meaning)
+    section.add_argument("--launches", type=int, default=12)
+    section.add_argument("command", nargs="+", help="with its launcher, after --")
+    section = add("sampling-accuracy", sampling_accuracy.measure)
+    section.add_argument("--stride", type=int, default=1, help="between tags")
+    section.add_argument("--launches", type=int, default=3)
+    section.add_argument("launch", nargs="+", help="the launcher and the program, after --")
     add("advice-speed", advice_speed.measure).add_argument("profile", type=Path)
     add("driver-speed", driver_speed.measure)
     add("calibration", calibration.simulate_verdicts)

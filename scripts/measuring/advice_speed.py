@@ -54,7 +54,12 @@ def _enlarge(folder: Path) -> None:
     for rank in range(RANKS):
         calls = pair[rank % 2]["calls"]
         calls = calls and calls | {"path": f"ranks/{rank}.calls"}
-        processes.append(pair[rank % 2] | {"rank": rank, "ranks": RANKS, "calls": calls})
+        timing = pair[rank % 2]["timing"]
+        if rank > 1:  # the first stays beside the job's settings
+            shutil.copy(folder / timing["path"], folder / f"ranks/{rank}.times")
+            timing = timing | {"path": f"ranks/{rank}.times"}
+        own = {"rank": rank, "ranks": RANKS, "calls": calls, "timing": timing}
+        processes.append(pair[rank % 2] | own)
     (folder / "profile.json").write_text(json.dumps(document | {"processes": processes}))
 
 

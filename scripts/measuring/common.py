@@ -14,11 +14,13 @@ class MeasurementError(Exception):
     pass
 
 
-def run_matchbench(*words: str) -> None:
+def run_matchbench(*words: str) -> str:
+    """Gives its standard output."""
     command = [sys.executable, "-m", "matchbench", *words]
     done = subprocess.run(command, stdin=subprocess.DEVNULL, capture_output=True, text=True)
     if done.returncode != 0:
         raise MeasurementError(f"matchbench {' '.join(words)} failed:\n{done.stderr}")
+    return done.stdout
 
 
 def time_matchbench(*words: str) -> str:

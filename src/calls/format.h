@@ -15,7 +15,7 @@ enum { MB_CALLS_VERSION = 1, MB_CALLS_FIRST = 256, MB_CALLS_MAX_COMMUNICATORS = 
 /* A profile's row whose id has this bit goes by the same id on every rank. */
 enum { MB_SHARED_ID_BIT = 52 };
 
-/* Behind a language binding, the program's own call is looked up once in so many calls. */
+/* A stored trace may have the site of only one in so many calls from a language binding. */
 enum { MB_SITE_SAMPLING_PERIOD = 64 };
 
 /* At `local_ns`, adding `offset_ns` modulo 2^64 gave rank 0's clock, to within `error_ns`. */
@@ -31,9 +31,9 @@ typedef struct {
     uint64_t rank, ranks;
     uint64_t count; /* of records */
     uint64_t started_ns;
-    uint64_t ended_ns;   /* MPI's end, or the latest sign of life */
+    uint64_t ended_ns;   /* MPI's end, or the latest record */
     uint64_t stopped_ns; /* when the records stopped early, or 0 */
-    uint64_t in_mpi_ns;  /* with at least one thread inside a call, over the whole run */
+    uint64_t in_mpi_ns;  /* over the whole run; zero where the process's times have it */
     uint64_t unseen;     /* calls on communicators that have no identity */
     mb_alignment_t at_start, at_end; /* the second is zero until the program finalises */
     char pml[16];                    /* Open MPI's choice, or empty */

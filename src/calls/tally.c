@@ -29,10 +29,7 @@ void mb_tally_release(mb_tally_t *tally) {
 }
 
 uint32_t mb_tally_number_site(mb_tally_t *tally, const char *name) {
-    uint64_t key = 0;
-    for (const char *letter = name; *letter != '\0'; letter++) {
-        key = mb_key_with(key, (uint8_t)*letter);
-    }
+    uint64_t key = mb_key_of_bytes(name, strlen(name));
     mb_site_t *site = mb_map_find(tally->sites_by_name, key);
     if (site == NULL) {
         site = mb_allocate(1, sizeof *site);

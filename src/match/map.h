@@ -15,6 +15,14 @@ static inline uint64_t mb_key_with(uint64_t key, uint64_t number) {
     return mb_mix64(mb_mix64(key + 1) + number);
 }
 
+static inline uint64_t mb_key_of_bytes(const void *bytes, size_t size) {
+    uint64_t key = 0;
+    for (size_t i = 0; i < size; i++) {
+        key = mb_key_with(key, ((const unsigned char *)bytes)[i]);
+    }
+    return key;
+}
+
 /* Neither half may be negative, which would be a wildcard. */
 static inline mb_envelope_t mb_map_envelope(uint64_t key) {
     return (mb_envelope_t){(int32_t)(key >> 31 & INT32_MAX), (int32_t)(key & INT32_MAX)};

@@ -62,6 +62,10 @@ void mb_profile_finish(void) {
     }
 }
 
+void mb_profile_resume(void) {
+    store.header->has_finished = false;
+}
+
 static mb_profile_row_t *find_row(uint64_t number) {
     return (void *)((char *)store.header + (number + 1) * MB_PROFILE_BLOCK);
 }

@@ -49,6 +49,7 @@ typedef struct {
 bool mb_profile_open(const char *folder, const char *source, int rank, int ranks);
 void mb_profile_note_time(void);
 void mb_profile_finish(void);
+void mb_profile_resume(void); /* for a session that starts after the last one has ended */
 
 /* NULL where the profile is not open or has no more room. */
 mb_profile_row_t *mb_profile_claim_row(uint64_t id, uint64_t size);

@@ -50,4 +50,4 @@ def test_files_of_format_1_read_as_they_did_when_they_were_written():
     stored = ROOT / "tests/data/profile-1"
     expected = json.loads((stored / "profile.json").read_text())["processes"]
     (process,) = read_processes(stored / "ranks")
-    assert asdict(process) == expected[0] | {"calls": None}
+    assert asdict(process) == expected[0] | {"calls": None, "timing": None}

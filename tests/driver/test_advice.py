@@ -10,14 +10,16 @@ import pytest
 from sklearn.preprocessing import StandardScaler
 
 from driving import matchbench
-from matchbench.advising import advice, training, verifying
+from matchbench.advising import training, verifying
 from matchbench.advising.features import FEATURES, find_features
 from matchbench.advising.gathering import read_runs
 from matchbench.advising.model import LEARNED, SHIPPED, load_model, take_logarithms
+from matchbench.advising.subject import Subject
+from matchbench.advising.votes import gather_votes
 from matchbench.advising.wildcards import sort_by_wildcards
 from matchbench.errors import InputError
 from matchbench.profiling.folder import load_profile
-from profiling import advise, drive, mpirun, plant_times, profile
+from profiling import advise, drive, mpirun, profile, unpack_profile
 from support import BUILD, ROOT, assert_refused
 
 STORED = ROOT / "tests/data/profile-1"
@@ -33,31 +35,15 @@ def profile_benchmark(folder, command, *options):
 @pytest.mark.parametrize(
     ("command", "verdict"),
     [
-        ("tagmatch_order --order shuffle --messages 2048 --trials 1", "switch"),
-        ("halo_lowcost --threads 4x4x4 --order shuffle --trials 2", "switch"),
-        ("tagmatch_order --order burst --messages 2048 --trials 1", "no gain"),
-        ("tagmatch_latency -m 8:8 -i 200", "no gain"),
-    ],
-)
-def test_the_advice_follows_the_depth(tmp_path, command, verdict):
-    profile_benchmark(tmp_path, command, "--trace")
-    plant_times(tmp_path)
-    found = advise(tmp_path)
-    assert found["verdict"] == found["votes"]["replay"]["verdict"] == verdict
-    assert found["votes"]["search-time"]["verdict"] == verdict
-
-
-@pytest.mark.parametrize(
-    ("command", "verdict"),
-    [
         ("tagmatch_order --order reverse --messages 8192 --trials 2", "switch"),
         ("tagmatch_order --order burst --messages 8192 --trials 2", "no gain"),
+        ("tagmatch_latency -m 8:8 -i 200", "no gain"),
     ],
 )
 @pytest.mark.slow
 def test_the_advice_follows_the_times_of_a_live_run(tmp_path, command, verdict):
     profile_benchmark(tmp_path, command, "--trace")
-    found = advise(tmp_path)
+    found = advise(tmp_path, "--predictors")
     assert (found["verdict"], found["source"]) == (verdict, "measured")
     assert found["votes"]["replay"]["verdict"] == verdict
     assert found["votes"]["search-time"]["verdict"] == verdict
@@ -95,12 +81,11 @@ Path(os.environ["OMPI_MCA_pml_ob1_match_profile"], "rank-0.counts").write_bytes(
 
 def plant_runs(folder, times, **changes):
     (counts,) = STORED.glob("ranks/*.counts")
-    shutil.copytree(STORED, folder, dirs_exist_ok=True)
+    shutil.copytree(unpack_profile("alone", folder / "stored"), folder, dirs_exist_ok=True)
     command = [sys.executable, "-S", "-c", PLANTED_RUN, str(counts), "tally", *times]
-    document = json.loads((STORED / "profile.json").read_text())
+    document = json.loads((folder / "profile.json").read_text())
     document |= {"command": command, "directory": str(folder), "mpicc": "mpicc.openmpi"}
     (folder / "profile.json").write_text(json.dumps(document | changes))
-    plant_times(folder)
 
 
 @pytest.mark.parametrize(
@@ -125,8 +110,8 @@ def test_verify_warns_against_a_remedy_under_which_the_program_fails(tmp_path):
 
 
 def test_verify_notices_a_process_that_died_behind_a_status_of_0(tmp_path):
-    (process,) = json.loads((STORED / "profile.json").read_text())["processes"]
-    plant_runs(tmp_path, ["50"], processes=[process, process | {"rank": 1}])
+    stored = unpack_profile("alone", tmp_path / "twice") / "profile.json"
+    plant_runs(tmp_path, ["50"], processes=2 * json.loads(stored.read_text())["processes"])
     result = drive("advise", tmp_path, "--verify", "--pairs", 6)
     assert result.code == 1 and "only 1 of 2 processes finished" in result.err
 
@@ -154,6 +139,7 @@ def test_verification_can_disagree(verdict, ratios, agreement):
 def test_format_1_of_profiles_traces_and_raw_counts_still_opens(tmp_path):
     found = advise(STORED, "--model", STORED / "model.json")
     assert found["votes"]["replay"]["verdict"] != "abstain"
+    assert found["verdict"] == "abstain" and "time on locks is unknown" in found["reason"]
     assert (found["hint_candidates"], found["wildcard_users"]) == (["<b>tame</b>"], ["wild"])
     shutil.copytree(STORED, tmp_path, dirs_exist_ok=True)
     document = json.loads((STORED / "profile.json").read_text())
@@ -184,12 +170,11 @@ def test_a_communicator_with_two_labels_is_no_candidate_if_either_saw_a_wildcard
 
 def test_the_classifiers_abstain_outside_their_training_runs():
     model, found = load_model(SHIPPED), load_untraced()
-    learned_first = replace(model, accuracy=model.accuracy | {"svm": 1.1})
-    assert advice.advise(found, STORED, learned_first).decided_by == "svm"
+    assert gather_votes(Subject(found, STORED), model)["svm"].verdict != "abstain"
     huge = change_rows(found, lambda row: replace(row, bytes=row.bytes << 20))
-    said = advice.advise(huge, STORED, learned_first)
-    assert {said.votes[name].verdict for name in LEARNED} == {"abstain"}
-    assert "size_mean" in said.votes["svm"].reason and said.decided_by == "search-time"
+    votes = gather_votes(Subject(huge, STORED), model)
+    assert {votes[name].verdict for name in LEARNED} == {"abstain"}
+    assert "size_mean" in votes["svm"].reason and votes["search-time"].verdict != "abstain"
 
 
 def test_features_come_from_the_histograms():

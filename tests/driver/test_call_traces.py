@@ -9,6 +9,7 @@ from dataclasses import asdict
 import pytest
 
 from driving import matchbench
+from matchbench.profiling.conditions import read_job_conditions
 from matchbench.profiling.folder import load_profile
 from matchbench.profiling.layout import find_structure
 from matchbench.profiling.simulation import simulate
@@ -45,7 +46,10 @@ def add_up_to(number):
 
 
 def plant_fingerprint(folder, structure="global-list", colliding_tag=None, entry_ns=1e6):
-    """A real one, with entries so costly that no verdict depends on the machine's load."""
+    """A real one, with entries so costly that no verdict depends on the machine's load.
+
+    Once the folder has a profile, it claims to have been taken with that job's stack.
+    """
     records = list(map(json.loads, (STORED / "fingerprint.jsonl").read_text().splitlines()))
     observed = records[1]["observed"]
     for queue in ("posted", "unexpected"):
@@ -53,22 +57,22 @@ def plant_fingerprint(folder, structure="global-list", colliding_tag=None, entry
         observed[queue]["colliding_tag"] = colliding_tag
         for kind in ("other_tags", "wildcards"):
             observed[queue][kind]["timings"] = [{"depth": 1024, "entry_ns": entry_ns}]
+    for stack in folder.glob("*/*.stack"):
+        found = load_profile(folder)
+        observed["stack"] = stack.read_text()
+        records[0]["environment"] |= {
+            "mpi_library": found.library.replace(" 4", " Version: 4" if not found.pml else " v4"),
+            "variables": read_job_conditions(found, folder).transport,
+        }
     folder.mkdir(exist_ok=True)
     (folder / "fingerprint.jsonl").write_text("".join(json.dumps(r) + "\n" for r in records))
 
 
-def spend_the_run_in_mpi(folder):
-    """Or one preemption outside MPI would cap these short runs' share in matching."""
-    found = json.loads((folder / "profile.json").read_text())
-    for process in found["processes"]:
-        process["calls"]["mpi_seconds"] = process["calls"]["seconds"]
-    (folder / "profile.json").write_text(json.dumps(found))
-
-
 def trace(folder, command, *options, structure="global-list", colliding_tag=None, **settings):
-    plant_fingerprint(folder, structure, colliding_tag)
+    plant_fingerprint(folder)  # so that profile takes none
     result, found = profile(folder, command, "--trace", *options, **settings)
     assert result.code == 0, result.err
+    plant_fingerprint(folder, structure, colliding_tag)
     return found
 
 
@@ -147,7 +151,7 @@ def test_every_message_of_a_program_with_threads_cancels_and_probes_is_received(
 @pytest.mark.parametrize(
     ("arguments", "verdict", "entries"),
     [
-        ("pingpong 20 1", "no gain", 40),
+        ("pingpong 20 1", "abstain", 40),
         ("persistent 100 2", "restructure", 2 * add_up_to(100)),
         ("improbe 100 1", "restructure", 50 * 51 + 50),
     ],
@@ -155,8 +159,7 @@ def test_every_message_of_a_program_with_threads_cancels_and_probes_is_received(
 @pytest.mark.slow
 def test_advice_on_mpich(tmp_path, arguments, verdict, entries):
     trace(tmp_path, [*ON_MPICH, *arguments.split()])
-    spend_the_run_in_mpi(tmp_path)
-    said, text = advise(tmp_path), drive("advise", tmp_path).out
+    said, text = advise(tmp_path, "--simulate"), drive("advise", tmp_path, "--simulate").out
     assert (said["verdict"], said["source"]) == (verdict, "simulated")
     assert said["entries_examined"] == entries and said["matching_share"] <= said["mpi_share"]
     assert "collectives" in text and "OMPI_" not in text and "Try:" not in text
@@ -178,8 +181,7 @@ def test_the_top_change_does_what_its_replay_said(tmp_path, pattern, remedy, str
     before, after = tmp_path / "before", tmp_path / "after"
     trace(before, [*ON_MPICH, pattern, 200, 1], **shape)
     trace(after, [*ON_MPICH, pattern, 200, 1, remedy], **shape)
-    spend_the_run_in_mpi(before)
-    assert advise(before)["remedies"][0]["name"] == remedy
+    assert advise(before, "--simulate")["remedies"][0]["name"] == remedy
     queue = Queue(structure, shape["colliding_tag"] or 0)
     foreseen = count_entries(replay_calls(before, Matching(queue, queue), remedy))
     assert foreseen == pytest.approx(advise(after)["entries_examined"], rel=0.15)
@@ -193,8 +195,12 @@ def test_a_fortran_program_is_traced_and_its_line_is_named(tmp_path, mpi):
     assert run([f"mpifort.{mpi}", "-g", "reversed.f90", "-o", "reversed"], cwd=tmp_path).code == 0
     launcher = mpirun(2) if mpi == "openmpi" else ON_MPICH[:3]
     trace(tmp_path / "out", [*launcher, tmp_path / "reversed"], "--pmpi")
-    said = advise(tmp_path / "out")
+    said = advise(tmp_path / "out", "--simulate")
     assert said["entries_examined"] == add_up_to(2000)
+    (site,) = next(each["sites"] for each in said["functions"] if each["name"] == "MPI_Send")
+    assert site["place"].startswith("reversed.f90:12") and site["calls"] == 2000
+    if mpi == "openmpi":
+        assert "call MPI_Comm_set_info" in drive("advise", tmp_path / "out", "--simulate").out
     assert said["call_sites"][0]["place"].startswith("reversed.f90:8")
 
 
@@ -208,16 +214,18 @@ def test_a_communicator_appears_once_and_probes_have_a_column(tmp_path):
     assert "receives  probes  any source" in result.err
 
 
-def test_without_a_trace_or_with_a_rank_missing_the_advice_abstains(tmp_path):
+def test_without_a_trace_or_with_a_rank_missing_there_is_no_simulation(tmp_path):
     profile(tmp_path / "counts", mpirun(2, TRACED, "reversed", 100, 1), "--pmpi")
-    said = advise(tmp_path / "counts")
+    said = advise(tmp_path / "counts", "--simulate")
     assert (said["verdict"], said["matching_share"]) == ("abstain", None)
     assert "--trace" in said["reason"]
     shutil.copytree(STORED, tmp_path / "partial")
     document = json.loads((STORED / "profile.json").read_text())
     del document["processes"][1]
     (tmp_path / "partial/profile.json").write_text(json.dumps(document))
-    assert advise(tmp_path / "partial")["reason"] == "1 of the ranks left no call trace"
+    assert (
+        "1 of the ranks left no call trace" in advise(tmp_path / "partial", "--simulate")["doubts"]
+    )
 
 
 def test_a_capped_trace_cannot_say_no_gain_for_the_rest_of_the_run(tmp_path):
@@ -227,8 +235,8 @@ def test_a_capped_trace_cannot_say_no_gain_for_the_rest_of_the_run(tmp_path):
     assert process["calls"]["state"] == "capped"
     assert (tmp_path / process["calls"]["path"]).stat().st_size <= 65536
     assert find_row(process, "<b>tame</b>")["receives"] == 3 * 20_000
-    said = advise(tmp_path)
-    assert said["verdict"] == "abstain" and "--trace-cap" in said["reason"]
+    said = advise(tmp_path, "--simulate")
+    assert said["verdict"] == "abstain" and said["coverage"] < 0.5
 
 
 def test_a_file_size_limit_and_a_kill_leave_a_trace_that_replays(tmp_path):
@@ -270,21 +278,26 @@ def test_a_new_user_needs_only_profile_and_advise(tmp_path):
         said = json.loads(matchbench("advise", tmp_path, "--json", "-", env=env).out)
         if said["entries_examined"] is not None:
             break
-        assert said["verdict"] == "abstain" and "quieter machine" in said["reason"]
+        assert "quieter machine" in json.dumps(said["findings"])
     assert (said["verdict"], said["source"]) == ("restructure", "simulated")
+    assert said["matching_share_source"] == "sampled"
     assert said["entries_examined"] == 2 * (4000 * 4001 + 4000)
     assert said["remedies"][0]["name"] == "order"
     assert said["call_sites"][0]["place"].startswith("traced.c:")
 
 
-def test_a_simulated_gain_near_the_bar_is_not_called_none(tmp_path):
+def test_a_simulation_alone_gives_no_all_clear(tmp_path):
     shutil.copytree(STORED, tmp_path, dirs_exist_ok=True)
     plant_fingerprint(tmp_path, entry_ns=0.1)
-    far = advise(tmp_path)
-    plant_fingerprint(tmp_path, entry_ns=0.1 * 0.03 / far["estimated_gain"])
-    near = advise(tmp_path)
-    assert (far["verdict"], near["verdict"]) == ("no gain", "abstain")
-    assert "from 3.0% to 30%" in near["reason"]
+    said = advise(tmp_path)
+    assert said["verdict"] == "abstain" and said["matching_share"] < 0.005
+    assert any("only a replay says" in doubt for doubt in said["doubts"])
+
+
+def test_the_fingerprint_of_another_mpi_is_refused(tmp_path):
+    shutil.copytree(STORED, tmp_path, dirs_exist_ok=True)
+    shutil.copy(ROOT / "tests/data/timings/fingerprint-ob1.jsonl", tmp_path / "fingerprint.jsonl")
+    assert_refused(matchbench("advise", tmp_path), "matchbench", 2, "taken with Open MPI 4.1.4")
 
 
 def test_format_1_of_call_traces_and_fingerprints_still_opens():

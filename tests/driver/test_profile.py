@@ -98,11 +98,6 @@ def test_without_the_probe_pmpi_says_what_it_cannot_see(tmp_path, command, optio
         assert find_row(process, "wild")["any_source"] == 10
 
 
-def test_another_mpis_program_is_not_preloaded(tmp_path):
-    command = ["mpirun.mpich", "-np", 1, PROFILED, 1, "finalize"]
-    assert_refused(drive("profile", "--out", tmp_path, "--", *command), "matchbench", 2, "--mpicc")
-
-
 @pytest.mark.parametrize("name", PROGRAMS)
 @pytest.mark.slow
 def test_other_languages_need_no_recompiling(tmp_path, name):

@@ -14,7 +14,6 @@ from profiling import (
     find_probe_variables,
     find_row,
     mpirun,
-    plant_times,
     profile,
     replay,
 )
@@ -198,12 +197,11 @@ def test_pmpi_alone_gets_its_settings_beside_the_commands_own_preload(tmp_path, 
     assert (result.out.split()[1:], found["probe_kind"]) == (settings, ""), result.err
 
 
-@pytest.mark.slow
+@pytest.mark.exclusive
 def test_the_engine_is_offered_inside_ucx_and_profiles_there(tmp_path):
     program = mpirun(2, *ANY_DEVICE, BUILD / "ci/tests/traced", "colliding", 3000, 3)
     env = find_probe_variables(UCX.env_script) | UCX.env
     profile_ucx(tmp_path / "stock", program)
-    plant_times(tmp_path / "stock")
     advice = json.loads(drive("advise", tmp_path / "stock", "--json", "-", env=env).out)
     assert advice["verdict"] == "switch" and advice["engine"] == "auto"
     _, found = profile_ucx(tmp_path / "auto", program, "--engine", "auto")

@@ -10,12 +10,12 @@ from matchbench.files import list_bundled
 from measuring.__main__ import make_parser
 from measuring.common import MeasurementError
 from measuring.table import print_figures
-from support import BUILD, ROOT
+from support import ROOT
 
 STUDIES = {path.stem: path for path in sorted(ROOT.glob("studies/results/*.toml"))}
 RESULTS = (ROOT / "docs/results.md").read_text()
 # The parameters that name outside programs. A dry run only looks for those.
-PROGRAM_PARAMETERS = {"instructions": "program", "remedies": "traced", "profile-cost": "python"}
+PROGRAM_PARAMETERS = {"instructions": "program", "remedies": "traced"}
 
 
 @pytest.mark.slow
@@ -24,8 +24,6 @@ def test_every_study_of_the_results_can_be_planned(tmp_path, name):
     words = ["run", STUDIES[name], "--out", tmp_path / "out", "--dry-run"]
     if name in PROGRAM_PARAMETERS:
         words += ["--set", f"{PROGRAM_PARAMETERS[name]}={write_script(tmp_path / 'program', '')}"]
-    if name == "profile-cost":
-        words += ["--set", f"build={BUILD}/ci"]
     if name == "finepoints-native":
         words += ["--mpicc", "mpicc.mpich"]
     result = matchbench(*words)

@@ -20,7 +20,7 @@ from driving import (
     write_script,
     write_study,
 )
-from support import run
+from support import BUILD, run
 
 pytestmark = [pytest.mark.slow, pytest.mark.xdist_group("slurm")]
 needs_root = pytest.mark.skipif(os.geteuid() != 0, reason="the test's slurmd runs as root")
@@ -155,3 +155,15 @@ def test_a_job_that_hits_its_time_limit_is_resumed(slurm, tmp_path):
 def test_a_request_that_sbatch_would_misread_is_refused(tmp_path, words, cause):
     result = submit(write_study(tmp_path, QUICK_POINT), tmp_path / "out", {}, "--dry-run", *words)
     assert result.code == 2 and cause in result.err and not result.out
+
+
+@needs_root
+@pytest.mark.parametrize("kept", ["ALL", "PATH,UCX_TLS"])
+def test_a_profile_keeps_the_preload_that_srun_exports(slurm, tmp_path, kept):
+    tool = BUILD / "mpich/tests/libother_tool.so"
+    command = ["srun", "-n", 2, "--mpi=pmi2", f"--export={kept},LD_PRELOAD={tool}"]
+    command += [BUILD / "mpich/tests/sampled", "collectives"]
+    options = ["--out", tmp_path, "--mpicc", "mpicc.mpich"]
+    result = matchbench("profile", *options, "--", *command, env=slurm)
+    assert result.out == 2 * "the other tool saw 0 receives\n", result.err
+    assert "2 processes ran" in result.err

@@ -55,7 +55,7 @@ def take_with_the_driver(folder, *options):
     case = json.loads((folder / "out").read_text().splitlines()[1])
     assert all(sentence in result.out for sentence in case["observed"]["advice"])
     is_settled = "unknown" not in [case["observed"][key] for key in KEYS]
-    kept = list(folder.glob("cache/builds/*/fingerprints/*"))
+    kept = list(folder.glob("cache/builds/*/surveys/*/*"))
     assert (result.code, len(kept)) == ((0, 1) if is_settled else (3, 0))
     return case
 

@@ -12,6 +12,8 @@ ONCE = "--trials 1 --warmup 0"
 SWEEPS = [
     (FLOOD, 3, f"--messages 1,40 --size 1,70K --any-source=off,on {ONCE}", 24),
     (RATE, 2, f"--threads 1,3 --size 1,9K --window 3 --iterations 2 {ONCE}", 8),
+    (RATE, 1, f"--threads 1,3 --size 1,9K --window 3 --iterations 2 {ONCE}", 8),
+    (RATE, 2, f"--thread-single --comm shared --iterations 2 {ONCE}", 1),
     (COLLECTIVES, 3, "--size 1,6,8,70K -i 2 -x 1 --validation=off,on", 26),
     (COLLECTIVES, 3, f"--op {MORE_DATA_OPS},ibarrier --size 1,8,70K -i 2 -x 1 -c", 19),
     (COLLECTIVES, 2, f"--op {MORE_DATA_OPS},allreduce --size 1,1M,4M -i 1 -x 0", 21),
@@ -133,6 +135,8 @@ def test_the_ordering_check_catches_a_wrong_message(stack, fault, cause):
         (FLOOD, 2, "--any-source --hints", 2, "--hints"),
         (FLOOD, 2, "--messages 16M --size 1G", 77, "memory"),
         (RATE, 3, "", 2, "even number"),
+        (RATE, 2, "--thread-single --threads 2", 2, "one thread in each rank"),
+        (RATE, 2, "--partitioned --comm shared", 77, "no MPI_Psend_init"),
         (RATE, 4, "--threads 3", 2, "cannot be divided among 2"),
         (RATE, 2, "--size 1G --window 1M --iterations 1G", 77, "memory"),
         (DATATYPES, 3, "", 2, "exactly 2 ranks"),
@@ -153,3 +157,10 @@ def test_a_flood_that_is_drained_out_of_order_passes_its_earlier_half():
     arguments = "--drain recv --any-source --out-of-order=off,on --messages 101 --trials 1"
     cases = PROBED.measure(FLOOD, f"{arguments} --engine list", ranks=2).cases
     assert [samples(case, "max_depth") for case in cases] == [[1], [51]]
+
+
+@pytest.mark.parametrize("ranks", [1, 2])
+def test_the_windows_of_threads_can_be_partitions(ranks):
+    arguments = f"--partitioned --comm shared --threads 2 --window 3 --iterations 4 {ONCE}"
+    (case,) = MPICH.measure(RATE, arguments, ranks=ranks).cases
+    assert case["verified"] and case["params"]["calls"] == "partitioned"

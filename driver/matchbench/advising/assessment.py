@@ -1,14 +1,17 @@
-"""What matching cost each rank: as a probe measured it, or as a replay of its calls simulates."""
+"""What matching cost each rank: as a probe or the sampler measured it, or else as simulated."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass
 
-from matchbench.advising.estimates import ITEMS_OF_A_LOOKUP, find_share_spared
-from matchbench.profiling.profile import Process, Profile
-from matchbench.profiling.simulation import SimulatedRank, Simulation
-from matchbench.profiling.structures import Matching
+import numpy as np
 
-MEASURED, SIMULATED = "measured", "simulated"
+from matchbench.advising.estimates import ITEMS_OF_A_LOOKUP, find_share_spared
+from matchbench.advising.findings import SIMULATED, WORTHWHILE
+from matchbench.advising.subject import Subject
+from matchbench.profiling.accounts import MATCHING, OUTSIDE, PROBE, SAMPLED
+from matchbench.profiling.profile import Process
+from matchbench.profiling.simulation import Replays, SimulatedRank
+
 NOTABLE = 0.01  # a share of the messages
 NOTABLE_CLOCK_ERROR = 100e-6  # seconds; a few hundred messages can be sent in that time
 
@@ -17,73 +20,96 @@ NOTABLE_CLOCK_ERROR = 100e-6  # seconds; a few hundred messages can be sent in t
 class Cost:
     process: Process
     share: float  # of its run, or of the part that the trace covers
-    entries: int
-    searches: int
-    coverage: float  # of its run
-    busiest: str  # the label of the communicator that cost it most, or ""
-
-    @property
-    def avoidable_share(self) -> float:
-        return find_share_spared(self.share, self.entries, ITEMS_OF_A_LOOKUP * self.searches)
+    avoidable_share: float
+    mpi_share: float | None
+    deviation: float = 0
+    error: float = 0  # of a 95% interval
+    coverage: float = 1  # of its run
 
 
 @dataclass(frozen=True)
 class Assessment:
-    source: str
-    costs: list[Cost]  # in the order of the profile's processes
-    caveats: list[str]
+    source: str  # PROBE, SAMPLED or SIMULATED
+    costs: list[Cost]
 
     @property
     def worst(self) -> Cost:
         return max(self.costs, key=lambda cost: cost.share)
 
-    @property
-    def entries(self) -> int:
-        return sum(cost.entries for cost in self.costs)
 
-    def find_gain(self, before: Simulation, after: Simulation) -> float:
-        """The run is taken to be as slow as its worst rank, which may be another one afterwards."""
-        shares = (
-            min(cost.share, 1) * (new.time_ns / old.time_ns if old.time_ns else 1)
-            for cost, old, new in zip(self.costs, before.ranks, after.ranks, strict=True)
-        )
-        return min(min(self.worst.share, 1) - max(shares), self.worst.avoidable_share)
+def _find_mpi_shares(subject: Subject) -> dict[int, float]:
+    """By the identity of each process for which it was measured."""
+    if subject.activity and subject.accounts:
+        outside = subject.accounts.parts[OUTSIDE].shares.tolist()
+        return {id(p): 1 - o for p, o in zip(subject.activity.processes, outside, strict=True)}
+    return {id(p): p.calls.mpi_share for p in subject.profile.processes if p.calls}
 
 
-def _list_failures(profile: Profile) -> list[str]:
-    ending = "was killed" if profile.status is None else f"exited {profile.status}"
-    troubles = [f"the command {ending}" if profile.status != 0 else "", profile.why_partial]
-    said = "; ".join(filter(None, troubles))
-    return [f"This rests on a run that went wrong: {said}."] if said else []
+def _assess_probed(subject: Subject) -> Assessment:
+    in_mpi = _find_mpi_shares(subject)
 
-
-def assess_measured(profile: Profile) -> Assessment:
     def find_cost(process: Process) -> Cost:
-        busiest = max(process.communicators, key=lambda row: row.entries, default=None)
-        label = busiest.label if busiest else ""
-        return Cost(process, process.share, process.entries, process.searches, 1, label)
+        mpi_share = in_mpi.get(id(process))
+        share = min(process.share, mpi_share if process.timing and mpi_share is not None else 1)
+        spared = find_share_spared(share, process.entries, ITEMS_OF_A_LOOKUP * process.searches)
+        return Cost(process, share, spared, mpi_share)
 
-    return Assessment(MEASURED, list(map(find_cost, profile.processes)), _list_failures(profile))
+    return Assessment(PROBE, list(map(find_cost, subject.profile.processes)))
 
 
-def _find_simulated_cost(rank: SimulatedRank, has_own_rows: bool) -> Cost:
-    calls, rows = rank.process.calls, rank.process.communicators
+def _assess_sampled(subject: Subject) -> Assessment | None:
+    if not (subject.activity and subject.accounts and MATCHING in subject.accounts.parts):
+        return None
+    part, outside = subject.accounts.parts[MATCHING], subject.accounts.parts[OUTSIDE]
+    columns = [part.shares, part.shares, 1 - outside.shares, part.deviations]
+    rows = np.column_stack([*columns, subject.accounts.find_errors(MATCHING)]).tolist()
+    costs = [Cost(p, *row) for p, row in zip(subject.activity.processes, rows, strict=True)]
+    return Assessment(SAMPLED, costs)
+
+
+def _find_simulated_cost(rank: SimulatedRank, mpi_share: float) -> Cost:
+    calls, timing = rank.process.calls, rank.process.timing
     share = min(rank.time_ns / rank.covered_ns, 1) if rank.covered_ns else 0
     coverage = 1.0
     if calls and calls.seconds:
-        coverage = min(rank.covered_ns / 1e9 / calls.seconds, 1)
+        seconds = timing.seconds if timing and calls.state != "complete" else calls.seconds
+        coverage = min(rank.covered_ns / 1e9 / seconds, 1)
         if calls.state == "complete" and coverage:
-            share = min(share, calls.mpi_share / coverage)  # every search is inside a call
-    is_known = has_own_rows and rank.busiest_row < len(rows)
-    busiest = rows[rank.busiest_row].label if is_known else ""
-    return Cost(rank.process, share, rank.entries, rank.searches, coverage, busiest)
+            share = min(share, mpi_share / coverage)  # every search is inside a call
+    spared = find_share_spared(share, rank.entries, ITEMS_OF_A_LOOKUP * rank.searches)
+    return Cost(rank.process, share, spared, mpi_share, coverage=coverage)
 
 
-def _list_caveats(profile: Profile, simulation: Simulation, matching: Matching) -> Iterator[str]:
+def _assess_simulated(subject: Subject) -> Assessment | None:
+    if subject.replays is None:
+        return None
+    in_mpi, ranks = _find_mpi_shares(subject), subject.replays.as_it_ran.ranks
+    costs = [_find_simulated_cost(rank, in_mpi.get(id(rank.process), 1)) for rank in ranks]
+    return Assessment(SIMULATED, costs)
+
+
+def assess(subject: Subject) -> Assessment | None:
+    """It simulates only where the measurement cannot decide, and the simulation can."""
+    if subject.simulates:
+        return _assess_simulated(subject)
+    if subject.profile.was_probed:
+        return _assess_probed(subject)
+    sampled = _assess_sampled(subject)
+    if sampled is None:
+        return _assess_simulated(subject)
+    worst = sampled.worst
+    is_decided = worst.share + worst.error < WORTHWHILE
+    is_decided |= subject.is_surely_costly(worst.share, worst.deviation)
+    simulated = None if is_decided else _assess_simulated(subject)
+    return simulated if simulated and simulated.worst.avoidable_share >= WORTHWHILE else sampled
+
+
+def list_replay_caveats(subject: Subject, replays: Replays) -> Iterator[str]:
+    simulation = replays.as_it_ran
     yield (
-        f"The simulation replays the program's calls through this MPI's fingerprint "
-        f"({matching.describe()}). It cannot see the library's own messages, such as those of "
-        "collectives, and it takes each message to arrive when it is sent."
+        f"Simulated figures come from a replay of the program's calls "
+        f"({replays.matching.describe()}). It cannot see the library's own messages, such as those "
+        "of collectives, and it takes each message to arrive when it is sent."
     )
     worst = max(simulation.ranks, key=lambda rank: rank.time_ns)
     if worst.in_missed_probes_ns > worst.time_ns / 2:
@@ -91,9 +117,9 @@ def _list_caveats(profile: Profile, simulation: Simulation, matching: Matching) 
             "Most of that time went on probes that found nothing. If the program was only waiting "
             "then, quicker searches will gain less."
         )
-    traces = [process.calls for process in profile.processes if process.calls]
+    traces = [process.calls for process in subject.profile.processes if process.calls]
     if unseen := sum(trace.unseen for trace in traces):
-        yield f"{unseen:,} calls are left out: the trace cannot follow their communicators."
+        yield f"The replay leaves out {unseen:,} calls, which the trace cannot follow."
     is_whole = all(trace.state == "complete" for trace in traces)
     if is_whole and simulation.never_received > NOTABLE * simulation.messages:
         yield (
@@ -106,9 +132,3 @@ def _list_caveats(profile: Profile, simulation: Simulation, matching: Matching) 
             f"The depths are rough: the hosts' clocks agree only to {error * 1e6:,.0f} us, and "
             f"{simulation.found_too_soon:,} probes found a message before its send."
         )
-
-
-def assess_simulated(profile: Profile, simulation: Simulation, matching: Matching) -> Assessment:
-    costs = [_find_simulated_cost(rank, not profile.was_probed) for rank in simulation.ranks]
-    caveats = [*_list_failures(profile), *_list_caveats(profile, simulation, matching)]
-    return Assessment(SIMULATED, costs, caveats)

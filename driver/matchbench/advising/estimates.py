@@ -9,13 +9,9 @@ from matchbench.profiling.profile import OUTCOMES, Profile, add_searches
 from matchbench.stacks.building import build_program, build_suite
 from matchbench.stacks.stack import Stack
 
-WORTHWHILE = 0.05
 USUAL_ENGINE = "auto"
-# hash is left out because it needs the program changed. It is advised with the hints.
-CANDIDATES = ["auto", "four", "bins"]
 # What a constant-time engine examines, on average, in one search.
 ITEMS_OF_A_LOOKUP = 2
-CLEARLY_BETTER = 0.01
 
 
 def find_share_spared(share: float, examined: int, items: float) -> float:
@@ -32,29 +28,22 @@ def build_replayer(stack: Stack) -> Path:
     return build_program(stack, build_suite(stack).manifest.replayer)
 
 
-def estimate_from_replay(profile: Profile, folder: Path, simulator: Path) -> dict[str, float]:
-    """For each engine: the worst rank's search time less its replay's, as a share of the run."""
+def estimate_from_replay(profile: Profile, folder: Path, simulator: Path) -> float:
+    """The worst rank's search time less its replay's under the engine, as a share of the run."""
     worst = profile.worst
     words = [str(simulator), f"--trace={folder / worst.trace}", "--json=-"]
-    words.append(f"--engine={','.join(CANDIDATES)}")
+    words.append(f"--engine={USUAL_ENGINE}")
     done = subprocess.run(words, capture_output=True, text=True, errors="replace")
     if done.returncode != 0:
         error = InputError if done.returncode == InputError.status else DriverError
         raise error(done.stderr.strip())
-    measured, gains = add_searches(worst.communicators), {}
-    for case in map(json.loads, done.stdout.splitlines()[1:-1]):
-        medians = {name: metric["median"] for name, metric in case["metrics"].items()}
-        if medians["searches"] and worst.seconds:
-            # A trace that stopped early stands for the whole run.
-            scale = measured.count / medians["searches"]
-            items = scale * sum(medians[f"{outcome}_items"] for outcome in OUTCOMES)
-            saved = worst.share - scale * medians["replay_time_s"] / worst.seconds
-            # A replay runs on warm caches, so it also beats searches that no engine could shorten.
-            spared = find_share_spared(worst.share, worst.entries, items)
-            gains[case["params"]["engine"]] = min(saved, spared)
-    return gains
-
-
-def choose_engine(gains: dict[str, float]) -> str:
-    best = max(gains, key=gains.__getitem__, default=USUAL_ENGINE)
-    return best if gains and gains[best] > gains[USUAL_ENGINE] + CLEARLY_BETTER else USUAL_ENGINE
+    metrics = json.loads(done.stdout.splitlines()[1])["metrics"]
+    medians: dict[str, float] = {name: metric["median"] for name, metric in metrics.items()}
+    if not (medians["searches"] and worst.seconds):
+        return 0
+    # A trace that stopped early stands for the whole run.
+    scale = add_searches(worst.communicators).count / medians["searches"]
+    items = scale * sum(medians[f"{outcome}_items"] for outcome in OUTCOMES)
+    saved = worst.share - scale * medians["replay_time_s"] / worst.seconds
+    # A replay runs on warm caches, so it also beats searches that no engine could shorten.
+    return min(saved, find_share_spared(worst.share, worst.entries, items))

@@ -1,90 +1,94 @@
-"""Advice in sentences, and as JSON."""
+"""Advice as sentences."""
 
 import shlex
 from collections.abc import Iterator
-from dataclasses import asdict
-from typing import Any
 
+from matchbench.advising.account_text import name_largest_cost
 from matchbench.advising.advice import Advice
-from matchbench.advising.assessment import Assessment
-from matchbench.advising.estimates import WORTHWHILE
+from matchbench.advising.estimates import USUAL_ENGINE
+from matchbench.advising.findings import ABSTAIN, NO_GAIN, SWITCH, WORTHWHILE, Finding, Remedy
 from matchbench.advising.model import Model
 from matchbench.advising.recipes import apply_variables
-from matchbench.advising.remedies import ENGINE, HINTED_ENGINE, HINTS, ORDER, PML, Remedy
-from matchbench.advising.sites import ROLES
-from matchbench.advising.votes import ABSTAIN, NO_GAIN, SWITCH
+from matchbench.advising.remedies import ENGINE, HINTS, PML
+from matchbench.advising.subject import Subject
+from matchbench.advising.votes import Vote
 from matchbench.instruments.interface import ENGINE_VARIABLE
-from matchbench.profiling.profile import Profile
+from matchbench.profiling.accounts import PROBE
 
-JSON_FORMAT = 1
-LEAST_GAIN_SHOWN = 0.01
-WHOLE_RUN = 0.995
-HINT_LINES = [
-    "MPI_Info info;",
-    "MPI_Info_create(&info);",
-    'MPI_Info_set(info, "mpi_assert_no_any_source", "true");',
-    'MPI_Info_set(info, "mpi_assert_no_any_tag", "true");',
-    "MPI_Comm_set_info(comm, info);",
-    "MPI_Info_free(&info);",
-]
-
-
-def _state_cost(assessment: Assessment) -> str:
-    worst, source = assessment.worst, assessment.source
-    calls = worst.process.calls
-    span = "its run" if worst.coverage > WHOLE_RUN else f"the first {worst.coverage:.0%} of its run"
-    in_mpi = "its time in MPI as a whole is unavailable without --trace"
-    if calls:
-        in_mpi = f"{calls.mpi_share:.1%} of its run went on MPI as a whole (measured)"
-    return (
-        f"Rank {worst.process.rank}, the worst, spent {worst.share:.1%} of {span} in matching "
-        f"({source}), and {in_mpi}. It examined {worst.entries / max(worst.searches, 1):,.1f} "
-        f"entries in each search, and all ranks examined {assessment.entries:,} ({source})."
-    )
+HINTS_BY_LANGUAGE = {
+    "c": """MPI_Info info;
+MPI_Info_create(&info);
+MPI_Info_set(info, "mpi_assert_no_any_source", "true");
+MPI_Info_set(info, "mpi_assert_no_any_tag", "true");
+MPI_Comm_set_info(comm, info);
+MPI_Info_free(&info);""",
+    "fortran": """integer :: info, error ! with mpi_f08, info is a type(MPI_Info)
+call MPI_Info_create(info, error)
+call MPI_Info_set(info, "mpi_assert_no_any_source", "true", error)
+call MPI_Info_set(info, "mpi_assert_no_any_tag", "true", error)
+call MPI_Comm_set_info(comm, info, error)
+call MPI_Info_free(info, error)""",
+    "python": """info = MPI.Info.Create()
+info.Set("mpi_assert_no_any_source", "true")
+info.Set("mpi_assert_no_any_tag", "true")
+comm.Set_info(info)
+info.Free()""",
+}
 
 
-def state_verdict(profile: Profile, advice: Advice) -> str:
-    if advice.assessment is None:
-        most = max((row.most_open_receives or 0 for row in profile.rows), default=0)
-        seen = f" At most {most:,} receives were open on one communicator." if most else ""
-        return (
-            f"Advice: abstain. Nothing here says how deep the searches were: {advice.why_abstain}."
-            f"{seen}"
-        )
-    cost = _state_cost(advice.assessment)
+def state_verdict(subject: Subject, advice: Advice) -> str:
     if advice.verdict == ABSTAIN:
-        return f"Advice: abstain, because {advice.why_abstain}.\n{cost}"
-    span = "the run time" if advice.assessment.worst.coverage > WHOLE_RUN else "the traced time"
-    saving = f"about {advice.estimated_gain:.0%} of {span} (estimated)"
+        return f"Advice: abstain, because {advice.doubts[0]}.\n{name_largest_cost(subject)}".strip()
     if advice.verdict == NO_GAIN:
-        bar = f"{WORTHWHILE:.0%} counts as a gain"
-        return f"Advice: no gain. The best matching would save {saving}; {bar}.\n{cost}"
+        assert advice.matching is not None
+        source = "measured by the probe" if advice.matching.source == PROBE else "sampled"
+        locks = "took less than that too" if subject.profile.allows_threads else "were not needed"
+        most = advice.matching.worst.avoidable_share
+        return (
+            f"Advice: no gain. The best matching would save {most:.1%} "
+            f"of the worst rank's run ({source}), and {WORTHWHILE:.0%} counts as a gain. Locks "
+            f"between threads {locks}.\n{name_largest_cost(subject)}"
+        )
+    worst = advice.deciding[0]
+    gain = worst.remedies[0].gain if worst.remedies else None
+    saving = f"about {gain:.0%} of the run time (estimated)" if gain else ""
     if advice.verdict == SWITCH:
-        return f"Advice: switch to the {advice.engine} engine, to save {saving}.\n{cost}"
-    return f"Advice: restructure. Shorter searches could save {saving}.\n{cost}"
+        return f"Advice: switch to the {USUAL_ENGINE} engine, to save {saving}."
+    outlook = f" Its best remedy could save {saving}." if saving else ""
+    return f"Advice: restructure. The worst finding is about {worst.kind}.{outlook}"
 
 
-def _list_remedies(advice: Advice) -> Iterator[str]:
-    is_whole = advice.assessment is None or advice.assessment.worst.coverage > WHOLE_RUN
-    span = "the run" if is_whole else "the traced time"
-    yield f"\nRemedies, by the share of {span} that each would save:"
-    for remedy in advice.remedies:
-        if remedy.gain >= LEAST_GAIN_SHOWN:
-            bound = "at most, " if remedy.name == ORDER else ""
-            yield f"  {remedy.gain:4.0%}  {remedy.name:9}{remedy.action} ({bound}{remedy.source})."
-    if useless := [remedy.name for remedy in advice.remedies if remedy.gain < LEAST_GAIN_SHOWN]:
-        yield f"These were replayed and would not help: {', '.join(useless)}."
-    if advice.why_no_replays:
-        yield f"Changes to the program were not replayed, because {advice.why_no_replays}."
+def _state_remedy(remedy: Remedy) -> str:
+    if remedy.gain is None:
+        return f"        {remedy.action}."
+    rate = f"; {remedy.speed_up:.1f} times the message rate, measured" if remedy.speed_up else ""
+    return f"  {remedy.gain:4.0%}  {remedy.name}: {remedy.action} ({remedy.source}{rate})."
+
+
+def _state_finding(finding: Finding) -> Iterator[str]:
+    yield f"\n{finding.kind.capitalize()}: {finding.text}"
+    yield from (f"  {detail}" for detail in finding.details)
+    if finding.remedies:
+        has_gains = finding.remedies[0].gain is not None
+        yield (
+            "Remedies, by the share of the run that each would save:" if has_gains else "Remedies:"
+        )
+    yield from map(_state_remedy, finding.remedies)
+    if finding.ruled_out:
+        yield f"These would not help: {', '.join(finding.ruled_out)}."
+    if finding.untried:
+        yield "These may help too:"
+    yield from (f"        {remedy}" for remedy in finding.untried)
 
 
 def find_runnable(advice: Advice) -> Remedy | None:
     """The best remedy that needs no change to the program."""
     runnable = (remedy for remedy in advice.remedies if remedy.name in (ENGINE, PML))
-    return next((each for each in runnable if each.name == ENGINE or each.gain >= WORTHWHILE), None)
+    return next((each for each in runnable if (each.gain or 0) >= WORTHWHILE), None)
 
 
-def _write_recipe(profile: Profile, advice: Advice, remedy: Remedy) -> Iterator[str]:
+def _write_recipe(subject: Subject, remedy: Remedy) -> Iterator[str]:
+    profile = subject.profile
     command = apply_variables(profile.command, profile.engine_in_effect, remedy.variables)
     if remedy.name == PML:
         yield (
@@ -94,72 +98,39 @@ def _write_recipe(profile: Profile, advice: Advice, remedy: Remedy) -> Iterator[
     else:
         yield "\nTry:"
     yield f"  cd {shlex.quote(profile.directory)}"
-    if advice.offers.probe_script and ENGINE_VARIABLE in remedy.variables:
-        yield f"  . {shlex.quote(advice.offers.probe_script)}"
+    if subject.offers.probe_script and ENGINE_VARIABLE in remedy.variables:
+        yield f"  . {shlex.quote(subject.offers.probe_script)}"
     settings = " ".join(f"{name}={value}" for name, value in remedy.variables.items())
     yield f"  {settings} {shlex.join(command)}"
 
 
-def _explain_hints() -> Iterator[str]:
+def _explain_hints(subject: Subject, remedy: Remedy) -> Iterator[str]:
+    settings = "".join(f", and run with {name}={value}" for name, value in remedy.variables.items())
     yield (
-        "\nThat communicator used no wildcard in this run. Other inputs may, so check the source. "
-        f"Then give it the hints, and run with {ENGINE_VARIABLE}={HINTED_ENGINE}:"
+        "\nThe hints hold only if no input makes the program use a wildcard on that communicator, "
+        f"so check the source. Then give them like this{settings}:"
     )
-    yield from (f"  {line}" for line in HINT_LINES)
+    snippet = HINTS_BY_LANGUAGE[subject.activity.language if subject.activity else "c"]
+    yield from (f"  {line}" for line in snippet.splitlines())
 
 
-def list_votes(model: Model, advice: Advice) -> Iterator[str]:
-    if not advice.votes:
+def list_votes(model: Model, votes: dict[str, Vote]) -> Iterator[str]:
+    if not votes:
         yield "\nThe predictors have no vote here: they were trained on what a probe measures."
         return
     yield f"\nPredictors, by their accuracy on held-out programs ({model.trained_on}):"
-    for name, vote in advice.votes.items():
-        remarks = [vote.reason] if vote.reason else []
-        if name == advice.decided_by:
-            remarks.append("decides")
-        score = f"{name:12}{model.accuracy[name]:5.0%}"
-        yield f"  {score}  {vote.verdict:9}{'; '.join(remarks)}".rstrip()
+    for name, vote in votes.items():
+        yield f"  {name:12}{model.accuracy[name]:5.0%}  {vote.verdict:9}{vote.reason}".rstrip()
 
 
-def explain(profile: Profile, advice: Advice) -> Iterator[str]:
-    yield state_verdict(profile, advice)
-    if advice.assessment:
-        yield from advice.assessment.caveats
-    if advice.call_sites:
-        yield "\nThe calls behind it, by their share of all time in matching (simulated):"
-    for site in advice.call_sites:
-        yield f"  {site.share:4.0%}  {site.place} {ROLES[site.role]}"
-    if advice.remedies:
-        yield from _list_remedies(advice)
+def explain(subject: Subject, advice: Advice) -> Iterator[str]:
+    yield state_verdict(subject, advice)
+    others = advice.doubts[1:] if advice.verdict == ABSTAIN else advice.doubts
+    yield from (f"Not settled: {doubt}." for doubt in others)
+    yield from advice.caveats
+    for finding in advice.findings:
+        yield from _state_finding(finding)
     if runnable := find_runnable(advice):
-        yield from _write_recipe(profile, advice, runnable)
-    if any(remedy.name == HINTS for remedy in advice.remedies):
-        yield from _explain_hints()
-
-
-def make_document(profile: Profile, advice: Advice) -> dict[str, Any]:
-    """A figure that is unavailable is null."""
-    assessment = advice.assessment
-    worst = assessment.worst if assessment else None
-    calls = worst.process.calls if worst else None
-    return {
-        "format": JSON_FORMAT,
-        "verdict": advice.verdict,
-        "reason": advice.why_abstain,
-        "decided_by": advice.decided_by,
-        "engine": advice.engine if profile.pml else "",
-        "estimated_gain": advice.estimated_gain,
-        "source": assessment.source if assessment else None,
-        "entries_examined": assessment.entries if assessment else None,
-        "worst_rank": worst.process.rank if worst else None,
-        "matching_share": worst.share if worst else None,
-        "mpi_share": calls.mpi_share if calls else None,
-        "coverage": worst.coverage if worst else None,
-        "caveats": assessment.caveats if assessment else [],
-        "remedies": list(map(asdict, advice.remedies)),
-        "call_sites": list(map(asdict, advice.call_sites)),
-        "votes": {name: asdict(vote) for name, vote in advice.votes.items()},
-        "hint_candidates": advice.hint_candidates,
-        "wildcard_users": advice.wildcard_users,
-        "partial": bool(profile.why_partial),
-    }
+        yield from _write_recipe(subject, runnable)
+    if hints := next((remedy for remedy in advice.remedies if remedy.name == HINTS), None):
+        yield from _explain_hints(subject, hints)

@@ -13,6 +13,7 @@ from tqdm import tqdm
 
 from matchbench.advising import estimates
 from matchbench.advising.features import FEATURES, find_features
+from matchbench.advising.findings import WORTHWHILE
 from matchbench.advising.verifying import (
     LEAST_SECONDS,
     find_gain,
@@ -52,7 +53,7 @@ class Run:
 
     @property
     def should_switch(self) -> bool:
-        return self.gain >= estimates.WORTHWHILE
+        return self.gain >= WORTHWHILE
 
 
 def read_runs(path: Path) -> list[Run]:
@@ -90,8 +91,7 @@ def _gather_one(
     shutil.rmtree(scratch, ignore_errors=True)
     profile = record(words, setup, scratch, "stock", TRACE_BYTES, run)
     replayer = estimates.build_replayer(setup.stack)
-    replayed = estimates.estimate_from_replay(profile, scratch, replayer)
-    guesses = {"replay": replayed[estimates.USUAL_ENGINE]}
+    guesses = {"replay": estimates.estimate_from_replay(profile, scratch, replayer)}
     guesses["search-time"] = estimates.estimate_from_search_time(profile)
     ratios: list[float] = []
     engine = estimates.USUAL_ENGINE

@@ -7,7 +7,7 @@ from pathlib import Path
 from matchbench.advising.estimates import USUAL_ENGINE
 from matchbench.errors import UnsupportedError
 from matchbench.instruments.interface import ENGINE_VARIABLE, Instrument, find_probe, list_probes
-from matchbench.profiling.fingerprints import recreate_stack
+from matchbench.profiling.conditions import recreate_stack
 from matchbench.profiling.profile import Profile
 from matchbench.stacks import pml
 from matchbench.stacks.stack import Stack

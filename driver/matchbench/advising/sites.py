@@ -1,55 +1,85 @@
 """The lines of the program that build its deep queues."""
 
-import os
-import re
-from dataclasses import dataclass
-from pathlib import Path
+import numpy as np
 
+from matchbench.advising.findings import MEASURED, SIMULATED, CallSite
+from matchbench.advising.subject import Subject
+from matchbench.profiling.activity import Activity, add_up
+from matchbench.profiling.code_map import Role
+from matchbench.profiling.profile import Process, add_searches
 from matchbench.profiling.simulation import Simulation
-from matchbench.shell import ask
+from matchbench.profiling.times import Array
 
 LEAST_SHARE = 0.05
 MOST_OF_A_ROLE = 3
+LEAST_OPEN_RECEIVES = 8
+POSTS, SENDS, SEARCHES = "posts", "sends", "searches"
 ROLES = {
-    "posts": "posts the receives that arrivals pass",
-    "sends": "sends the messages that wait, and are passed",
-    "searches": "looks through those messages",
+    POSTS: "posts the receives that arrivals pass",
+    SENDS: "sends the messages that wait, and are passed",
+    SEARCHES: "looks through the messages that wait",
 }
+# A replay that finds less than this share of the time in matching has missed its cause.
+LEAST_REPLAYED = 0.1
 
 
-@dataclass(frozen=True)
-class CallSite:
-    role: str
-    address: str  # PROGRAM+OFFSET
-    place: str  # its function, file and line, as far as they are known
-    share: float  # of all ranks' time in matching; simulated
-
-
-def _find_place(address: str, traced: float) -> str:
-    program, _, offset = address.rpartition("+")
-    plain = f"{Path(program).name}+{offset}"
-    # A program that was built again since then would give another line. Path.is_file would raise
-    # for one in another user's closed folder.
-    if not os.path.isfile(program) or Path(program).stat().st_mtime > traced:  # noqa: PTH113
-        return plain
-    words = ["addr2line", "--functions", "--demangle", "--basenames", f"--exe={program}", offset]
-    function, line, *_ = [*ask(words, os.environ).splitlines(), "??", "??"]
-    if known := re.match(r"[^?].*?:[1-9]\d*", line):
-        plain = known[0]
-    return plain if function == "??" else f"{plain} in {function}"
-
-
-def find_call_sites(simulation: Simulation, folder: Path) -> list[CallSite]:
+def find_replayed_sites(subject: Subject, simulation: Simulation) -> list[CallSite]:
     total = sum(rank.time_ns for rank in simulation.ranks)
-    calls = simulation.ranks[0].process.calls
-    traced = (folder / calls.path).stat().st_mtime if calls else 0
     by_blame = sorted(simulation.sites.items(), key=lambda item: item[1], reverse=True)
     sites = []
     for role in ROLES:
         blamed = [(address, ns / total) for (own, address), ns in by_blame if own == role]
-        sites += [
-            CallSite(role, address, _find_place(address, traced), min(share, 1))
-            for address, share in blamed[:MOST_OF_A_ROLE]
-            if share >= LEAST_SHARE
-        ]
-    return sites
+        for address, share in blamed[:MOST_OF_A_ROLE]:
+            (place,) = subject.traced_places.find([address])
+            sites.append(CallSite(role, address, str(place), min(share, 1), SIMULATED))
+    return [site for site in sites if site.share >= LEAST_SHARE]
+
+
+def add_samples_by_site(activity: Activity, chosen: Array) -> Array:
+    chosen = chosen & (activity.sample_sites >= 0)
+    counts = activity.samples["count"][chosen] / 1
+    return add_up(activity.sample_sites[chosen], counts, len(activity.sites))
+
+
+def list_heaviest(activity: Activity, weights: Array) -> list[tuple[int, float]]:
+    """Of the places with most of those weights: one site's position, and the place's share."""
+    by_group = add_up(activity.site_groups, weights, 1)
+    return [
+        (int(np.argmax((activity.site_groups == group) * weights)), by_group[group] / weights.sum())
+        for group in np.argsort(-by_group)[:MOST_OF_A_ROLE]
+        if by_group[group] > LEAST_SHARE * weights.sum()
+    ]
+
+
+def weigh_searches(subject: Subject, process: Process) -> tuple[float, Array]:
+    """The unexpected queue's share of that process's searching, and each site's part in it."""
+    activity, accounts = subject.activity, subject.accounts
+    assert activity is not None and accounts is not None
+    position = next(at for at, each in enumerate(activity.processes) if each is process)
+    roles = np.where(activity.sample_owners == position, accounts.sample_roles, -1)
+    if subject.profile.was_probed:  # whose loops are unknown code
+        unexpected = add_searches(process.communicators, ["unexpected_hit", "unexpected_miss"])
+        weights = add_samples_by_site(activity, roles == Role.UNKNOWN)
+        return unexpected.items / max(process.entries, 1), weights
+    weights = add_samples_by_site(activity, roles == Role.UNEXPECTED_SEARCH)
+    every = add_samples_by_site(activity, roles >= Role.POSTED_SEARCH)
+    return weights.sum() / max(every.sum(), 1), weights
+
+
+def find_measured_sites(subject: Subject, process: Process) -> list[CallSite]:
+    activity = subject.activity
+    if activity is None or process.timing is None:
+        return []
+    in_unexpected, searching = weigh_searches(subject, process)
+    is_own = np.array([each is process for each in activity.processes])[activity.site_owners]
+    posting = activity.sites["most_open_receives"] * is_own / 1
+    posting *= posting.sum() >= LEAST_OPEN_RECEIVES
+    sites = []
+    for role, weights, whole in (
+        (POSTS, posting, 1 - in_unexpected),
+        (SEARCHES, searching, in_unexpected),
+    ):
+        for position, share in list_heaviest(activity, weights):
+            (place,) = activity.find_places([position])
+            sites.append(CallSite(role, place.address, str(place), float(share * whole), MEASURED))
+    return [site for site in sites if site.share >= LEAST_SHARE]

@@ -10,8 +10,8 @@ from sklearn.neural_network import MLPClassifier
 from sklearn.preprocessing import StandardScaler
 from sklearn.svm import SVC
 
-from matchbench.advising.estimates import WORTHWHILE
 from matchbench.advising.features import FEATURES
+from matchbench.advising.findings import WORTHWHILE
 from matchbench.advising.gathering import Run
 from matchbench.advising.model import PREDICTORS, Classifiers, Layer, Model, take_logarithms
 from matchbench.advising.workloads import load_workloads

@@ -7,10 +7,9 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from matchbench.advising.estimates import WORTHWHILE
+from matchbench.advising.findings import SWITCH, WORTHWHILE, Remedy
 from matchbench.advising.recipes import apply_variables, set_engine
-from matchbench.advising.remedies import ENGINE, Remedy
-from matchbench.advising.votes import SWITCH
+from matchbench.advising.remedies import ENGINE
 from matchbench.analysis.effects import find_ratio
 from matchbench.errors import DriverError
 from matchbench.instruments.interface import (
@@ -18,7 +17,7 @@ from matchbench.instruments.interface import (
     find_probe_with_every_engine,
     require_probe,
 )
-from matchbench.profiling.fingerprints import read_job_transport, recreate_stack
+from matchbench.profiling.conditions import read_job_conditions, recreate_stack
 from matchbench.profiling.profile import Profile
 from matchbench.profiling.raw import read_processes
 from matchbench.profiling.setups import Setup, find_stack, use_probe, use_tracer
@@ -118,13 +117,15 @@ def measure_remedy(
     """The same, for a remedy that is an engine or another PML."""
     if remedy.name == ENGINE:
         stack = find_stack([], profile.mpicc)
-        stack = replace(stack, env=stack.env | read_job_transport(profile, profile_folder))
+        stack = replace(
+            stack, env=stack.env | read_job_conditions(profile, profile_folder).transport
+        )
         setup = use_probe(require_probe(profile.pml), profile.command, stack)
         engine = remedy.variables[ENGINE_VARIABLE]
         return list(measure_ratios(profile, setup, engine, folder, pairs))
     # Only the tracer can time both PMLs alike.
     stack = recreate_stack(profile, profile_folder)
-    timer = use_tracer(profile.command, stack, "two PMLs are compared")
+    timer = use_tracer(stack, "two PMLs are compared")
     words = apply_variables(profile.command, profile.engine_in_effect, remedy.variables)
     env = stack.env
     if ENGINE_VARIABLE in remedy.variables:

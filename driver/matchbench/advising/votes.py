@@ -4,11 +4,12 @@ from dataclasses import dataclass
 
 from matchbench.advising import estimates
 from matchbench.advising.features import find_features
+from matchbench.advising.findings import ABSTAIN, NO_GAIN, SWITCH, WORTHWHILE
 from matchbench.advising.model import LEARNED, Model
+from matchbench.advising.subject import Subject
 from matchbench.instruments.interface import find_probe_with_every_engine
 from matchbench.profiling.profile import Profile
 
-SWITCH, RESTRUCTURE, NO_GAIN, ABSTAIN = "switch", "restructure", "no gain", "abstain"
 LINEAR_ENGINES = ["stock", "list"]
 
 
@@ -19,7 +20,7 @@ class Vote:
 
 
 def _vote_on_gain(gain: float, how: str) -> Vote:
-    verdict = SWITCH if gain >= estimates.WORTHWHILE else NO_GAIN
+    verdict = SWITCH if gain >= WORTHWHILE else NO_GAIN
     return Vote(verdict, f"saves about {max(gain, 0):.1%}, {how}")
 
 
@@ -38,15 +39,20 @@ def _ask_classifiers(profile: Profile, model: Model) -> dict[str, Vote]:
     return {name: Vote(SWITCH if said[name] else NO_GAIN) for name in LEARNED}
 
 
-def gather_votes(profile: Profile, model: Model, replay_gain: float | None) -> dict[str, Vote]:
-    """The most accurate predictor comes first."""
+def gather_votes(subject: Subject, model: Model) -> dict[str, Vote]:
+    """The most accurate predictor comes first. None of them decides the verdict."""
+    profile = subject.profile
+    if not profile.was_probed:
+        return {}
     votes, modelled_pml = _ask_classifiers(profile, model), find_probe_with_every_engine().pml
     gain = estimates.estimate_from_search_time(profile)
     votes["search-time"] = _vote_on_gain(gain, "from the time in searches")
     if profile.pml != modelled_pml:
         votes["replay"] = Vote(ABSTAIN, f"its replay is of pml {modelled_pml}'s engines")
-    elif replay_gain is None:
+    elif not profile.worst.trace:
         votes["replay"] = Vote(ABSTAIN, "it needs matchbench profile --trace")
     else:
-        votes["replay"] = _vote_on_gain(replay_gain, "from a replay of the worst rank")
+        replayer = estimates.build_replayer(subject.any_stack)
+        gain = estimates.estimate_from_replay(profile, subject.folder, replayer)
+        votes["replay"] = _vote_on_gain(gain, "from a replay of the worst rank")
     return {name: votes[name] for name in model.ranking}

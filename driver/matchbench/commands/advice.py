@@ -8,9 +8,14 @@ from typing import Any
 
 from matchbench.advising import advice as advising
 from matchbench.advising import explaining, verifying
+from matchbench.advising.account_text import list_time_tables
+from matchbench.advising.document import make_document
+from matchbench.advising.estimates import USUAL_ENGINE
+from matchbench.advising.findings import ABSTAIN, NO_GAIN, SWITCH, Remedy
 from matchbench.advising.model import SHIPPED, load_model
-from matchbench.advising.remedies import ENGINE, Remedy, offer_engine
-from matchbench.advising.votes import ABSTAIN, NO_GAIN, SWITCH
+from matchbench.advising.remedies import ENGINE, offer_engine
+from matchbench.advising.subject import Subject
+from matchbench.advising.votes import gather_votes
 from matchbench.analysis.intervals import count_least_pairs
 from matchbench.errors import DriverError, InputError, UnsupportedError
 from matchbench.files import locked, naming, read_text, write_atomically
@@ -22,17 +27,18 @@ from matchbench.reporting.verdicts import printable
 from matchbench.stacks import pml
 from matchbench.stacks.stopping import StoppedError
 
+ROWS_IN_TERMINAL, ROWS_ON_PAGE = 5, 20
 VERIFY_FOLDER = "verify"
 OUTCOME = "outcome.md"  # of the latest verification, for the report
 
 
 def _choose_what_to_verify(found: Profile, advice: advising.Advice) -> Remedy:
     if advice.verdict == ABSTAIN:
-        raise UnsupportedError(f"--verify has no advice to check: {advice.why_abstain}")
+        raise UnsupportedError(f"--verify has no advice to check: {advice.doubts[0]}")
     if runnable := explaining.find_runnable(advice):
         return runnable
     if advice.verdict == NO_GAIN and find_probe(found.pml):
-        return offer_engine(advice.engine, advice.estimated_gain or 0)
+        return offer_engine(0)
     if advice.verdict == NO_GAIN:
         pmls = " or ".join(probe.pml for probe in list_probes().values())
         raise UnsupportedError(f"--verify needs the engines, in Open MPI's pml {pmls}")
@@ -58,13 +64,13 @@ def _verify(found: Profile, verdict: str, remedy: Remedy, arguments: Namespace) 
     return {"source": "measured", "remedy": remedy.name, **gain, "agreement": agreement}
 
 
-def _state_verification(found: Profile, engine: str, remedy: Remedy, result: dict[str, Any]) -> str:
+def _state_verification(found: Profile, remedy: Remedy, result: dict[str, Any]) -> str:
     outcome = {
         "agrees": "That agrees with the advice.",
         "disagrees": "That disagrees with the advice. Trust the measurement.",
         "inconclusive": "That is inconclusive; more --pairs would narrow it.",
     }
-    after, before = engine, found.engine_in_effect
+    after, before = USUAL_ENGINE, found.engine_in_effect
     if remedy.name != ENGINE:
         after, before = f"pml {remedy.variables[pml.VARIABLE]}", f"pml {found.pml}"
         if ENGINE_VARIABLE in remedy.variables:
@@ -76,37 +82,44 @@ def _state_verification(found: Profile, engine: str, remedy: Remedy, result: dic
     )
 
 
-def recall_advice(found: Profile, folder: Path) -> tuple[list[str], str]:
-    """For the report: the advice's lines, and what its latest verification measured."""
+def recall_advice(found: Profile, folder: Path) -> tuple[list[str], str, list[summary.Table]]:
+    """For the report: the advice's lines, what its latest verification measured, and its tables."""
     try:
-        advice = advising.advise(found, folder, load_model(SHIPPED))
+        subject = Subject(found, folder)
+        lines = list(explaining.explain(subject, advising.advise(subject)))
+        tables = list(list_time_tables(subject, ROWS_ON_PAGE))
     except StoppedError:
         raise
     except DriverError as error:
-        return [f"There is no advice: {error}"], ""
+        return [f"There is no advice: {error}"], "", []
     kept = folder / VERIFY_FOLDER / OUTCOME
     proof = read_text(kept) if kept.is_file() else "Not verified; advise --verify measures it."
-    return list(explaining.explain(found, advice)), proof.strip()
+    return lines, proof.strip(), tables
 
 
 def advise(arguments: Namespace) -> int:
     if arguments.verify and arguments.pairs < count_least_pairs(1):
         raise InputError(f"--pairs: a 95% interval needs at least {count_least_pairs(1)}")
     found = load_profile(arguments.results)
-    model = load_model(arguments.model or SHIPPED)
-    advice = advising.advise(found, arguments.results, model, arguments.simulate)
+    wants_votes = arguments.predictors or arguments.model
+    model = load_model(arguments.model or SHIPPED) if wants_votes else None
+    subject = Subject(found, arguments.results, arguments.simulate)
+    advice = advising.advise(subject)
+    votes = gather_votes(subject, model) if model else {}
     to_terminal = str(arguments.json) != "-"
     if to_terminal:
-        lines = [*summary.describe(found), "", *explaining.explain(found, advice)]
-        if arguments.predictors or arguments.model:
-            lines += explaining.list_votes(model, advice)
+        lines = list(summary.describe(found))
+        lines += [f"\n{table}" for table in list_time_tables(subject, ROWS_IN_TERMINAL)]
+        lines += ["", *explaining.explain(subject, advice)]
+        lines += explaining.list_votes(model, votes) if model else []
         print(printable("\n".join(lines)), flush=True)
-    document, status = explaining.make_document(found, advice), 0
+    document, status = make_document(subject, advice), 0
+    document["votes"] = {name: asdict(vote) for name, vote in votes.items()}
     if arguments.verify:
         remedy = _choose_what_to_verify(found, advice)
         document["verification"] = result = _verify(found, advice.verdict, remedy, arguments)
         status = verifying.AGREEMENT_STATUS[result["agreement"]]
-        outcome = _state_verification(found, advice.engine, remedy, result)
+        outcome = _state_verification(found, remedy, result)
         write_atomically(arguments.results / VERIFY_FOLDER / OUTCOME, outcome)
         if to_terminal:
             print(outcome)

@@ -7,14 +7,16 @@ from argparse import Namespace
 from dataclasses import replace
 from pathlib import Path
 
+from matchbench.advising.account_text import list_time_tables
+from matchbench.advising.subject import Subject
 from matchbench.errors import DriverError, InputError, say
 from matchbench.instruments.interface import ENGINE_VARIABLE, OWN_ENGINE_VARIABLE, STOCK_ENGINE
-from matchbench.profiling import fingerprints, recording, setups, summary
+from matchbench.profiling import recording, setups, summary, surveys
 from matchbench.profiling.folder import explain_emptiness
 from matchbench.profiling.profile import Profile
 from matchbench.profiling.setups import Setup
 from matchbench.reporting.verdicts import printable
-from matchbench.stacks import pml
+from matchbench.stacks.stopping import StoppedError
 
 ROWS_IN_TERMINAL = 5
 COMMAND_NOT_FOUND = 127
@@ -26,7 +28,7 @@ def _choose_setup(words: list[str], arguments: Namespace) -> Setup:
         raise InputError("--engine needs the probe, so it cannot go with --pmpi")
     stack, sources = setups.find_stack(words, arguments.mpicc), dict(arguments.sources)
     if arguments.pmpi:
-        return setups.use_tracer(words, stack, "--pmpi was given")
+        return setups.use_tracer(stack, "--pmpi was given")
     if arguments.engine:
         return setups.use_engine(arguments.engine, words, stack, sources)
     return setups.use_what_fits(words, stack, sources)
@@ -37,12 +39,19 @@ def _name_engine(setup: Setup, asked_for: str | None) -> str:
     return name if name and setup.probe and setup.probe.offers(name) else STOCK_ENGINE
 
 
-def _take_fingerprint(found: Profile, folder: Path) -> None:
+def _survey(found: Profile, folder: Path) -> list[summary.Table]:
     """Now, on the job's own hosts: advise may run later on a login node."""
     try:
-        fingerprints.provide(found, folder)
+        subject = Subject(found, folder)
+        tables = list(list_time_tables(subject, ROWS_IN_TERMINAL))
+        if not found.was_probed and any(process.calls for process in found.processes):
+            surveys.provide(subject.fingerprint, found, folder)
+    except StoppedError:
+        raise
     except (DriverError, OSError) as error:
-        say(f"advise will have to take the fingerprint itself: {error}")
+        say(f"advise will have to survey this MPI itself: {error}")
+        return []
+    return tables
 
 
 def profile(arguments: Namespace) -> int:
@@ -56,24 +65,16 @@ def profile(arguments: Namespace) -> int:
         return COMMAND_NOT_FOUND
     recording.refuse_used_folder(arguments.out)
     trace_bytes = arguments.trace_cap or (USUAL_TRACE_BYTES if arguments.trace else 0)
-    setup = _choose_setup(words, arguments)
-    if trace_bytes:
-        setup = setups.trace_calls_too(setup, words)
+    setup = setups.add_tracer(_choose_setup(words, arguments))
     engine = _name_engine(setup, arguments.engine)
     setup = replace(setup, imposes_engine=bool(arguments.engine) or engine != STOCK_ENGINE)
     found = recording.record(words, setup, arguments.out, engine, trace_bytes)
-    if not found.was_probed and found.status == 0 and any(p.calls for p in found.processes):
-        _take_fingerprint(found, arguments.out)
-    if found.processes:
-        parts = [*summary.describe(found), *map(str, summary.list_tables(found, ROWS_IN_TERMINAL))]
-        folder = shlex.quote(str(arguments.out))
-        parts.append(f"Next: matchbench advise {folder}, or matchbench report {folder}")
-        say(printable("\n".join(parts)))
-    elif setup.probe:
-        say(
-            f"{explain_emptiness(found)}, or chose another PML than {setup.probe.pml}: "
-            f"name it in {pml.VARIABLE}"
-        )
-    else:
-        say(explain_emptiness(found))
+    if not found.processes:
+        say(explain_emptiness(found, arguments.out))
+        return found.status or 0
+    tables = _survey(found, arguments.out) if found.status == 0 else []
+    tables += summary.list_tables(found, ROWS_IN_TERMINAL)
+    folder = shlex.quote(str(arguments.out))
+    ending = f"Next: matchbench advise {folder}, or matchbench report {folder}"
+    say(printable("\n\n".join(["\n".join(summary.describe(found)), *map(str, tables), ending])))
     return found.status or 0

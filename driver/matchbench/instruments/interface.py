@@ -113,9 +113,6 @@ class Instrument:
         """Whether the user has loaded it for this stack already."""
         return False
 
-    def check_command(self, stack: Stack, words: Sequence[str]) -> None:
-        """Raises InputError if it cannot go under that command."""
-
     def attach(self, stack: Stack, request: ProfileRequest) -> Attachment:
         """Makes it write a profile, once it is loaded."""
         raise NotImplementedError

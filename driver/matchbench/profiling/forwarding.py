@@ -1,14 +1,17 @@
 """Gets our variables to every rank of a user's own command.
 
 A rank without them would be missing from the profile, and the others could not align their clocks
-with it. Hydra and srun pass on the whole environment, but Open MPI's launcher gives other hosts
-only Open MPI's own variables.
+with it. Hydra and srun pass on the whole environment unless told otherwise, but Open MPI's
+launcher gives other hosts only Open MPI's own variables.
 """
 
 import re
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
+from matchbench.schedulers.interface import list_launching
+
+EXPORT = "--export"
 LAUNCHER = re.compile(r"(mpirun|mpiexec|orterun|oshrun)(\.\w+)?")
 PRELOAD = "LD_PRELOAD"
 HYDRAS_SETTERS = ("-env", "-genv")  # each is followed by a name and a value
@@ -25,19 +28,42 @@ def find_launcher(words: Sequence[str]) -> int | None:
     return next((at for at, word in enumerate(words) if LAUNCHER.fullmatch(Path(word).name)), None)
 
 
+def _is_export_list(words: Sequence[str], at: int) -> bool:
+    """Whether that word is a scheduler's list of the variables that ranks get."""
+    is_list = words[at].startswith(f"{EXPORT}=") or (at > 0 and words[at - 1] == EXPORT)
+    return is_list and any(Path(word).name in list_launching() for word in words[:at])
+
+
+def keep_in_exports(words: Sequence[str], names: Sequence[str]) -> list[str]:
+    """A list without ALL would keep our variables from the ranks."""
+    longer = list(words)
+    for at in (at for at in range(len(words)) if _is_export_list(words, at)):
+        option = f"{EXPORT}=" if words[at].startswith(f"{EXPORT}=") else ""
+        listed = words[at].removeprefix(option).split(",")
+        if "ALL" not in map(str.upper, listed):
+            kept = [entry for entry in listed if entry.upper() != "NONE"]
+            given = {entry.partition("=")[0] for entry in kept}
+            longer[at] = option + ",".join([*kept, *(n for n in names if n not in given)])
+    return longer
+
+
 def preload(words: Sequence[str], env: Mapping[str, str], library: Path) -> Launch:
     """The command and the variable. A preload in the command would replace ours, so it grows."""
 
     def add_to(earlier: str) -> str:
         return f"{earlier}:{library}" if earlier else str(library)
 
-    longer = list(words)
+    longer, inherited = list(words), env.get(PRELOAD, "")
     for at, word in enumerate(words):
-        if word.startswith(f"{PRELOAD}="):
+        if _is_export_list(words, at):
+            if given := re.search(rf"(?:^|[=,]){PRELOAD}=([^,]*)", word):
+                longer[at] = word[: given.start(1)] + add_to(given[1]) + word[given.end(1) :]
+                inherited = inherited or given[1]  # with ALL, our variable overrules the list's
+        elif word.startswith(f"{PRELOAD}="):
             longer[at] = f"{PRELOAD}={add_to(word.partition('=')[2])}"
         elif at >= 2 and words[at - 2] in HYDRAS_SETTERS and words[at - 1] == PRELOAD:
             longer[at] = add_to(word)
-    return longer, {PRELOAD: add_to(env.get(PRELOAD, ""))}
+    return longer, {PRELOAD: add_to(inherited)}
 
 
 def _export_to_each_program(words: list[str], launcher: int, names: Sequence[str]) -> list[str]:

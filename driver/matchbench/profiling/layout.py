@@ -11,6 +11,8 @@ import json
 import re
 from typing import Any
 
+import numpy as np
+
 from matchbench.files import find_suite
 
 HEADERS = [
@@ -18,6 +20,7 @@ HEADERS = [
     "include/matchbench/match.h",
     "src/calls/format.h",
     "src/calls/queues.h",
+    "src/probe/pmpi/times_format.h",
     "src/probe/store.h",
     "src/trace/format.h",
 ]
@@ -67,3 +70,18 @@ def find_structure(name: str) -> type[ctypes.Structure]:
     declarations = [text for text in found[1].split(";") if text.strip()]
     fields = [field for text in declarations for field in _read_declaration(text)]
     return type(name, (ctypes.Structure,), {"_fields_": fields})
+
+
+def _convert_to_dtype(c_type: Any) -> Any:
+    """NumPy by itself would make an array of single letters of a text."""
+    if issubclass(c_type, ctypes.Structure):
+        fields = [(field[0], _convert_to_dtype(field[1])) for field in c_type._fields_]
+        return np.dtype(fields, align=True)
+    is_text = issubclass(c_type, ctypes.Array) and c_type._type_ is ctypes.c_char
+    return np.dtype(f"S{c_type._length_}" if is_text else c_type)
+
+
+@functools.cache
+def find_dtype(name: str) -> np.dtype[Any]:
+    dtype: np.dtype[Any] = _convert_to_dtype(find_structure(name))
+    return dtype

@@ -12,6 +12,9 @@ OUTCOMES: list[str] = find_constant("MB_OUTCOME_NAMES")
 FROM_PROBE, FROM_CALLS = "probe", "pmpi"  # where a profile's counts come from
 HITS = ["posted_hit", "unexpected_hit"]
 BINS: int = find_constant("MB_HISTOGRAM_BINS")
+MORE_THAN_ANY_RUN_COUNTS = 1 << 56
+LONGEST_RUN_SECONDS = 10 * 365 * 86400
+SAMPLING_SLACK = 64  # one search in so many is timed, and stands for the rest
 # The geometric middle of each bin.
 MIDDLES: list[float] = [0.0, *((2.0 ** (k - 1) * (2.0**k - 1)) ** 0.5 for k in range(1, BINS))]
 
@@ -49,7 +52,7 @@ class Communicator:
     any_tag: Count
     longest_posted: Count | None
     longest_unexpected: Count | None
-    most_open_receives: Count | None
+    most_open_receives: Count | None  # with threads, the sum of their peaks
     bytes: Count
     sizes: list[Count]
     searches: dict[str, Searches]
@@ -57,6 +60,20 @@ class Communicator:
     @functools.cached_property
     def entries(self) -> int:
         return sum(part.items for part in self.searches.values())
+
+    @property
+    def is_plausible(self) -> bool:
+        """A kill can come between the counts of one search, so each may be one ahead."""
+        histograms = [self.sizes, *(part.depths for part in self.searches.values())]
+        return (
+            all(len(bins) == BINS for bins in histograms)
+            and max(self.size, self.receives, self.probes, self.entries) < MORE_THAN_ANY_RUN_COUNTS
+            and max(self.any_source, self.any_tag) <= self.receives + self.probes + 1
+            and all(
+                p.items <= (p.count + 1) * (p.max_depth or p.items) for p in self.searches.values()
+            )
+            and all(part.max_depth <= part.items for part in self.searches.values())
+        )
 
     @property
     def label(self) -> str:
@@ -72,13 +89,42 @@ class CallTrace:
     job: str  # the same for all ranks of one MPI_COMM_WORLD
     pml: str  # Open MPI's choice, or ""
     seconds: Number
-    mpi_seconds: Number  # with at least one thread inside a call
+    mpi_seconds: Number  # with at least one thread inside a call; 0 where a Timing has that
     unseen: Count  # calls on communicators that it cannot follow
     clock_error_seconds: Number  # at most, against rank 0's clock
 
     @property
     def mpi_share(self) -> float:
         return min(self.mpi_seconds / self.seconds, 1) if self.seconds else 0
+
+
+@dataclass(frozen=True)
+class Sharing:
+    """How a process's threads used one communicator."""
+
+    label: str
+    threads: Count
+    samples: Count  # of a thread inside MPI, which had named this communicator last
+    shared_samples: Count  # at which another such thread was inside too
+
+
+@dataclass(frozen=True)
+class Timing:
+    """The summary of the file with a process's times and samples."""
+
+    path: str  # inside the profile's folder
+    seconds: Number
+    finished: bool
+    pml: str  # Open MPI's choice, or ""
+    level_asked: str
+    level_given: str
+    threads: Count  # that called MPI
+    peak_resident_bytes: Count  # 0 unless it finished
+    sharing: list[Sharing]  # empty with one thread
+
+    @property
+    def allows_threads(self) -> bool:
+        return self.level_given == "multiple"
 
 
 @dataclass(frozen=True)
@@ -93,9 +139,18 @@ class Process:
     communicators_left_out: Count
     communicators: list[Communicator]
     calls: CallTrace | None = None
+    timing: Timing | None = None
 
     def _list_searches(self) -> list[Searches]:
         return [part for row in self.communicators for part in row.searches.values()]
+
+    @property
+    def is_plausible(self) -> bool:
+        """The probe cuts the time of each search at 1 us, and 100 ns for each entry."""
+        most_seconds = SAMPLING_SLACK * (self.searches * 1e-6 + self.entries * 1e-7) + 1
+        is_placed = self.rank < self.ranks and 0 <= self.seconds < LONGEST_RUN_SECONDS
+        are_rows_whole = all(row.is_plausible for row in self.communicators)
+        return is_placed and are_rows_whole and self.search_seconds <= most_seconds
 
     @property
     def entries(self) -> int:
@@ -106,10 +161,14 @@ class Process:
         return sum(part.count for part in self._list_searches())
 
     @property
+    def search_seconds(self) -> float:
+        return sum(part.time_ns for part in self._list_searches()) / 1e9
+
+    @property
     def share(self) -> float:
         """Of the run, spent searching."""
-        time_ns = sum(part.time_ns for part in self._list_searches())
-        return time_ns / 1e9 / self.seconds if self.seconds else 0
+        seconds = self.timing.seconds if self.timing else self.seconds
+        return self.search_seconds / seconds if seconds else 0
 
 
 def add_searches(rows: Iterable[Communicator], outcomes: Iterable[str] = OUTCOMES) -> Searches:
@@ -134,6 +193,7 @@ class Profile:
     status: Count | None  # the command's; None where the profiler itself was killed
     processes: list[Process]
     probe_kind: str = "ob1"  # a stored profile that names no probe is of the first that there was
+    why_some_unprofiled: str = ""  # where a program of the command ran without the profiler
 
     @property
     def was_probed(self) -> bool:
@@ -149,11 +209,16 @@ class Profile:
 
     @property
     def pml(self) -> str:
-        """Open MPI's choice. Empty under another MPI, and for mere counts through PMPI."""
+        """Open MPI's choice. Empty under another MPI, and where the profile does not tell."""
         if self.was_probed:
             probe = list_probes().get(self.probe_kind)
             return probe.pml if probe else self.probe_kind
-        return next((process.calls.pml for process in self.processes if process.calls), "")
+        told = (process.timing or process.calls for process in self.processes)
+        return next((each.pml for each in told if each), "")
+
+    @property
+    def allows_threads(self) -> bool:
+        return any(each.timing and each.timing.allows_threads for each in self.processes)
 
     @functools.cached_property
     def engine_in_effect(self) -> str:

@@ -7,7 +7,17 @@ from typing import Any
 
 from matchbench.errors import InputError
 from matchbench.profiling.layout import find_constant, find_structure
-from matchbench.profiling.profile import OUTCOMES, CallTrace, Communicator, Process, Searches
+from matchbench.profiling.profile import (
+    OUTCOMES,
+    CallTrace,
+    Communicator,
+    Process,
+    Searches,
+    Sharing,
+    Timing,
+    add_histograms,
+)
+from matchbench.profiling.times import LEVELS, Array, Times
 
 CALLS = "calls"  # the PMPI library's folder where a probe has its own, beside that one
 
@@ -64,14 +74,12 @@ def _read_trace_state(path: Path) -> str:
     return _name_state(_read_header(path, "mb_trace_header_t")) if path.exists() else ""
 
 
-def _read_call_trace(counts: Path, from_probe: bool) -> CallTrace | None:
-    folder = counts.parent.with_name(CALLS) if from_probe else counts.parent
-    path = folder / counts.with_suffix(".calls").name
+def _read_call_trace(path: Path) -> CallTrace | None:
     header = _read_header(path, "mb_calls_header_t") if path.exists() else None
     if header is None or not header.ranks:
         return None
     return CallTrace(
-        path=f"{folder.name}/{path.name}",
+        path=f"{path.parent.name}/{path.name}",
         state=_name_state(header),
         job=f"{header.job:016x}",
         pml=_decode(header.pml),
@@ -92,7 +100,7 @@ def _read_process(path: Path, data: bytes) -> Process:
         raise InputError(f"{path} is cut off, or comes from a later matchbench")
     from_probe = header.source == b"probe"
     trace = path.with_suffix(".trace")
-    return Process(
+    process = Process(
         rank=header.rank,
         ranks=header.ranks,
         host=_decode(header.host),
@@ -104,8 +112,11 @@ def _read_process(path: Path, data: bytes) -> Process:
         communicators=[
             _read_row(data, (row + 1) * block, from_probe) for row in range(header.rows)
         ],
-        calls=_read_call_trace(path, from_probe),
+        calls=_read_call_trace(path.with_suffix(".calls")),
     )
+    if not process.is_plausible:
+        raise InputError(f"{path} is damaged: its counts cannot be those of any run")
+    return process
 
 
 def _agree_on_labels(processes: list[Process]) -> list[Process]:
@@ -124,9 +135,54 @@ def _agree_on_labels(processes: list[Process]) -> list[Process]:
     return [replace(p, communicators=list(map(relabel, p.communicators))) for p in processes]
 
 
-def read_processes(folder: Path) -> list[Process]:
-    """Without those that got no disk space, or were killed before their first store."""
+def _add_uses(row: Communicator, uses: Array) -> Communicator:
+    """Each thread has counted its own calls."""
+    names = ["receives", "probes", "any_source", "any_tag", "most_open_receives", "bytes"]
+    sums: dict[str, Any] = {name: sum(uses[name].tolist()) for name in names}
+    return replace(row, **sums, sizes=add_histograms(uses["sizes"]["bins"].tolist()))
+
+
+def _add_times(process: Process, path: Path) -> Process:
+    if not path.exists():
+        return process
+    times = Times([path])
+    (header,), (_, uses) = times.headers, times.read("use")
+    rows, sharing = [], []
+    for number, row in enumerate(process.communicators):
+        own = uses[uses["row"] == number]
+        rows.append(_add_uses(row, own))
+        if header["threads"] > 1 and len(own):
+            samples = (int(own[name].sum()) for name in ("samples", "shared_samples"))
+            sharing.append(Sharing(row.label, len(own), *samples))
+    timing = Timing(
+        path=f"{path.parent.name}/{path.name}",
+        seconds=process.seconds,
+        finished=process.finished,
+        pml=_decode(header["pml"]),
+        level_asked=LEVELS[header["level_asked"]],
+        level_given=LEVELS[header["level_given"]],
+        threads=int(header["threads"]),
+        peak_resident_bytes=int(header["peak_resident_bytes"]),
+        sharing=sharing,
+    )
+    return replace(process, communicators=rows, timing=timing)
+
+
+def read_by_name(folder: Path) -> dict[str, Process]:
+    """By the name of its files, and in the order of the ranks.
+
+    It leaves out those that got no disk space, or were killed before their first store.
+    """
     magic_size = len(find_constant("MB_PROFILE_MAGIC"))
     files = ((path, path.read_bytes()) for path in sorted(folder.glob("*.counts")))
-    processes = [_read_process(path, data) for path, data in files if any(data[:magic_size])]
-    return _agree_on_labels(sorted(processes, key=lambda process: process.rank))
+    found = {path: _read_process(path, data) for path, data in files if any(data[:magic_size])}
+    paths = sorted(found, key=lambda path: found[path].rank)
+    processes = _agree_on_labels([found[path] for path in paths])
+    return {
+        path.stem: _add_times(process, path.with_suffix(".times"))
+        for path, process in zip(paths, processes, strict=True)
+    }
+
+
+def read_processes(folder: Path) -> list[Process]:
+    return list(read_by_name(folder).values())

@@ -9,9 +9,9 @@ from pathlib import Path
 from types import FrameType
 
 from matchbench.errors import InputError, say
-from matchbench.profiling.folder import RANKS, holds_profile, save_profile
+from matchbench.profiling.folder import RANKS, gather, holds_profile, save_profile
 from matchbench.profiling.profile import FROM_CALLS, FROM_PROBE, Profile
-from matchbench.profiling.raw import CALLS, read_processes
+from matchbench.profiling.raw import CALLS
 from matchbench.profiling.setups import Setup
 
 Runner = Callable[[Sequence[str], Mapping[str, str]], int]
@@ -58,7 +58,7 @@ def record(
 ) -> Profile:
     ranks = folder.resolve() / RANKS
     ranks.mkdir(parents=True, exist_ok=True)
-    for its_folder in setup.list_folders(ranks, trace_bytes).values():
+    for its_folder in setup.list_folders(ranks).values():
         its_folder.mkdir(exist_ok=True)
     profile = Profile(
         command=list(words),
@@ -77,7 +77,7 @@ def record(
     status = run(*setup.prepare(words, ranks, engine, trace_bytes))
     profile = replace(profile, status=status)
     try:
-        profile = replace(profile, processes=read_processes(ranks))
+        profile = gather(profile, folder)
         save_profile(folder, profile)
     except (OSError, InputError) as error:
         say(f"cannot gather the profile, but the ranks' own files are kept: {error}")

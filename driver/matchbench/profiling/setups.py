@@ -19,7 +19,7 @@ from matchbench.instruments.interface import (
     require_open_mpi,
     require_probe,
 )
-from matchbench.profiling.forwarding import Launch, find_launcher, forward, preload
+from matchbench.profiling.forwarding import Launch, find_launcher, forward, keep_in_exports, preload
 from matchbench.profiling.raw import CALLS
 from matchbench.stacks import pml
 from matchbench.stacks.stack import Stack, StackRequest, resolve_stack
@@ -33,13 +33,13 @@ class Setup:
     env: dict[str, str]
     probe: Instrument | None = None
     why_no_probe: str = ""
-    tracer: Instrument | None = None  # beside a probe, it is attached only for a trace
+    tracer: Instrument | None = None
     imposes_engine: bool = True  # otherwise the command may choose its own
 
-    def list_folders(self, folder: Path, trace_bytes: int) -> dict[Instrument, Path]:
+    def list_folders(self, folder: Path) -> dict[Instrument, Path]:
         """Where each instrument that takes part writes."""
         folders = {self.probe: folder} if self.probe else {}
-        if self.tracer and (trace_bytes or not self.probe):
+        if self.tracer:
             folders[self.tracer] = folder.with_name(CALLS) if self.probe else folder
         return folders
 
@@ -53,7 +53,7 @@ class Setup:
     ) -> Launch:
         """The command and its environment. Without `counts`, a probe keeps only the run time."""
         ours: dict[str, str] = {}
-        for instrument, its_folder in self.list_folders(folder, trace_bytes).items():
+        for instrument, its_folder in self.list_folders(folder).items():
             request = ProfileRequest(its_folder, engine, trace_bytes, counts)
             attachment = instrument.attach(self.stack, request)
             ours |= attachment.variables
@@ -62,6 +62,7 @@ class Setup:
                 ours |= preloaded
         if self.probe and self.imposes_engine:
             ours[ENGINE_VARIABLE] = engine if self.probe.offers(engine) else STOCK_ENGINE
+        words = keep_in_exports(words, list(ours))
         if not self.stack.family.has_pml:
             return list(words), self.env | ours
         foreign = [name for name in ours if not name.startswith("OMPI_")]  # it forwards its own
@@ -113,9 +114,9 @@ def use_probe(
     return Setup(stack, _load(probe, stack, source) | {pml.VARIABLE: probe.pml}, probe)
 
 
-def use_tracer(words: Sequence[str], stack: Stack, why_no_probe: str) -> Setup:
+def use_tracer(stack: Stack, why_no_probe: str) -> Setup:
     tracer = find_call_tracer()
-    tracer.check_command(stack, words)
+    tracer.build(stack)
     return Setup(stack, _find_typed_environment(stack), None, why_no_probe, tracer)
 
 
@@ -125,7 +126,7 @@ def use_what_fits(words: Sequence[str], stack: Stack, sources: Sources) -> Setup
         probe = require_probe(_predict_pml(words, stack))
         env = _load(probe, stack, sources.get(probe.name))
     except UnsupportedError as error:
-        return use_tracer(words, stack, str(error))
+        return use_tracer(stack, str(error))
     # Loading selects the probe's PML. Undo that, so that a wrong prediction changes no transport.
     env = {name: value for name, value in env.items() if name != pml.VARIABLE}
     if chosen := _find_typed_environment(stack).get(pml.VARIABLE):
@@ -157,12 +158,12 @@ def use_engine(engine: str, words: Sequence[str], stack: Stack, sources: Sources
     return setup
 
 
-def trace_calls_too(setup: Setup, words: Sequence[str]) -> Setup:
-    """Adds the tracer to a probe, where it can be used."""
+def add_tracer(setup: Setup) -> Setup:
+    """To a probe, where it can be used."""
     if setup.tracer:
         return setup
     try:
-        return replace(setup, tracer=use_tracer(words, setup.stack, "").tracer)
+        return replace(setup, tracer=use_tracer(setup.stack, "").tracer)
     except DriverError as error:
-        say(f"the probe goes on without a trace of the program's calls: {error}")
+        say(f"the probe goes on without the times of the program's calls: {error}")
         return setup

@@ -4,6 +4,7 @@ import json
 import subprocess
 from collections import Counter
 from dataclasses import asdict, dataclass
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
@@ -48,7 +49,7 @@ def list_jobs(profile: Profile) -> list[list[Process]]:
         if process.calls:
             jobs.setdefault(process.calls.job, []).append(process)
     if not jobs:
-        raise UnsupportedError("the profile has no call trace; record it again with --trace")
+        raise UnsupportedError("the profile has no call trace, which profile --trace records")
     missing = sum(max(job[0].ranks - len(job), 0) for job in jobs.values())
     if missing := missing or sum(not process.calls for process in profile.processes):
         raise UnsupportedError(f"{missing} of the ranks left no call trace")
@@ -88,3 +89,20 @@ def simulate(
             sites[key] = sites.get(key, 0) + site["time_ns"]
         totals.update(result)
     return Simulation([ranks[id(process)] for process in profile.processes], sites, **totals)
+
+
+@dataclass(frozen=True)
+class Replays:
+    """A profile as it ran, and a way to replay it otherwise."""
+
+    profile: Profile
+    folder: Path
+    replayer: Path
+    matching: Matching
+
+    def simulate(self, matching: Matching, change: str) -> Simulation:
+        return simulate(self.profile, self.folder, self.replayer, matching, change)
+
+    @cached_property
+    def as_it_ran(self) -> Simulation:
+        return self.simulate(self.matching, "")

@@ -110,21 +110,36 @@ class _Observed:
     unexpected: _Findings
 
 
-def _read_case(path: Path) -> dict[str, Any]:
-    """Empty unless the file is whole. A user may have saved it, with a banner or blank lines."""
+@dataclass(frozen=True)
+class Origin:
+    """What a fingerprint was taken with."""
+
+    mpi_library: str
+    pml: str | None
+    variables: dict[str, str]
+    stack: str = ""
+
+
+def _read_records(path: Path) -> tuple[dict[str, Any], dict[str, Any]]:
+    """The run and the case. A user may have saved them, with a banner or blank lines."""
     lines = [line for line in read_text(path).split("\n") if line.lstrip().startswith("{")]
     try:
-        _, case, _ = map(json.loads, lines)
+        run, case, _ = map(json.loads, lines)
     except (ValueError, RecursionError):
-        return {}
-    return dict(case)
+        run, case = {}, {}
+    parts = (run.get("environment"), case.get("observed"))
+    if case.get("status") != "ok" or not all(isinstance(part, dict) for part in parts):
+        raise InputError(f"{path} is no whole fingerprint; remove it, and a new one is taken")
+    return run, case
+
+
+def read_origin(path: Path) -> Origin:
+    run, case = _read_records(path)
+    return build(Origin, run["environment"] | {"stack": case["observed"].get("stack", "")}, path)
 
 
 def read_fingerprint(path: Path) -> Matching:
-    case = _read_case(path)
-    if case.get("status") != "ok":
-        raise InputError(f"{path} is no whole fingerprint; remove it, and a new one is taken")
-    observed = build(_Observed, case.get("observed"), path)
+    observed = build(_Observed, _read_records(path)[1]["observed"], path)
     return Matching(
         observed.posted.make_queue(observed.posted_structure, path),
         observed.unexpected.make_queue(observed.unexpected_structure, path),

@@ -10,7 +10,9 @@ import numpy as np
 from matchbench.errors import DriverError, UnsupportedError, say
 from matchbench.files import read_text
 from matchbench.instruments.interface import STOCK_ENGINE, find_call_tracer
-from matchbench.profiling import fingerprints
+from matchbench.profiling import surveys
+from matchbench.profiling.conditions import read_job_conditions
+from matchbench.profiling.fingerprints import FingerprintSurvey
 from matchbench.profiling.profile import Profile
 from matchbench.profiling.recording import record
 from matchbench.profiling.setups import Setup
@@ -55,10 +57,12 @@ def _trace(filler: Filler, slot: Slot, scratch: Path) -> Profile:
 def _find_matching(
     filler: Filler, variant: PreparedVariant, profile: Profile, scratch: Path
 ) -> Matching:
-    transport = fingerprints.read_job_transport(profile, scratch)
-    stack = replace(variant.stack, env=variant.stack.env | transport)
-    kept = fingerprints.find_or_take(stack, variant.launcher, filler.job.site, profile.pml)
-    return read_fingerprint(kept)
+    job, survey = read_job_conditions(profile, scratch), FingerprintSurvey(profile.library)
+    stack = replace(variant.stack, env=variant.stack.env | job.transport)
+    launcher = replace(variant.launcher, stack=stack)
+    return read_fingerprint(
+        surveys.find_or_take(survey, launcher, filler.job.site, job, scratch / survey.name)
+    )
 
 
 def _list_samples(
@@ -87,7 +91,7 @@ def _simulate(filler: Filler, slot: Slot, declared: list[DeclaredMetric], case: 
     try:
         profile = _trace(filler, slot, scratch)
         matching = _find_matching(filler, variant, profile, scratch)
-        replayer = building.build_call_replayer(variant.stack)
+        replayer = building.build_helper(variant.stack, building.CALL_REPLAYER)
         simulation = simulate(profile, scratch, replayer, matching)
     finally:
         shutil.rmtree(scratch, ignore_errors=True)

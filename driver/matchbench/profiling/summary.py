@@ -95,18 +95,17 @@ def describe(profile: Profile) -> Iterator[str]:
             f"{profile.pml}. Counts are exact and include collectives; time in "
             "matching comes from a sample of the searches."
         )
-    elif any(process.calls for process in profile.processes):
-        yield (
-            "Measured from outside the library, through PMPI: calls, wildcards, the sizes of sends "
-            f"and time in MPI. No probe saw the searches, because {profile.why_no_probe}; advise "
-            "simulates them from the trace."
-        )
     else:
         yield (
-            "Measured from outside the library, through PMPI: calls, wildcards and the sizes of "
-            "sends. Searches, hits, misses, entries examined, queue lengths and time in matching "
-            f"are unavailable, because {profile.why_no_probe}. With --trace, advise simulates them."
+            "Measured from outside the library, through PMPI. Counts of searches and of entries "
+            f"are unavailable, because {profile.why_no_probe}."
         )
+    if timings := [process.timing for process in profile.processes if process.timing]:
+        most = max(timings, key=lambda timing: timing.threads)
+        callers = f"Up to {most.threads} threads" if most.threads > 1 else "One thread"
+        yield f"{callers} of a process called MPI, at MPI_THREAD_{most.level_given.upper()}."
+    if profile.why_some_unprofiled:
+        yield f"This is not the whole command, because {profile.why_some_unprofiled}."
     states = Counter(process.trace_state for process in profile.processes)
     states.update(process.calls.state for process in profile.processes if process.calls)
     for state, trouble in TRACE_TROUBLES.items():

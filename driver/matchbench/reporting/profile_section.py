@@ -35,7 +35,9 @@ def _chart(title: str, unit: str, counted: str, histograms: dict[str, list[int]]
     return [Chart(title, *axes, "All ranks and communicators.", lines, steps=True)] if lines else []
 
 
-def make_section(profile: Profile, advice: list[str], proof: str) -> ProfileSection:
+def make_section(
+    profile: Profile, advice: list[str], proof: str, time_tables: list[Table]
+) -> ProfileSection:
     depths = {
         name.replace("_", " "): add_searches(profile.rows, [name]).depths for name in OUTCOMES
     }
@@ -43,7 +45,7 @@ def make_section(profile: Profile, advice: list[str], proof: str) -> ProfileSect
     sizes = {label: add_histograms(row.sizes for row in profile.rows)}
     charts = _chart("depth histogram", "entries examined", "searches", depths)
     charts += _chart("message size histogram", "bytes", "messages", sizes)
-    tables = list_tables(profile, MOST_ROWS)
+    tables = [*time_tables, *list_tables(profile, MOST_ROWS)]
     (verdict, *details), (conditions, *sentences) = advice, describe(profile)
     hosts = sorted({process.host for process in profile.processes})
     where = f"Hosts: {hosts[0]}" + f" and {len(hosts) - 1} more" * (len(hosts) > 1)

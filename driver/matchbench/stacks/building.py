@@ -23,7 +23,7 @@ EXISTING_VARIABLE = "MATCHBENCH_BUILD"
 MANIFEST = "share/matchbench/build.json"
 SOURCES = ["CMakeLists.txt", "cmake", "data", "include", "src", "patches", "scripts/lib"]
 COMPILER_VARIABLES = ["CC", "CFLAGS", "LDFLAGS", "CMAKE_BUILD_TYPE", "PE_ENV"]
-CALL_REPLAYER = "replay_calls"
+CALL_REPLAYER, CODE_MAPPER = "replay_calls", "map_code"
 CONFIGURED = "finished/configuration"
 
 
@@ -140,12 +140,12 @@ def build_program(stack: Stack, name: str) -> Path:
     return build_suite(stack, [name]).find_program(name)
 
 
-def build_call_replayer(stack: Stack) -> Path:
-    return build_suite(stack, [CALL_REPLAYER]).folder / "libexec/matchbench" / CALL_REPLAYER
+def build_helper(stack: Stack, name: str) -> Path:
+    return build_suite(stack, [name]).folder / "libexec/matchbench" / name
 
 
 def build_everything(stack: Stack) -> Suite:
-    return build_suite(stack, [*build_suite(stack).manifest.programs, CALL_REPLAYER])
+    return build_suite(stack, [*build_suite(stack).manifest.programs, CALL_REPLAYER, CODE_MAPPER])
 
 
 def find_built(stack: Stack) -> Path | None:

@@ -27,11 +27,7 @@ static uint64_t identify_clock(void) {
     char names[2][HOST_NAME_MAX + 1] = {"", ""};
     gethostname(names[0], HOST_NAME_MAX);
     (void)!readlink("/proc/self/ns/time", names[1], HOST_NAME_MAX);
-    uint64_t key = 0;
-    for (size_t i = 0; i < HOST_NAME_MAX; i++) {
-        key = mb_key_with(mb_key_with(key, (uint8_t)names[0][i]), (uint8_t)names[1][i]);
-    }
-    return key;
+    return mb_key_of_bytes(names, sizeof names);
 }
 
 static _Noreturn void give_up(const char *reason) {

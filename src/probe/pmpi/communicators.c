@@ -4,8 +4,6 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "match/map.h"
-
 enum { WORLD_KEY = 1, SELF_KEY = 2, SIDE_BIT = 1 };
 
 static struct {
@@ -14,6 +12,7 @@ static struct {
     MPI_Group world;
     int world_rank;
     uint64_t without_identity;
+    mb_communicator_t *spares;
 } known;
 
 /* A handle is an int or a pointer. */
@@ -30,19 +29,39 @@ static uint64_t choose_row_id(uint64_t group) {
     return group == 0 ? known.without_identity++ : shared | (group >> 1) % shared;
 }
 
+/* Under the lock. */
+static void retire(mb_communicator_t *communicator) {
+    if (communicator->row != NULL) {
+        if (communicator->group != 0) {
+            mb_calls_add((mb_call_t){.time_ns = mb_clock_read_monotonic(),
+                                     .kind = MB_CALL_FREE_COMMUNICATOR,
+                                     .comm = communicator->row_number});
+        }
+        mb_profile_release_row(communicator->row);
+    }
+    communicator->next_spare = known.spares;
+    known.spares = communicator;
+}
+
+static mb_communicator_t *take_handle(MPI_Comm comm) {
+    mb_communicator_t *taken = mb_map_take(known.by_handle, make_key(comm));
+    if (taken != NULL) {
+        taken->life++;
+    }
+    return taken;
+}
+
 /* The trace stops if it cannot follow a communicator, or the peers' messages would pile up. */
 static mb_communicator_t *add(MPI_Comm comm, mb_communicator_t shape) {
-    /* A free from inside an attribute's callback is not seen, and its handle can come back. */
-    mb_communicator_t *stale = mb_map_take(known.by_handle, make_key(comm));
-    if (stale != NULL) {
-        mb_communicators_release(stale);
+    /* A free that MPI or another tool makes is not seen, and its handle can come back. */
+    mb_communicator_t *stale = take_handle(comm);
+    if (stale != NULL && --stale->users == 0) {
+        retire(stale);
     }
-    mb_communicator_t *added = malloc(sizeof *added);
-    if (added == NULL || !mb_map_add(known.by_handle, make_key(comm), added)) {
-        free(added);
-        mb_calls_stop(MB_TRACE_CAPPED);
-        return NULL;
-    }
+    mb_communicator_t *added = known.spares ? known.spares : mb_pmpi_allocate(sizeof *added);
+    known.spares = added->next_spare;
+    mb_map_add(known.by_handle, make_key(comm), added);
+    shape.life = added->life;
     *added = shape;
     added->users = 1;
     added->children = 0;
@@ -53,7 +72,7 @@ static mb_communicator_t *add(MPI_Comm comm, mb_communicator_t shape) {
     }
     added->row_number = (uint16_t)mb_profile_number_row(added->row);
     if (shape.group != 0) {
-        mb_calls_add((mb_call_t){.time_ns = mb_pmpi_call.looked_ns,
+        mb_calls_add((mb_call_t){.time_ns = mb_thread == NULL ? 0 : mb_thread->traced.looked_ns,
                                  .kind = MB_CALL_NEW_COMMUNICATOR,
                                  .flags = shape.is_inter ? MB_CALL_INTER : 0,
                                  .comm = added->row_number,
@@ -70,6 +89,10 @@ static mb_communicator_t ask_shape(MPI_Comm comm, uint64_t group) {
     PMPI_Comm_size(comm, &shape.size);
     PMPI_Comm_test_inter(comm, &is_inter);
     shape.is_inter = is_inter;
+    shape.peers = shape.size;
+    if (is_inter) {
+        PMPI_Comm_remote_size(comm, &shape.peers);
+    }
     return shape;
 }
 
@@ -88,13 +111,44 @@ static mb_communicator_t *add_as_named(MPI_Comm comm, uint64_t group) {
     return added;
 }
 
-bool mb_communicators_start(void) {
-    known.by_handle = mb_map_create();
-    known.meetings = mb_map_create();
-    PMPI_Comm_group(MPI_COMM_WORLD, &known.world);
-    PMPI_Comm_rank(MPI_COMM_WORLD, &known.world_rank);
-    return known.by_handle != NULL && known.meetings != NULL &&
-           add_as_named(MPI_COMM_WORLD, make_group(mb_key_with(WORLD_KEY, 0), false)) != NULL;
+void mb_communicators_start(MPI_Group job) {
+    known.by_handle = mb_pmpi_insist(mb_map_create());
+    known.meetings = mb_pmpi_insist(mb_map_create());
+    known.world = job;
+    PMPI_Group_rank(job, &known.world_rank);
+}
+
+void mb_communicators_forget_job(void) {
+    if (known.world != MPI_GROUP_NULL) {
+        PMPI_Group_free(&known.world);
+    }
+}
+
+void mb_communicators_add_world(void) {
+    mb_pmpi_lock();
+    add_as_named(MPI_COMM_WORLD, make_group(mb_key_with(WORLD_KEY, 0), false));
+    mb_pmpi_unlock();
+}
+
+static int translate(MPI_Group group, int member) {
+    int in_job = MPI_UNDEFINED;
+    if (known.world != MPI_GROUP_NULL) {
+        PMPI_Group_translate_ranks(group, 1, &member, known.world, &in_job);
+    }
+    return in_job;
+}
+
+int mb_communicators_find_in_job(MPI_Comm comm, int peer) {
+    if (comm == MPI_COMM_WORLD) {
+        return peer;
+    }
+    MPI_Group group;
+    int is_inter;
+    PMPI_Comm_test_inter(comm, &is_inter);
+    (is_inter ? PMPI_Comm_remote_group : PMPI_Comm_group)(comm, &group);
+    int in_job = translate(group, peer);
+    PMPI_Group_free(&group);
+    return in_job;
 }
 
 mb_communicator_t *mb_communicators_find(MPI_Comm comm) {
@@ -121,9 +175,6 @@ static uint64_t count_child(mb_communicator_t *parent) {
 
 /* It asks the library nothing about the copy, which may come from an unfinished MPI_Comm_idup. */
 void mb_communicators_note_copy(MPI_Comm parent, MPI_Comm copy) {
-    if (!mb_pmpi.is_counting) {
-        return;
-    }
     mb_pmpi_lock();
     mb_communicator_t *original = mb_communicators_find(parent);
     uint64_t key = count_child(original);
@@ -141,9 +192,7 @@ static uint64_t hash_members(MPI_Group group, int most) {
     uint64_t key = 0;
     PMPI_Group_size(group, &size);
     for (int member = 0; member < size && member < most; member++) {
-        int world_rank;
-        PMPI_Group_translate_ranks(group, 1, &member, known.world, &world_rank);
-        key = mb_key_with(key, (uint64_t)world_rank);
+        key = mb_key_with(key, (uint64_t)translate(group, member));
     }
     PMPI_Group_free(&group);
     return key;
@@ -170,13 +219,11 @@ static void add_members(MPI_Comm comm, uint64_t key, uint64_t members) {
 
 /* The parts of one call have no member in common, so the first one tells them apart. */
 void mb_communicators_note_part(MPI_Comm parent, MPI_Comm part) {
-    if (!mb_pmpi.is_counting) {
-        return;
-    }
+    uint64_t members = part == MPI_COMM_NULL ? 0 : identify_members(part, 1);
     mb_pmpi_lock();
     uint64_t key = count_child(mb_communicators_find(parent));
     if (key != 0 && part != MPI_COMM_NULL) {
-        add_members(part, key, identify_members(part, 1));
+        add_members(part, key, members);
     }
     mb_pmpi_unlock();
 }
@@ -184,18 +231,14 @@ void mb_communicators_note_part(MPI_Comm parent, MPI_Comm part) {
 static uint64_t count_meeting(uint64_t key) {
     uint64_t *count = mb_map_find(known.meetings, key);
     if (count == NULL) {
-        count = calloc(1, sizeof *count);
-        if (count == NULL || !mb_map_add(known.meetings, key, count)) {
-            free(count);
-            mb_calls_stop(MB_TRACE_CAPPED);
-            return 0;
-        }
+        count = mb_pmpi_insist(calloc(1, sizeof *count));
+        mb_map_add(known.meetings, key, count);
     }
     return mb_key_with(key, (*count)++);
 }
 
 void mb_communicators_note_meeting(MPI_Comm made, int tag) {
-    if (!mb_pmpi.is_counting || made == MPI_COMM_NULL) {
+    if (made == MPI_COMM_NULL) {
         return;
     }
     uint64_t members = identify_members(made, INT32_MAX);
@@ -206,42 +249,25 @@ void mb_communicators_note_meeting(MPI_Comm made, int tag) {
 }
 
 void mb_communicators_note_name(MPI_Comm comm, const char *name) {
-    if (mb_pmpi.is_counting) {
-        mb_pmpi_lock();
-        set_name(mb_communicators_find(comm), name);
-        mb_pmpi_unlock();
-    }
+    mb_pmpi_lock();
+    set_name(mb_communicators_find(comm), name);
+    mb_pmpi_unlock();
 }
 
 mb_communicator_t *mb_communicators_begin_free(const MPI_Comm *comm) {
-    if (!mb_pmpi.is_counting || comm == NULL || *comm == MPI_COMM_WORLD || *comm == MPI_COMM_SELF) {
+    if (comm == NULL || *comm == MPI_COMM_WORLD || *comm == MPI_COMM_SELF) {
         return NULL;
     }
     mb_pmpi_lock();
-    mb_communicator_t *taken = mb_map_take(known.by_handle, make_key(*comm));
+    mb_communicator_t *taken = take_handle(*comm);
     mb_pmpi_unlock();
     return taken;
 }
 
-void mb_communicators_end_free(mb_communicator_t *freed) {
-    if (freed != NULL) {
+void mb_communicators_release(mb_communicator_t *communicator) {
+    if (communicator != NULL && --communicator->users == 0) {
         mb_pmpi_lock();
-        mb_communicators_release(freed);
+        retire(communicator);
         mb_pmpi_unlock();
     }
-}
-
-void mb_communicators_release(mb_communicator_t *communicator) {
-    if (--communicator->users > 0) {
-        return;
-    }
-    if (communicator->row != NULL) {
-        if (communicator->group != 0) {
-            mb_calls_add((mb_call_t){.time_ns = mb_pmpi_read_time(),
-                                     .kind = MB_CALL_FREE_COMMUNICATOR,
-                                     .comm = communicator->row_number});
-        }
-        mb_profile_release_row(communicator->row);
-    }
-    free(communicator);
 }

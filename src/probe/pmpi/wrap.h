@@ -1,42 +1,47 @@
 /*
- * How the library's entry points are made. Each call has both its names, because Fortran bindings
- * go straight to PMPI_, and each passes on to the next library's same name, so other tools still
- * work. A call that another tool or MPI makes from inside one of these is not counted again.
+ * How the recorder's entry points are made. Each passes its call on to the next library's function
+ * of the same name, so other tools still work.
  */
 #ifndef MB_PROBE_PMPI_WRAP_H
 #define MB_PROBE_PMPI_WRAP_H
 
-#include <dlfcn.h>
+#include "probe/pmpi/calls.h"
 
-#include "probe/pmpi/pmpi.h"
+/* Those that know a function's arguments. They enter themselves as the library is loaded. */
+extern mb_entry_point_t mb_wrappers[MB_FUNCTIONS][MB_NAMES];
 
 /* clang-format off */
-#define WRAP_AS(function, symbol, looking, parameters, arguments, before, after)                   \
-    __attribute__((visibility("default"))) int function parameters {                               \
-        static __typeof__(function) *_Atomic next;                                                 \
-        if (next == NULL) {                                                                        \
-            next = __extension__(__typeof__(&(function))) dlsym(RTLD_NEXT, symbol);                \
-        }                                                                                          \
-        if (mb_pmpi_call.is_inside) {                                                              \
+#define MB_DEFINE_WRAPPER(prefix, name, parameters, ...)                                           \
+    static int wrap_##prefix##_##name parameters {                                                 \
+        __typeof__(&PMPI_##name) next =                                                            \
+            (__typeof__(&PMPI_##name))mb_next[MB_FUNCTION_##name][MB_AS_##prefix];                 \
+        __VA_ARGS__                                                                                \
+    }                                                                                              \
+    __attribute__((constructor)) static void enter_##prefix##_##name(void) {                       \
+        mb_wrappers[MB_FUNCTION_##name][MB_AS_##prefix] =                                          \
+            (mb_entry_point_t)wrap_##prefix##_##name;                                              \
+    }
+
+/* The body sees the function to pass the call on to as `next`. */
+#define WRAP_WITH(name, parameters, ...)                                                           \
+    MB_DEFINE_WRAPPER(MPI, name, parameters, __VA_ARGS__)                                          \
+    MB_DEFINE_WRAPPER(PMPI, name, parameters, __VA_ARGS__)
+
+/* `before` and `after` are statements. Both see the `call`, and the second sees its `code`. */
+#define WRAP_AROUND(name, parameters, arguments, before, after)                                    \
+    WRAP_WITH(name, parameters,                                                                    \
+        MB_UNTIL_END_OF_SCOPE mb_call_in_progress_t call = {NULL};                                 \
+        if (!mb_call_enter(&call, MB_FUNCTION_##name, MB_OWN_RETURN)) {                            \
             return next arguments;                                                                 \
         }                                                                                          \
-        mb_pmpi_enter(looking, __builtin_return_address(0));                                       \
         before; /* NOLINT(bugprone-macro-parentheses) */                                           \
         int code = next arguments;                                                                 \
         after; /* NOLINT(bugprone-macro-parentheses) */                                            \
-        mb_pmpi_leave(looking);                                                                    \
-        return code;                                                                               \
-    }
-
-/* `before` and `after` are statements. The second sees the call's `code`. */
-#define WRAP_AROUND(call, looking, parameters, arguments, before, after)                           \
-    WRAP_AS(MPI_##call, "MPI_" #call, looking, parameters, arguments, before, after)               \
-    WRAP_AS(PMPI_##call, "PMPI_" #call, looking, parameters, arguments, before, after)
+        return code;)
 
 /* Only a call that succeeded is known to have had valid arguments. */
-#define WRAP(call, looking, parameters, arguments, note)                                           \
-    WRAP_AROUND(call, looking, parameters, arguments, (void)0,                                     \
-                code == MPI_SUCCESS ? (note) : (void)0)
+#define WRAP(name, parameters, arguments, note)                                                    \
+    WRAP_AROUND(name, parameters, arguments, (void)0, code == MPI_SUCCESS ? (note) : (void)0)
 /* clang-format on */
 
 #endif

@@ -1,38 +1,27 @@
-/* The entry points that start and end MPI, and that make and free communicators. */
+/* The entry points that make and free communicators. */
 #include "probe/pmpi/communicators.h"
-#include "probe/pmpi/process.h"
 #include "probe/pmpi/wrap.h"
 
-static void finish(void) {
-    mb_calls_stop(MB_TRACE_COMPLETE);
-    mb_profile_finish();
-}
-
 /* clang-format off */
-#define WRAP_COPY(call, looking, parameters, arguments)                                            \
-    WRAP(call, looking, parameters, arguments, mb_communicators_note_copy(comm, *made))
+#define WRAP_COPY(name, parameters, arguments)                                                     \
+    WRAP(name, parameters, arguments, mb_communicators_note_copy(comm, *made))
 
-#define WRAP_PART(call, parameters, arguments)                                                     \
-    WRAP(call, MB_LOOKS, parameters, arguments, mb_communicators_note_part(comm, *made))
+#define WRAP_PART(name, parameters, arguments)                                                     \
+    WRAP(name, parameters, arguments, mb_communicators_note_part(comm, *made))
 
-#define WRAP_FREE(call)                                                                            \
-    WRAP_AROUND(call, MB_NEVER_LOOKS, (MPI_Comm *comm), (comm),                                    \
+#define WRAP_FREE(name)                                                                            \
+    WRAP_AROUND(name, (MPI_Comm *comm), (comm),                                                    \
                 mb_communicator_t *freed = mb_communicators_begin_free(comm),                      \
-                mb_communicators_end_free(freed))
+                mb_communicators_release(freed))
 
 /* NOLINTBEGIN(readability-inconsistent-declaration-parameter-name): the MPIs' headers differ */
-WRAP(Init, MB_LOOKS, (int *argc, char ***argv), (argc, argv), mb_pmpi_start())
-WRAP(Init_thread, MB_LOOKS, (int *argc, char ***argv, int required, int *provided),
-     (argc, argv, required, provided), mb_pmpi_start())
-WRAP_AROUND(Finalize, MB_LOOKS, (void), (), mb_pmpi_prepare_to_finish(), finish())
-
-WRAP_COPY(Comm_dup, MB_LOOKS, (MPI_Comm comm, MPI_Comm *made), (comm, made))
-WRAP_COPY(Comm_dup_with_info, MB_LOOKS, (MPI_Comm comm, MPI_Info info, MPI_Comm *made),
+WRAP_COPY(Comm_dup, (MPI_Comm comm, MPI_Comm *made), (comm, made))
+WRAP_COPY(Comm_dup_with_info, (MPI_Comm comm, MPI_Info info, MPI_Comm *made),
           (comm, info, made))
-WRAP_COPY(Comm_idup, MB_NEVER_LOOKS, (MPI_Comm comm, MPI_Comm *made, MPI_Request *request),
+WRAP_COPY(Comm_idup, (MPI_Comm comm, MPI_Comm *made, MPI_Request *request),
           (comm, made, request))
 #if MPI_VERSION >= 4 || OMPI_MAJOR_VERSION >= 5
-WRAP_COPY(Comm_idup_with_info, MB_NEVER_LOOKS,
+WRAP_COPY(Comm_idup_with_info,
           (MPI_Comm comm, MPI_Info info, MPI_Comm *made, MPI_Request *request),
           (comm, info, made, request))
 #endif
@@ -61,14 +50,14 @@ WRAP_PART(Dist_graph_create_adjacent,
           (comm, in_count, sources, in_weights, out_count, targets, out_weights, info, reorders,
            made))
 
-WRAP(Comm_create_group, MB_LOOKS, (MPI_Comm comm, MPI_Group group, int tag, MPI_Comm *made),
+WRAP(Comm_create_group, (MPI_Comm comm, MPI_Group group, int tag, MPI_Comm *made),
      (comm, group, tag, made), mb_communicators_note_meeting(*made, tag))
 /* Only the two leaders' tags have to agree. */
-WRAP(Intercomm_create, MB_LOOKS, (MPI_Comm comm, int leader, MPI_Comm bridge, int remote_leader,
+WRAP(Intercomm_create, (MPI_Comm comm, int leader, MPI_Comm bridge, int remote_leader,
                                   int tag, MPI_Comm *made),
      (comm, leader, bridge, remote_leader, tag, made), mb_communicators_note_meeting(*made, 0))
 
-WRAP(Comm_set_name, MB_NEVER_LOOKS, (MPI_Comm comm, const char *name), (comm, name),
+WRAP(Comm_set_name, (MPI_Comm comm, const char *name), (comm, name),
      mb_communicators_note_name(comm, name))
 WRAP_FREE(Comm_free)
 WRAP_FREE(Comm_disconnect)

@@ -13,50 +13,51 @@ static MPI_Status *insist_on_status(MPI_Status *given, MPI_Status *ours) {
 #define PASS(prefix) prefix##_buffer, prefix##_count, prefix##_type, prefix##_peer, prefix##_tag
 
 #define KEEP_STATUS MPI_Status ours; status = insist_on_status(status, &ours)
-#define BEGIN_SEND mb_transfer_t send = mb_requests_begin(comm, false, out_peer, out_tag)
-#define BEGIN_RECEIVE mb_transfer_t receive = mb_requests_begin(comm, true, in_peer, in_tag)
-#define END_SEND(request) mb_requests_end_send(&send, code, comm, out_count, out_type, request)
-#define END_RECEIVE(request, status) mb_requests_end_receive(&receive, code, comm, request, status)
+#define SEND (mb_transfer_t){out_peer, out_tag}
+#define RECEIVE (mb_transfer_t){in_peer, in_tag, .is_receive = true}
+#define BEGIN_SEND                                                                                 \
+    mb_transfer_t send = SEND; mb_requests_begin(call, &send, comm, out_count, out_type)
+#define BEGIN_RECEIVE(buffer)                                                                      \
+    mb_transfer_t receive = RECEIVE;                                                               \
+    mb_requests_begin(call, &receive, comm, buffer##_count, buffer##_type)
+#define END_SEND(request)                                                                          \
+    mb_requests_end(call, &send, code, comm, out_count, out_type, request, NULL)
+#define END_RECEIVE(buffer, request, status)                                                       \
+    mb_requests_end(call, &receive, code, comm, buffer##_count, buffer##_type, request, status)
 
 #define WRAP_SENDS(blocking, immediate, persistent, count_t)                                       \
-    WRAP_AROUND(blocking, MB_LOOKS_IF_IT_WAITS,                                                    \
-                (MESSAGE(const void *, count_t, out), MPI_Comm comm), (PASS(out), comm),           \
+    WRAP_AROUND(blocking, (MESSAGE(const void *, count_t, out), MPI_Comm comm), (PASS(out), comm), \
                 BEGIN_SEND, END_SEND(NULL))                                                        \
-    WRAP_AROUND(immediate, MB_NEVER_LOOKS,                                                         \
+    WRAP_AROUND(immediate,                                                                         \
                 (MESSAGE(const void *, count_t, out), MPI_Comm comm, MPI_Request *request),        \
                 (PASS(out), comm, request), BEGIN_SEND, END_SEND(request))                         \
-    WRAP(persistent, MB_NEVER_LOOKS,                                                               \
-         (MESSAGE(const void *, count_t, out), MPI_Comm comm, MPI_Request *request),               \
+    WRAP(persistent, (MESSAGE(const void *, count_t, out), MPI_Comm comm, MPI_Request *request),   \
          (PASS(out), comm, request),                                                               \
-         mb_requests_note_persistent(comm, (mb_transfer_t){.peer = out_peer, .tag = out_tag},      \
-                                     out_count, out_type, *request))
+         mb_requests_note_persistent(call, SEND, comm, out_count, out_type, *request))
 
 #define WRAP_RECEIVES(suffix, count_t)                                                             \
-    WRAP_AROUND(Recv##suffix, MB_LOOKS,                                                            \
-                (MESSAGE(void *, count_t, in), MPI_Comm comm, MPI_Status *status),                 \
-                (PASS(in), comm, status), KEEP_STATUS; BEGIN_RECEIVE, END_RECEIVE(NULL, status))   \
-    WRAP_AROUND(Irecv##suffix, MB_NEVER_LOOKS,                                                     \
-                (MESSAGE(void *, count_t, in), MPI_Comm comm, MPI_Request *request),               \
-                (PASS(in), comm, request), BEGIN_RECEIVE, END_RECEIVE(request, NULL))              \
-    WRAP(Recv_init##suffix, MB_NEVER_LOOKS,                                                        \
-         (MESSAGE(void *, count_t, in), MPI_Comm comm, MPI_Request *request),                      \
+    WRAP_AROUND(Recv##suffix, (MESSAGE(void *, count_t, in), MPI_Comm comm, MPI_Status *status),   \
+                (PASS(in), comm, status), KEEP_STATUS; BEGIN_RECEIVE(in),                          \
+                END_RECEIVE(in, NULL, status))                                                     \
+    WRAP_AROUND(Irecv##suffix, (MESSAGE(void *, count_t, in), MPI_Comm comm, MPI_Request *request), \
+                (PASS(in), comm, request), BEGIN_RECEIVE(in), END_RECEIVE(in, request, NULL))      \
+    WRAP(Recv_init##suffix, (MESSAGE(void *, count_t, in), MPI_Comm comm, MPI_Request *request),   \
          (PASS(in), comm, request),                                                                \
-         mb_requests_note_persistent(                                                              \
-             comm, (mb_transfer_t){.is_receive = true, .peer = in_peer, .tag = in_tag}, 0,         \
-             in_type, *request))
+         mb_requests_note_persistent(call, RECEIVE, comm, in_count, in_type, *request))
 
-/* The libraries post the receive first. */
-#define WRAP_EXCHANGES(plain, replacing, count_t, looking, last_t, last, before, after)            \
-    WRAP_AROUND(plain, looking,                                                                    \
+/* The libraries post the receive first. `ending` finishes it, given the name of its buffer. */
+#define WRAP_EXCHANGES(plain, replacing, count_t, last_t, last, before, ending)                    \
+    WRAP_AROUND(plain,                                                                             \
                 (MESSAGE(const void *, count_t, out), MESSAGE(void *, count_t, in), MPI_Comm comm, \
                  last_t last),                                                                     \
                 (PASS(out), PASS(in), comm, last),                                                 \
-                before; BEGIN_RECEIVE; BEGIN_SEND, END_SEND(NULL); after)                          \
-    WRAP_AROUND(replacing, looking,                                                                \
+                before; BEGIN_RECEIVE(in); BEGIN_SEND, END_SEND(NULL); ending(in))                 \
+    WRAP_AROUND(replacing,                                                                         \
                 (MESSAGE(void *, count_t, out), int in_peer, int in_tag, MPI_Comm comm,            \
                  last_t last),                                                                     \
                 (PASS(out), in_peer, in_tag, comm, last),                                          \
-                before; BEGIN_RECEIVE; BEGIN_SEND, END_SEND(NULL); after)
+                before; BEGIN_RECEIVE(out); BEGIN_SEND, END_SEND(NULL); ending(out))
+#define END_BLOCKING(buffer) END_RECEIVE(buffer, NULL, status)
 
 #define WRAP_TRANSFERS(suffix, count_t)                                                            \
     WRAP_SENDS(Send##suffix, Isend##suffix, Send_init##suffix, count_t)                            \
@@ -64,28 +65,38 @@ static MPI_Status *insist_on_status(MPI_Status *given, MPI_Status *ours) {
     WRAP_SENDS(Rsend##suffix, Irsend##suffix, Rsend_init##suffix, count_t)                         \
     WRAP_SENDS(Ssend##suffix, Issend##suffix, Ssend_init##suffix, count_t)                         \
     WRAP_RECEIVES(suffix, count_t)                                                                 \
-    WRAP_EXCHANGES(Sendrecv##suffix, Sendrecv_replace##suffix, count_t, MB_LOOKS, MPI_Status *,    \
-                   status, KEEP_STATUS, END_RECEIVE(NULL, status))
+    WRAP_EXCHANGES(Sendrecv##suffix, Sendrecv_replace##suffix, count_t, MPI_Status *,              \
+                   status, KEEP_STATUS, END_BLOCKING)
 
 /* MPICH leaves the status of these empty, so their wildcards are left to the replay. */
+#define END_IMMEDIATE(buffer)                                                                      \
+    receive.traced = code == MPI_SUCCESS ? NULL : receive.traced; END_RECEIVE(buffer, request, NULL)
 #define WRAP_IMMEDIATE_EXCHANGES(suffix, count_t)                                                  \
-    WRAP_EXCHANGES(Isendrecv##suffix, Isendrecv_replace##suffix, count_t, MB_NEVER_LOOKS,          \
-                   MPI_Request *, request, (void)0,                                                \
-                   if (code == MPI_SUCCESS) { receive.call = NULL; } END_RECEIVE(request, NULL))
+    WRAP_EXCHANGES(Isendrecv##suffix, Isendrecv_replace##suffix, count_t, MPI_Request *, request,  \
+                   (void)0, END_IMMEDIATE)
 
-#define WRAP_PROBE(call, parameters, arguments, has_found, takes)                                  \
-    WRAP_AROUND(call, MB_LOOKS, parameters, arguments, KEEP_STATUS,                                \
+#define WRAP_PARTITIONED(name, is_a_receive)                                                       \
+    WRAP(name, (void *buffer, int partitions, MPI_Count count, MPI_Datatype type, int peer, int tag, \
+                MPI_Comm comm, MPI_Info info, MPI_Request *request),                               \
+         (buffer, partitions, count, type, peer, tag, comm, info, request),                        \
+         mb_requests_note_persistent(call, (mb_transfer_t){peer, tag, is_a_receive, true}, comm,  \
+                                     partitions * count, type, *request))
+
+#define WRAP_PROBE(name, parameters, arguments, has_found, takes)                                  \
+    WRAP_AROUND(name, parameters, arguments, KEEP_STATUS,                                          \
                 if (code == MPI_SUCCESS) {                                                         \
-                    mb_transfer_note_probe(comm, source, tag, (has_found) ? status : NULL, takes); \
+                    mb_transfer_note_probe(call, comm, source, tag, (has_found) ? status : NULL,  \
+                                           takes);                                                 \
                 })
 
 /* The requests are `all`, and `done` of them have completed. */
-#define WRAP_COMPLETION(call, parameters, arguments, count, status_count, done, indices)           \
-    WRAP_AROUND(call, MB_LOOKS, parameters, arguments,                                             \
+#define WRAP_COMPLETION(name, parameters, arguments, count, status_count, done, indices)           \
+    WRAP_AROUND(name, parameters, arguments,                                                       \
                 mb_completion_t completion;                                                        \
-                statuses = mb_completion_begin(&completion, all, count, statuses, status_count),   \
-                code == MPI_SUCCESS ? mb_completion_end(&completion, done, indices)                \
-                                    : mb_completion_end_freed(&completion, all))
+                statuses = mb_completion_begin(call.thread, &completion, all, count, statuses,     \
+                                               status_count),                                      \
+                code == MPI_SUCCESS ? mb_completion_end(call.thread, &completion, done, indices)   \
+                                    : mb_completion_end_freed(call.thread, &completion, all))
 
 /* NOLINTBEGIN(readability-inconsistent-declaration-parameter-name): the MPIs' headers differ */
 WRAP_TRANSFERS(, int)
@@ -97,17 +108,21 @@ WRAP_IMMEDIATE_EXCHANGES(, int)
 WRAP_TRANSFERS(_c, MPI_Count)
 WRAP_IMMEDIATE_EXCHANGES(_c, MPI_Count)
 #endif
+#ifdef MB_HAVE_NATIVE_PARTITIONED
+WRAP_PARTITIONED(Psend_init, false)
+WRAP_PARTITIONED(Precv_init, true)
+#endif
 
-WRAP_AROUND(Start, MB_NEVER_LOOKS, (MPI_Request *request), (request),
-            mb_requests_note_starts(request, 1), (void)0)
-WRAP_AROUND(Startall, MB_NEVER_LOOKS, (int count, MPI_Request all[]), (count, all),
-            mb_requests_note_starts(all, count), (void)0)
-WRAP_AROUND(Cancel, MB_NEVER_LOOKS, (MPI_Request *request), (request),
-            mb_requests_note_cancel(request), (void)0)
-WRAP_AROUND(Request_free, MB_NEVER_LOOKS, (MPI_Request *request), (request),
+WRAP_AROUND(Start, (MPI_Request *request), (request),
+            mb_requests_note_starts(call, request, 1), (void)0)
+WRAP_AROUND(Startall, (int count, MPI_Request all[]), (count, all),
+            mb_requests_note_starts(call, all, count), (void)0)
+WRAP_AROUND(Cancel, (MPI_Request *request), (request),
+            mb_requests_note_cancel(call, request), (void)0)
+WRAP_AROUND(Request_free, (MPI_Request *request), (request),
             mb_completion_t completion;
-            mb_completion_begin(&completion, request, 1, MPI_STATUS_IGNORE, 1),
-            mb_completion_end_freed(&completion, request))
+            mb_completion_begin(call.thread, &completion, request, 1, MPI_STATUS_IGNORE, 1),
+            mb_completion_end_freed(call.thread, &completion, request))
 
 WRAP_PROBE(Probe, (int source, int tag, MPI_Comm comm, MPI_Status *status),
            (source, tag, comm, status), true, false)
