@@ -50,4 +50,7 @@ def test_a_finished_cache_serves_a_user_who_cannot_write_it(cache, tmp_path):
     env = DRIVER_ENV | use_cache(cache) | {"XDG_CACHE_HOME": str(tmp_path / "own")}
     result = run(["unshare", "-rm", "sh", "-c", script, cache, *words], env)
     assert result.code == 0 and "through PMPI" in result.err, result.err
-    assert "building" not in result.err and not (tmp_path / "own").exists()
+    assert "building" not in result.err and not list(tmp_path.glob("own/*/builds/*/suite"))
+    # A survey that a busy host has spoilt is not kept for others.
+    has_survey = any(cache.glob("builds/*/surveys/*/*.code-map.json"))
+    assert (tmp_path / "own").exists() != has_survey

@@ -62,15 +62,16 @@ def launch(
     return read_text(log)
 
 
-def _find_shelf(survey: Survey, launcher: Launcher, site: Site, conditions: Conditions) -> Path:
+def _name_shelf(survey: Survey, launcher: Launcher, site: Site, conditions: Conditions) -> str:
     hosts = site.lay_out(RANKS, threaded=False).hosts_used
     key = cache.make_key(survey.kind, sorted(conditions.transport.items()), hosts)
-    return cache.choose_writable(f"{name_home(launcher.stack)}/surveys") / key
+    return f"{name_home(launcher.stack)}/surveys/{key}"
 
 
 def keep(survey: Survey, launcher: Launcher, site: Site, conditions: Conditions, text: str) -> Path:
     key = cache.make_key(conditions.processor, sorted(conditions.builds.items()))
-    path = _find_shelf(survey, launcher, site, conditions) / f"{key}.{survey.name}"
+    shelf = cache.choose_writable(_name_shelf(survey, launcher, site, conditions))
+    path = shelf / f"{key}.{survey.name}"
     path.parent.mkdir(parents=True, exist_ok=True)
     write_atomically(path, text)
     return path
@@ -80,8 +81,9 @@ def find_or_take(
     survey: Survey, launcher: Launcher, site: Site, job: Conditions, own: Path
 ) -> Path:
     """One from the cache that fits the job, or else a new one. It is also written to `own`."""
-    shelf = _find_shelf(survey, launcher, site, job)
-    fitting = (path for path in shelf.glob(f"*.{survey.name}") if not survey.find_misfit(path, job))
+    shelves = [home / _name_shelf(survey, launcher, site, job) for home in cache.list_caches()]
+    kept = (path for shelf in shelves for path in shelf.glob(f"*.{survey.name}"))
+    fitting = (path for path in kept if not survey.find_misfit(path, job))
     path = next(fitting, None)
     if path is None:
         text, is_good = survey.take(launcher, site, job)

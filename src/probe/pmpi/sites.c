@@ -127,7 +127,7 @@ static mb_site_t *learn(mb_thread_t *thread, mb_function_id_t function, mb_retur
         return NULL;
     }
     mb_site_t *site = add_site(thread, function, from.address);
-    site->role = find_role(from.address);
+    site->role = (int)find_role(from.address);
     if (position < frames.count && is_wrapper(&frames, position, function)) {
         site->frame_words = measure_frame(&frames, position, from);
     } else if (site->role == MB_FILE_OF_PROGRAM) {
