@@ -24,7 +24,16 @@ PLACES = {
     "mpich": "mpich",
 }
 PLACE_PATTERN = re.compile(rf"{re.escape(str(BUILD))}/({'|'.join(PLACES)})\b")
-BUILDING_COMMANDS = {"build", "fingerprint", "run", "submit", "profile", "advise", "train"}
+BUILDING_COMMANDS = {
+    "build",
+    "fingerprint",
+    "run",
+    "explain",
+    "submit",
+    "profile",
+    "advise",
+    "train",
+}
 RUN_ID = os.environ.get("PYTEST_XDIST_TESTRUNUID") or uuid.uuid4().hex
 
 

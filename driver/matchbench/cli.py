@@ -15,6 +15,7 @@ from typing import NoReturn
 
 from matchbench import __version__
 from matchbench.errors import DriverError, InputError, say
+from matchbench.explaining import USUAL_BUDGET
 from matchbench.files import NO_ROOM, list_bundled
 from matchbench.units import parse_duration, parse_size
 
@@ -25,6 +26,7 @@ MODULES = {
     "fingerprint": "fingerprint",
     "run": "studies",
     "submit": "studies",
+    "explain": "explanations",
     "compare": "results",
     "report": "results",
     "export": "results",
@@ -236,7 +238,7 @@ def _make_parser() -> argparse.ArgumentParser:
     _add_launcher(fingerprint)
     _add_hosts(fingerprint)
 
-    submit = add("submit", "run a study as one Slurm job")
+    submit = add("submit", "run a study, or explain the one in --out, as one Slurm job")
     _add_study_arguments(submit)
     _add_job_arguments(submit)
 
@@ -250,6 +252,15 @@ def _make_parser() -> argparse.ArgumentParser:
     compare.add_argument("--junit", type=Path, metavar="FILE")
     _add_tolerance(compare)
     _add_only(compare)
+
+    explain = add("explain", "find the settings that mend a study's regressions")
+    explain.add_argument("results", type=Path, metavar="DIR")
+    meaning = f"the longest that it may search (default {USUAL_BUDGET})"
+    explain.add_argument(
+        "--budget", type=_duration, default=USUAL_BUDGET, metavar="TIME", help=meaning
+    )
+    explain.add_argument("--json", type=Path, metavar="FILE")
+    _add_tolerance(explain)
 
     report = add("report", "write one offline HTML page, with its plots also as files")
     report.add_argument("results", type=Path, metavar="DIR")

@@ -140,3 +140,10 @@ def locked(
             time.sleep(0.1)
         _sign(file)
         yield file.fileno()
+
+
+def read_assignments(path: Path) -> list[tuple[str, str]]:
+    """The NAME = VALUE lines of a library's parameter file, if there is one."""
+    lines = read_text(path).splitlines() if os.path.isfile(path) else []  # noqa: PTH113
+    parts = (line.partition("#")[0].partition("=") for line in lines)
+    return [(name.strip(), value.strip()) for name, _, value in parts if name.strip()]

@@ -5,6 +5,7 @@
  * Without an argument it starts nothing, and prints the library's file and then its version.
  * With "start" or "start-threaded" it starts MPI, and rank 0 prints a line for each rank: the PML,
  * the host, the cores of its CPUs, the host's CPUs and cores, and the list of its CPUs.
+ * With "settings" it starts MPI, and rank 0 prints the settings that are in effect.
  */
 #ifndef _GNU_SOURCE
 #define _GNU_SOURCE
@@ -18,6 +19,7 @@
 #include <unistd.h>
 
 #include "pml.h"
+#include "settings.h"
 
 enum { LINE_SIZE = 8192, HOST_SIZE = 256 };
 
@@ -95,8 +97,23 @@ static void print_ranks(int thread_level) {
     MPI_Finalize();
 }
 
+static void print_settings(void) {
+    int rank, provided;
+    MPI_Init_thread(NULL, NULL, MPI_THREAD_SINGLE, &provided);
+    MPI_Comm_rank(MPI_COMM_WORLD, &rank);
+    if (rank == 0) {
+        printf("\n");
+        mb_print_setting("fact", "pml in use", mb_find_selected_pml());
+        mb_print_settings(provided);
+    }
+    MPI_Barrier(MPI_COMM_WORLD);
+    MPI_Finalize();
+}
+
 int main(int argc, char **argv) {
-    if (argc > 1) {
+    if (argc > 1 && strcmp(argv[1], "settings") == 0) {
+        print_settings();
+    } else if (argc > 1) {
         print_ranks(strcmp(argv[1], "start-threaded") == 0 ? MPI_THREAD_MULTIPLE
                                                            : MPI_THREAD_SINGLE);
     } else {

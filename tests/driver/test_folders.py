@@ -115,8 +115,8 @@ def test_a_full_disk_is_named_and_is_no_failure_of_the_point(tmp_path):
     if run(["unshare", "-rm", "mount", "-t", "tmpfs", "none", tmp_path]).code != 0:
         pytest.skip("cannot mount a small file system")
     (tmp_path / "disk").mkdir()
-    script = 'mount -t tmpfs -o size=24k none disk; "$@"; code=$?; cp -r disk kept; exit $code'
-    words = [*DRIVER, "run", write_study(tmp_path, QUICK_POINT), "--out", "disk"]
+    script = 'mount -t tmpfs -o size=64k none disk; "$@"; code=$?; cp -r disk kept; exit $code'
+    words = [*DRIVER, "run", write_study(tmp_path, QUICK_POINT), "--out", "disk", "--launches", 50]
     result = run(["unshare", "-rm", "sh", "-c", script, "sh", *words], DRIVER_ENV, cwd=tmp_path)
     assert_refused(result, "matchbench", 2, f"{tmp_path}/disk", "No space left", "make room")
     assert {case["status"] for _, case, _ in read_launches(tmp_path / "kept")} == {"ok"}

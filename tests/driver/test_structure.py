@@ -22,6 +22,7 @@ LAYERS = [
     "running",
     "profiling",
     "advising",
+    "explaining",
     "reporting",
     "commands",
 ]

@@ -10,12 +10,18 @@ from matchbench.analysis import failures, stalls
 from matchbench.analysis.answers import judge_answers
 from matchbench.analysis.card import find_card_share, list_caveats
 from matchbench.analysis.effects import find_effect
-from matchbench.analysis.environments import is_on_one_host, is_recorded, list_differences
+from matchbench.analysis.environments import (
+    compare_settings,
+    is_on_one_host,
+    is_recorded,
+    list_differences,
+)
 from matchbench.analysis.intervals import has_two_humps
 from matchbench.analysis.matching import Match, match_launches
 from matchbench.analysis.outliers import describe_outliers
 from matchbench.analysis.pairs import line_up
 from matchbench.analysis.rows import OUTCOMES, VERDICTS, Row, find_worst_status
+from matchbench.analysis.settings import Difference
 from matchbench.reading.launches import Launch, Point
 
 TOO_COARSE = "printed with too few digits"
@@ -38,6 +44,7 @@ class Comparison:
     shown_only: list[Row] = field(default_factory=list)  # of the points that do not gate
     unmeasured: list[str] = field(default_factory=list)  # parts of the study that lack launches
     outliers: list[str] = field(default_factory=list)
+    settings: list[Difference] | None = None  # those that differ; None where they are unknown
 
     @property
     def all_rows(self) -> list[Row]:
@@ -178,6 +185,7 @@ def _compare(
         logs_of=sorted({launch.log_of for launch in [*a, *b]} - {""}),
         is_from_study=all(launch.pair for launch in [*a, *b]),
         shown_only=_sort(judge_points(others, tolerance, comparisons)),
+        settings=compare_settings(a, b),
         outliers=describe_outliers(_list_figures(matches)),
     )
 

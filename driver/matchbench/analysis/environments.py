@@ -5,9 +5,12 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from typing import Any
 
+from matchbench.analysis.settings import UNSET, Difference, list_setting_differences
 from matchbench.reading.launches import Launch
+from matchbench.reading.settings import name_variable
 from matchbench.reading.subfolders import SUBFOLDER
 
+FIRST_KEYS = ["mpi_library", "ucx_version", "pml"]
 # The first two differ in every launch. The rest only put numbers to the CPU sets.
 NOISY_ENVIRONMENT = {"probe_clock_floor_ns", "host_load", "cores", "host_cpus", "host_cores"}
 # How launchers note or are told where ranks go. The outcome is in "hosts" and "cpu_sets", so one
@@ -60,6 +63,15 @@ def is_recorded(launches: Sequence[Launch]) -> bool:
     return not is_log and any(launch.environment for launch in launches)
 
 
+def compare_settings(a: Sequence[Launch], b: Sequence[Launch]) -> list[Difference] | None:
+    """None unless all launches of each side had the same, known settings."""
+    sides = [{id(launch.in_effect): launch.in_effect for launch in side} for side in (a, b)]
+    (before, *others), (after, *more) = (list(side.values()) or [None] for side in sides)
+    return (
+        list_setting_differences(before, after) if before and after and not others + more else None
+    )
+
+
 def list_differences(a: Sequence[Launch], b: Sequence[Launch]) -> dict[str, tuple[str, str]]:
     left, right = summarise_environment(a), summarise_environment(b)
     keys = left.keys() | right.keys()
@@ -68,11 +80,16 @@ def list_differences(a: Sequence[Launch], b: Sequence[Launch]) -> dict[str, tupl
             keys &= summary.keys()
     if left.get("mpi_library") != right.get("mpi_library"):
         keys -= {key for key in left.keys() ^ right.keys() if key.startswith(PLACING_VARIABLES)}
-    return {
-        key: (left.get(key, "(unset)"), right.get(key, "(unset)"))
+    plain = {
+        key: (left.get(key, UNSET), right.get(key, UNSET))
         for key in sorted(keys)
         if left.get(key) != right.get(key)
     }
+    likely = {each.name: (each.before, each.after) for each in compare_settings(a, b) or []}
+    # A variable that a library lists is told once, under the library's own name.
+    told = {f"variables.{name_variable(name)}" for name in likely}
+    first = {key: plain[key] for key in FIRST_KEYS if key in plain}
+    return first | likely | {key: sides for key, sides in plain.items() if key not in told}
 
 
 def is_on_one_host(launches: Sequence[Launch]) -> bool:

@@ -98,7 +98,7 @@ def make_pools(matches: Sequence[Match]) -> list[Pool]:
     return list(pools.values())
 
 
-def _judge_pool(pool: Pool, tolerance: float, comparisons: int) -> Row:
+def judge_pool(pool: Pool, tolerance: float, comparisons: int) -> Row:
     left, right = _list_factors(pool), _list_factors([(b, a) for a, b in pool])
     shared = [number for number in left if number in right]
     before, after = (np.array([side[n] for n in shared or side]) for side in (left, right))
@@ -126,12 +126,12 @@ def judge_stalls(matches: Sequence[Match], tolerance: float, comparisons: int) -
     """A row for each pool that had a slow trial under B, and for each point that it would hide."""
     for pool in make_pools(matches):
         own = pool[0][0].policy.choose_tolerance(tolerance)
-        row = _judge_pool(pool, own, comparisons)
+        row = judge_pool(pool, own, comparisons)
         if row.metric and max(row.metric.samples) > 1:
             yield row
         if len(pool) > 1 and VERDICTS[row.verdict] == 0:
             suspects = (pair for pair in pool if _stalls_regularly(*pair, own))
-            rows = (_judge_pool([pair], own, comparisons * len(pool)) for pair in suspects)
+            rows = (judge_pool([pair], own, comparisons * len(pool)) for pair in suspects)
             yield from (
                 r for r in rows if r.effect and r.effect.harm > math.log1p(r.effect.tolerance)
             )

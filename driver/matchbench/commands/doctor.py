@@ -6,6 +6,8 @@ from dataclasses import dataclass
 
 from matchbench.errors import UnsupportedError
 from matchbench.instruments import interface
+from matchbench.running.settings import take_inventory_alone
+from matchbench.running.unknown_names import find_unknown_names
 from matchbench.schedulers.interface import list_submitting
 from matchbench.shell import ask
 from matchbench.stacks import trial
@@ -113,6 +115,16 @@ def _check_openshmem(stack: Stack) -> Iterator[Finding]:
         yield Finding("OpenSHMEM exit", not found.crashes, found.describe_exit())
 
 
+def _check_names(stack: Stack) -> Iterator[Finding]:
+    inventory = take_inventory_alone(stack)
+    unknown = list(find_unknown_names(inventory))
+    yield from (Finding("setting", False, str(each)) for each in unknown)
+    if inventory is None:
+        yield Finding("settings", None, "unchecked, because this MPI does not start by itself here")
+    elif not unknown:
+        yield Finding("settings", True, "no variable is unknown to a library that could be asked")
+
+
 def _check_site(stack: Stack) -> Iterator[Finding]:
     for scheduler in list_submitting():
         path = shutil.which(scheduler.submitter)
@@ -146,6 +158,7 @@ def examine(request: StackRequest, launcher: str) -> Iterator[Finding]:
     yield from _check_openshmem(stack)
     for instrument in interface.list_instruments():
         yield from (Finding(*check) for check in instrument.examine(stack))
+    yield from _check_names(stack)
     yield from _check_site(stack)
 
 

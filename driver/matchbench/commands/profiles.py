@@ -16,7 +16,11 @@ from matchbench.profiling.folder import explain_emptiness
 from matchbench.profiling.profile import Profile
 from matchbench.profiling.setups import Setup
 from matchbench.reporting.verdicts import printable
+from matchbench.running.settings import take_inventory_alone
+from matchbench.running.unknown_names import find_unknown_names
+from matchbench.stacks import pml
 from matchbench.stacks.stopping import StoppedError
+from matchbench.stacks.variables import select_tuning
 
 ROWS_IN_TERMINAL = 5
 COMMAND_NOT_FOUND = 127
@@ -37,6 +41,14 @@ def _choose_setup(words: list[str], arguments: Namespace) -> Setup:
 def _name_engine(setup: Setup, asked_for: str | None) -> str:
     name = asked_for or os.environ.get(ENGINE_VARIABLE) or os.environ.get(OWN_ENGINE_VARIABLE)
     return name if name and setup.probe and setup.probe.offers(name) else STOCK_ENGINE
+
+
+def _warn_of_unknown_names(words: list[str], setup: Setup) -> None:
+    """With the variables that the command itself sets."""
+    stack = replace(setup.stack, env=setup.stack.env | pml.read_settings(words))
+    if select_tuning(stack.env):
+        for unknown in find_unknown_names(take_inventory_alone(stack)):
+            say(f"warning: {unknown}")
 
 
 def _survey(found: Profile, folder: Path) -> list[summary.Table]:
@@ -66,6 +78,7 @@ def profile(arguments: Namespace) -> int:
     recording.refuse_used_folder(arguments.out)
     trace_bytes = arguments.trace_cap or (USUAL_TRACE_BYTES if arguments.trace else 0)
     setup = setups.add_tracer(_choose_setup(words, arguments))
+    _warn_of_unknown_names(words, setup)
     engine = _name_engine(setup, arguments.engine)
     setup = replace(setup, imposes_engine=bool(arguments.engine) or engine != STOCK_ENGINE)
     found = recording.record(words, setup, arguments.out, engine, trace_bytes)

@@ -99,6 +99,12 @@ class Instrument:
         """The files of NAME=VALUE lines that this library reads unasked, even absent ones."""
         return []
 
+    def read_settings(
+        self, stack: Stack, libraries: Sequence[str]
+    ) -> tuple[dict[str, str], set[str]]:
+        """Of its library, if a job has loaded that: the values, and all the names that it reads."""
+        return {}, set()
+
     # How am I built and loaded?
 
     def build(self, stack: Stack, source: Path | None = None) -> Path:

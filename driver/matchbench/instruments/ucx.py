@@ -3,7 +3,7 @@
 import functools
 import os
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 
 from matchbench.analysis.card import asks_for_card, make_request
@@ -89,6 +89,20 @@ class UcxProbe(BuiltProbe):
         beside = [f"{libraries}/../etc", f"{libraries}/../etc/ucx", "/etc/ucx"]
         folders = [*beside, stack.env.get("HOME"), stack.env.get("UCX_CONFIG_DIR"), "."]
         return [Path(folder, "ucx.conf").resolve() for folder in folders if folder]
+
+    def read_settings(
+        self, stack: Stack, libraries: Sequence[str]
+    ) -> tuple[dict[str, str], set[str]]:
+        loaded = next((path for path in libraries if Path(path).name.startswith("libucp.")), "")
+        tool = _locate(stack)[1] if loaded else ""
+        if not tool:
+            return {}, set()
+        search_path = filter(None, [str(Path(loaded).parent), stack.env.get("LD_LIBRARY_PATH")])
+        # With the hidden settings, and the comments that name each one's more general forms.
+        listing = ask([tool, "-f", "-a"], stack.env | {"LD_LIBRARY_PATH": ":".join(search_path)})
+        values = dict(re.findall(r"^(UCX_\w+)=(.*)$", listing, re.MULTILINE))
+        inherited = re.findall(r"^# (?:inherits|alias of):(.*)$", listing, re.MULTILINE)
+        return values, {*values, *re.findall(r"UCX_\w+", " ".join(inherited))}
 
     def is_in_shell(self, stack: Stack) -> bool:
         built_for = os.environ.get("MATCHBENCH_PROBE_UCX_FOR")

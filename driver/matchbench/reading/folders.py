@@ -157,6 +157,8 @@ def load_results(path: Path, needs_cases: bool = True, only: Sequence[str] = ())
     _name_files_without_results(files)
     notes = [note.text for file in files for note in file.notes]
     launches = [launch for file in files for launch in file.launches]
+    for launch in launches:
+        launch.in_effect = scope.settings.get(launch.variant or "")
     if not any(launch.cases or not needs_cases for launch in launches):
         raise InputError(f"no results in {path}" + (f": {notes[0]}" if notes else ""))
     for file in files:

@@ -23,6 +23,7 @@ from pydantic import (
 )
 
 from matchbench.reading.descriptor import Descriptor, Params
+from matchbench.reading.settings import Settings
 
 
 def _lower(value: object) -> object:
@@ -136,6 +137,7 @@ class Launch:
     is_whole: bool = False  # known to have reached its last point
     stop: str = ""  # the sign that it stopped early, while it is unknown at which points
     skipped: list[str] = field(default_factory=list)  # results in or beside its file, not read
+    in_effect: Settings | None = field(default=None, repr=False)  # under its variant
 
     def list_losses(self) -> list[str]:
         """The results that may be missing without a failed case to show for it."""

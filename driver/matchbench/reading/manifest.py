@@ -10,9 +10,11 @@ from pydantic import BaseModel
 
 from matchbench.errors import InputError
 from matchbench.files import read_text
+from matchbench.reading.documents import build
 from matchbench.reading.figures import DeclaredFigure
 from matchbench.reading.launches import Policy
 from matchbench.reading.selection import select_points
+from matchbench.reading.settings import Settings
 
 FORMAT = 1
 MANIFEST = "study.json"
@@ -39,7 +41,9 @@ def read_manifest(folder: Path) -> dict[str, Any] | None:
         lists = {"variants": manifest["variants"], "left_out": manifest.get("left_out", [])}
         lists["figures"] = map(DeclaredFigure.model_validate, manifest.get("figures", []))
         lists["points"] = map(ListedPoint.model_validate, manifest.get("points", []))
-        return {"id": str(manifest["id"])} | dict(manifest) | {k: list(v) for k, v in lists.items()}
+        settings = build(dict[str, Settings], manifest.get("settings", {}), path)
+        read = {"id": str(manifest["id"]), "settings": settings}
+        return dict(manifest) | read | {k: list(v) for k, v in lists.items()}
     except (ValueError, KeyError, TypeError):
         raise InputError(
             f"{path} is damaged; without it the result files can still be read"
@@ -59,6 +63,7 @@ class Scope:
     points: dict[int, ListedPoint] = field(default_factory=dict)  # by place, those to be judged
     left_out: list[str] = field(default_factory=list)  # parts that it need not, with the reasons
     unmeasured: list[str] = field(default_factory=list)  # parts that it must, and cannot
+    settings: dict[str, Settings] = field(default_factory=dict)  # in effect, by variant
 
 
 def _list_unmeasured(folder: Path, points: Sequence[ListedPoint], total: object) -> list[str]:
@@ -92,4 +97,4 @@ def find_scope(path: Path, only: Sequence[str]) -> Scope:
     total = None if only or listed else manifest.get("point_count")
     left_out += _list_unmeasured(folder, [p for p in chosen if not p.policy.gates], None)
     unmeasured = _list_unmeasured(folder, [p for p in chosen if p.policy.gates], total)
-    return Scope({p.place: p for p in chosen}, left_out, unmeasured)
+    return Scope({p.place: p for p in chosen}, left_out, unmeasured, manifest["settings"])

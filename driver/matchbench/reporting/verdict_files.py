@@ -66,6 +66,10 @@ def _describe(comparison: Comparison) -> dict[str, Any]:
         "outliers": comparison.outliers,
         "shutdown_trouble": comparison.shutdowns,
         "environments_known": comparison.knows_environments,
+        "settings_known": comparison.settings is not None,
+        "setting_sources": {
+            each.name: each.sources for each in comparison.settings or [] if each.is_deliberate
+        },
         "environment_differences": {
             key: {"a": a, "b": b} for key, (a, b) in comparison.differences.items()
         },

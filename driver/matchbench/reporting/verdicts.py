@@ -16,6 +16,7 @@ ABOUT_CHANGE = (
 )
 NO_NETWORK = "the network, because all ranks shared a host"
 MOST_NAMED, MOST_LISTED, MOST_GAPS_NAMED = 3, 5, 12
+MOST_DIFFERENCES = 15
 
 
 def format_number(value: float) -> str:
@@ -179,7 +180,32 @@ def describe_environments(comparison: Comparison) -> str:
             "The MPI, hosts and variables were not recorded on both sides, so they may differ."
         )
         return unknown + (" What is known to differ:" if comparison.differences else "")
-    return "What differs:" if comparison.differences else "The environments are the same."
+    compared = "the MPI's version, the hosts and the variables"
+    if comparison.settings is None:
+        compared += ". The settings in effect were not recorded on both sides, so they may differ"
+    else:
+        compared = f"the settings in effect, the builds of the libraries, {compared}"
+    found = (
+        "What differs, the likely causes first:"
+        if comparison.differences
+        else "No difference was found there."
+    )
+    return f"Compared: {compared}. {found}"
+
+
+def list_differences(comparison: Comparison) -> list[list[str]]:
+    """Each one's name, and its value on each side with whatever set that."""
+    sources = {each.name: each.sources for each in comparison.settings or []}
+    return [
+        [
+            name,
+            *(
+                f"{value} (from {source})" if source else value
+                for value, source in zip(sides, sources.get(name, ("", "")), strict=True)
+            ),
+        ]
+        for name, sides in comparison.differences.items()
+    ]
 
 
 def explain(comparison: Comparison, left_out: Sequence[str] = ()) -> list[str]:
@@ -233,6 +259,8 @@ def explain(comparison: Comparison, left_out: Sequence[str] = ()) -> list[str]:
         lines.append(f"Shown, but no part of the verdict: {_name_some(shown)}.")
     lines.append(f"Not covered: {_name_some(gaps, MOST_GAPS_NAMED)}." if gaps else "")
     lines.append(advise_launches(comparison))
+    if comparison.settings is not None and select("regression"):
+        lines.append("To find the cause and a cure, give the study's folder to matchbench explain.")
     if comparison.unmeasured:
         lines.append(
             "The same matchbench run, without --only, measures the rest. compare --only judges a "
@@ -253,6 +281,9 @@ def format_table(
         lines.append(f"and {len(rows) + 1 - len(table)} more, which the report shows")
     lines += ["", ABOUT_CHANGE]
     lines += ["", describe_environments(comparison)]
-    lines += [f"  {key}: {a}  ->  {b}" for key, (a, b) in comparison.differences.items()]
+    differences = list_differences(comparison)
+    lines += [f"  {name}: {a}  ->  {b}" for name, a, b in differences[:MOST_DIFFERENCES]]
+    if len(differences) > MOST_DIFFERENCES:
+        lines.append(f"  and {len(differences) - MOST_DIFFERENCES} more, which the report shows")
     lines += ["", summarise(comparison), *explain(comparison, left_out)]
     return printable("\n".join(lines))

@@ -4,20 +4,24 @@ A definition has named parts, so that a refusal can say which one has changed. H
 there are, their time limit, the budget and --only are no part of it.
 """
 
-import functools
-import hashlib
 import itertools
 import json
-import os
 import re
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterator, Mapping
 from pathlib import Path
-from typing import Any
 
-from matchbench.files import read_text
+from matchbench.files import read_assignments
 from matchbench.instruments.interface import list_instruments
-from matchbench.running.named_files import list_named_files, list_named_programs
+from matchbench.reading.settings import Settings
+from matchbench.running.named_files import (
+    DIGEST,
+    digest,
+    digest_file,
+    list_named_files,
+    list_named_programs,
+)
 from matchbench.running.points import PlannedPoint
+from matchbench.running.settings import list_parameter_files
 from matchbench.running.study import Study
 from matchbench.running.study_file import Command
 from matchbench.running.variants import PreparedVariant
@@ -29,23 +33,7 @@ from matchbench.stacks.variables import select_tuning
 
 Definition = dict[str, str]
 Parts = Iterator[tuple[str, object]]
-DIGEST = "sha256:"
 NAMES_AN_OUTPUT = re.compile(r"LOG|OUTPUT|DEST|PROFILE|STATS", re.IGNORECASE)  # of a variable
-LARGEST_FILE_READ = 256 << 20  # a larger one goes by its size and date
-
-
-def digest(value: Any) -> str:
-    return DIGEST + hashlib.sha256(ascii(value).encode()).hexdigest()[:16]
-
-
-@functools.cache
-def _digest_file(path: Path) -> str:
-    if not os.access(path, os.R_OK):
-        return "unreadable"
-    if (status := path.stat()).st_size > LARGEST_FILE_READ:
-        return digest([status.st_size, status.st_mtime_ns])
-    with path.open("rb") as file:
-        return DIGEST + hashlib.file_digest(file, "sha256").hexdigest()[:16]
 
 
 def _name_file(path: Path) -> str:
@@ -61,7 +49,7 @@ def _digest_program(variant: PreparedVariant, path: Path) -> str:
     """A cached program holds its own path, so the same sources in another cache would differ."""
     if variant.suite and variant.suite.is_cached and path.is_relative_to(variant.suite.folder):
         return digest([hash_sources(), variant.stack.env.get("LDFLAGS")])
-    return _digest_file(path)
+    return digest_file(path)
 
 
 def _list_command_parts(command: Command, words: list[str], env: dict[str, str]) -> Parts:
@@ -70,15 +58,13 @@ def _list_command_parts(command: Command, words: list[str], env: dict[str, str])
     programs = list_named_programs(words, command.directory, env)
     libraries = [Path(file) for path in programs for file in list_libraries(path, env).values()]
     for path in [*programs, *libraries, *list_named_files(words, command.directory)]:
-        yield f"{_name_file(path)} {whose}", _digest_file(path)
+        yield f"{_name_file(path)} {whose}", digest_file(path)
 
 
 def _list_parameter_parts(paths: list[Path]) -> Parts:
     """Line by line, so that a refusal can name the parameter."""
-    for path in filter(os.path.isfile, paths):
-        lines = (line.partition("#")[0] for line in read_text(path).splitlines())
-        for name, _, value in (line.partition("=") for line in lines if line.strip()):
-            yield f"{name.strip()} in {path}", value.strip()
+    for path in paths:
+        yield from ((f"{name} in {path}", value) for name, value in read_assignments(path))
 
 
 def _list_point_parts(points: list[PlannedPoint]) -> Parts:
@@ -105,7 +91,7 @@ def _list_study_parts(variant: PreparedVariant) -> Parts:
     ):
         yield f"'{key}'", getattr(spec, key)
     if spec.setup:
-        yield "the set-up script", _digest_file(Path(spec.setup))
+        yield "the set-up script", digest_file(Path(spec.setup))
     yield from _list_point_parts(variant.points)
     yield "the MPI", stack.version
     yield "the launcher", variant.launcher.how
@@ -122,15 +108,13 @@ def _list_study_parts(variant: PreparedVariant) -> Parts:
 def _list_job_parts(variant: PreparedVariant) -> Parts:
     stack = variant.stack
     file = stack.library.file
-    yield "the MPI's library", _digest_file(Path(file)) if file else digest(stack.flags)
+    yield "the MPI's library", digest_file(Path(file)) if file else digest(stack.flags)
     for point in variant.points:
         if point.command:
             yield from _list_command_parts(point.command, point.words, stack.env)
-    parameter_files = stack.family.list_parameter_files(stack.find_tool, stack.env)
     for instrument in list_instruments():
         yield from instrument.identify_library(stack).items()
-        parameter_files += instrument.list_parameter_files(stack)
-    yield from _list_parameter_parts(parameter_files)
+    yield from _list_parameter_parts(list_parameter_files(stack))
     tuning, preloads = select_tuning(stack.env), stack.env.get("LD_PRELOAD", "")
     yield "the probe in use", variant.probe or "none"
     yield "LD_PRELOAD", preloads
@@ -140,7 +124,7 @@ def _list_job_parts(variant: PreparedVariant) -> Parts:
     arguments = itertools.pairwise(["", *variant.spec.launcher_args])
     read += [word for before, word in arguments if not places_ranks([before, word])]
     for path in list_named_files([preloads, *read]):
-        yield f"{_name_file(path)} which a setting names,", _digest_file(path)
+        yield f"{_name_file(path)} which a setting names,", digest_file(path)
 
 
 def _spell(variant: PreparedVariant, parts: Parts) -> Definition:
@@ -173,6 +157,19 @@ def define_job(variants: list[PreparedVariant], site: Site) -> Definition:
     }
     for variant in variants:
         definition |= _spell(variant, _list_job_parts(variant))
+    return definition
+
+
+def define_settings(settings: Mapping[str, Settings]) -> Definition:
+    """The builds stand for the defaults, some of which a library works out anew at each start."""
+    definition: Definition = {}
+    for variant, own in settings.items():
+        definition |= {
+            f"{name} under '{variant}'": own.values.get(name, "") for name in own.sources
+        }
+        definition |= {
+            f"{name} under '{variant}'": DIGEST + each for name, each in own.builds.items()
+        }
     return definition
 
 

@@ -4,7 +4,8 @@ import hashlib
 import json
 import re
 import uuid
-from dataclasses import dataclass, replace
+from collections.abc import Mapping
+from dataclasses import asdict, dataclass, replace
 from itertools import islice
 from pathlib import Path
 from typing import Any
@@ -12,14 +13,19 @@ from typing import Any
 from matchbench.errors import InputError
 from matchbench.files import write_atomically
 from matchbench.reading.manifest import CUT_SHORT, FORMAT, MANIFEST, ListedPoint, read_manifest
-from matchbench.running.definition import Definition, define_study, drop_files, find_change
+from matchbench.reading.settings import Settings
+from matchbench.running.definition import (
+    Definition,
+    define_settings,
+    define_study,
+    drop_files,
+    find_change,
+)
 from matchbench.running.job import Job
 from matchbench.running.named_files import Stamps
 from matchbench.running.outcomes import Record, read_success
 from matchbench.running.pairing import Schedule, Slot
-from matchbench.running.study import Study
 from matchbench.running.study_file import APART
-from matchbench.running.variants import PreparedVariant
 
 ROUNDS_LOOKED_BACK = FILES_LOOKED_AT = 20
 # The files that a command names and has been seen to write, for each point and variant.
@@ -128,23 +134,25 @@ def refuse_mixing(path: Path, change: str) -> InputError:
     )
 
 
-def _find_change(
-    path: Path,
-    manifest: dict[str, Any],
-    study: Study,
-    variants: list[PreparedVariant],
-    job: Definition | None,
+def find_change_since(
+    path: Path, plan: Job, job: Definition | None, settings: Mapping[str, Settings]
 ) -> str:
+    """The first difference from what that folder's results were measured under, or nothing."""
+    manifest = read_manifest(path) or {}
     if "definition" not in manifest:
         raise InputError(
             f"{path} does not say what its launches depend on, so it cannot be resumed. compare "
             "and report still read it; give --out a new folder"
         )
-    change = find_change(manifest["definition"], define_study(study, variants))
+    change = find_change(manifest["definition"], define_study(plan.study, plan.variants))
     if not change and job is not None:
         outputs = {Path(name) for names in _read_outputs(path).values() for name in names}
         change = find_change(*(drop_files(each, outputs) for each in (manifest["job"], job)))
-    return change
+    both = manifest["settings"].keys() & settings.keys()
+    sides = (
+        {name: each[name] for name in sorted(both)} for each in (manifest["settings"], settings)
+    )
+    return change or find_change(*map(define_settings, sides))
 
 
 def _start_manifest(path: Path) -> dict[str, Any]:
@@ -175,7 +183,9 @@ def _list_points(plan: Job) -> list[dict[str, Any]]:
     ]
 
 
-def open_folder(path: Path, plan: Job, job: Definition | None) -> ResultFolder:
+def open_folder(
+    path: Path, plan: Job, job: Definition | None, settings: Mapping[str, Settings]
+) -> ResultFolder:
     """Starts or continues the study there. The caller holds the folder's lock.
 
     `job` is None on a login node. A folder's first result fixes what it is for.
@@ -196,11 +206,14 @@ def open_folder(path: Path, plan: Job, job: Definition | None) -> ResultFolder:
             "definition": define_study(study, variants),
             "job": job or {},
         }
-    elif change := _find_change(path, manifest, study, variants, job):
+    elif change := find_change_since(path, plan, job, settings):
         raise refuse_mixing(path, change)
     elif (pairing := find_pairing(path)) != plan.pairing:
         raise refuse_mixing(path, f"--pairing was '{pairing}' and is now '{plan.pairing}'")
     # How results are judged and drawn is no part of what was measured, so it may change.
+    kept = {**settings, **manifest.get("settings", {})}
+    manifest["settings"] = {name: asdict(each) for name, each in kept.items()}
+    manifest["origin"] = plan.origin
     manifest["figures"] = [figure.model_dump() for figure in study.figures]
     if job is not None or "points" not in manifest:  # only the job knows which points suit it
         manifest["points"] = _list_points(plan)

@@ -1,7 +1,8 @@
 """A study that is ready to run here, and which of its points can share a launch."""
 
 from collections.abc import Hashable, Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from typing import Any
 
 from matchbench.running.pairing import Schedule, Slot
 from matchbench.running.points import PlannedPoint
@@ -29,6 +30,7 @@ class Job:
     site: Site
     pairing: str
     all_points: list[int]  # the places of those that a verdict must cover, whatever --only says
+    origin: dict[str, Any] = field(default_factory=dict)  # how to prepare this job again
 
     @property
     def schedule(self) -> Schedule:

@@ -1,14 +1,33 @@
 """The files and programs that a command or a setting names, wherever in its words they stand."""
 
+import functools
+import hashlib
 import os
 import re
 import shutil
 from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
+from typing import Any
 
 # As in --input=FILE, A=FILE,FILE and sh -c 'app <FILE'.
 SEPARATORS = re.compile(r"""[\s=,:;<>|&()'"]+""")
 Stamps = dict[Path, int]
+DIGEST = "sha256:"
+LARGEST_FILE_READ = 256 << 20  # a larger one goes by its size and date
+
+
+def digest(value: Any) -> str:
+    return DIGEST + hashlib.sha256(ascii(value).encode()).hexdigest()[:16]
+
+
+@functools.cache
+def digest_file(path: Path) -> str:
+    if not os.access(path, os.R_OK):
+        return "unreadable"
+    if (status := path.stat()).st_size > LARGEST_FILE_READ:
+        return digest([status.st_size, status.st_mtime_ns])
+    with path.open("rb") as file:
+        return DIGEST + hashlib.file_digest(file, "sha256").hexdigest()[:16]
 
 
 def _list_names(words: Iterable[str]) -> Iterator[str]:

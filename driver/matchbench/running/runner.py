@@ -2,13 +2,16 @@
 
 import signal
 import sys
-from collections.abc import Callable
+import time
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
 from types import FrameType
 
 from matchbench.files import locked
 from matchbench.reading.manifest import read_manifest
+from matchbench.reading.settings import Settings
 from matchbench.running.budget import LEAST_SECONDS, Budget
 from matchbench.running.definition import define_job
 from matchbench.running.early_stopping import EarlyStopping
@@ -18,6 +21,7 @@ from matchbench.running.job import Job
 from matchbench.running.keeping import Keeper
 from matchbench.running.launching import Filler
 from matchbench.running.pairing import Slot, open_progress_bar
+from matchbench.running.variants import check_names, take_inventories
 from matchbench.stacks.load import describe_busy_host
 from matchbench.stacks.processes import end_marked_processes
 from matchbench.stacks.stopping import StoppedError, stop_on_signals
@@ -28,8 +32,12 @@ MOST_ROUNDS_OF_PURSUIT = 20  # an alarm needs about 13, unless the launches disa
 
 
 class Runner:
-    def __init__(self, job: Job, folder: ResultFolder, tolerance: float) -> None:
-        self._job, self.budget = job, Budget(job.study.budget)
+    def __init__(
+        self, job: Job, folder: ResultFolder, tolerance: float, deadline: float | None = None
+    ) -> None:
+        """With a deadline, on the monotonic clock, it is one step of a search, and shows no bar."""
+        self._job, self.budget, self._deadline = job, Budget(job.study.budget), deadline
+        is_hidden = deadline is not None
         self._done = find_done(folder.path, job.schedule)
         self._early_stopping = (
             EarlyStopping(job, folder, tolerance) if job.study.stops_early else None
@@ -39,16 +47,22 @@ class Runner:
         if self._early_stopping:
             for slot in self._done:
                 self._early_stopping.take_note(slot)
-            self._bar = open_progress_bar(self.budget.seconds, bar_format=BUDGET_BAR)
+            self._bar = open_progress_bar(
+                self.budget.seconds, bar_format=BUDGET_BAR, disable=is_hidden
+            )
         else:
             total = job.schedule.count_launches()
-            self._bar = open_progress_bar(total, initial=len(self._done), unit="launch")
+            self._bar = open_progress_bar(
+                total, initial=len(self._done), unit="launch", disable=is_hidden
+            )
 
     def wind_down(self, _number: int, _frame: FrameType | None) -> None:
         self._winding_down = True
 
     def should_stop(self) -> bool:
         """Even the smallest budget gets its first point, or repeated runs would never go on."""
+        if self._deadline is not None and time.monotonic() >= self._deadline:
+            return True
         has_had_a_try = len(self._done) > self._done_before or self.budget.spent >= LEAST_SECONDS
         return self._winding_down or (self.budget.spent >= self.budget.seconds and has_had_a_try)
 
@@ -104,7 +118,7 @@ class Runner:
             is_finished = self._run_rounds(filler)
         if not is_finished and self._winding_down:
             raise StoppedError(signal.SIGUSR1)
-        if not is_finished:
+        if not is_finished and self._deadline is None:
             unmeasured = len(set(self._job.points) - {slot.point for slot in self._done})
             gap = f", and {unmeasured} of the points have had no launch" if unmeasured else ""
             print(f"The budget is spent{gap}. The same command goes on from here.", file=sys.stderr)
@@ -116,6 +130,32 @@ def _end_orphans(out: Path) -> None:
         end_marked_processes(manifest["id"])
 
 
+@contextmanager
+def _open(
+    job: Job,
+    out: Path,
+    allows_any_placement: bool,
+    tolerance: float,
+    settings: Mapping[str, Settings],
+    deadline: float | None = None,
+) -> Iterator[tuple[Runner, Filler]]:
+    with locked(out, LOCK_PATIENCE, lambda: _end_orphans(out)) as lock:
+        # The steps of a search are checked once, against their study.
+        definition = define_job(job.variants, job.site) if deadline is None else {}
+        folder = open_folder(out.resolve(), job, definition, settings)
+        stop_on_signals()
+        end_marked_processes(folder.study_id)
+        warnings = describe_busy_host() if deadline is None else []
+        for warning in warnings:
+            print(f"warning: {warning}", file=sys.stderr)
+        runner = Runner(job, folder, tolerance, deadline)
+        signal.signal(signal.SIGUSR1, runner.wind_down)
+        inspector = Inspector(job.site, allows_any_placement)
+        keeper = Keeper(job, folder, inspector, warnings, runner.take_note)
+        folder.forget_cuts(job.points)
+        yield runner, Filler(job, folder, keeper, lock, runner.budget, runner.should_stop)
+
+
 def run_study(
     job: Job,
     out: Path,
@@ -124,18 +164,17 @@ def run_study(
     afterwards: Callable[[Filler], None],
 ) -> None:
     """`afterwards` runs once the timed launches are over, while the folder is still locked."""
-    with locked(out, LOCK_PATIENCE, lambda: _end_orphans(out)) as lock:
-        folder = open_folder(out.resolve(), job, define_job(job.variants, job.site))
-        stop_on_signals()
-        end_marked_processes(folder.study_id)
-        warnings = describe_busy_host()
-        for warning in warnings:
-            print(f"warning: {warning}", file=sys.stderr)
-        runner = Runner(job, folder, tolerance)
-        signal.signal(signal.SIGUSR1, runner.wind_down)
-        inspector = Inspector(job.site, allows_any_placement)
-        keeper = Keeper(job, folder, inspector, warnings, runner.take_note)
-        filler = Filler(job, folder, keeper, lock, runner.budget, runner.should_stop)
-        folder.forget_cuts(job.points)
+    inventories = take_inventories(job.variants, job.site)
+    check_names(job.variants, inventories)
+    settings = {name: inventory.settings for name, inventory in inventories.items()}
+    with _open(job, out, allows_any_placement, tolerance, settings) as (runner, filler):
         runner.run(filler)
         afterwards(filler)
+
+
+def run_quietly(
+    job: Job, out: Path, allows_any_placement: bool, tolerance: float, deadline: float
+) -> None:
+    """One step of a search, which stops at the deadline."""
+    with _open(job, out, allows_any_placement, tolerance, {}, deadline) as (runner, filler):
+        runner.run(filler)

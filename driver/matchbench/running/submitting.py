@@ -38,8 +38,10 @@ def choose_warning(minutes: int) -> int:
     return WARNING_SECONDS if minutes >= LEAST_MINUTES_FOR_A_WARNING else 0
 
 
-def make_script(scheduler: Scheduler, request: JobRequest, run_arguments: list[str]) -> str:
-    command = shlex.join([sys.executable, "-m", "matchbench", "run"])
+def make_script(scheduler: Scheduler, request: JobRequest, words: list[str]) -> str:
+    """`words` are a subcommand and its arguments."""
+    subcommand, *run_arguments = words
+    command = shlex.join([sys.executable, "-m", "matchbench", subcommand])
     again = f"{scheduler.submitter} {scheduler.script_name}"
     lines = [
         "#!/bin/bash",

@@ -8,9 +8,11 @@ from matchbench.rank_layout import Layout
 from matchbench.running.figures import check_figures
 from matchbench.running.libraries import require_own_libraries
 from matchbench.running.points import PlannedPoint, Shelf, explain_lack, list_points
+from matchbench.running.settings import Inventory, take_inventory
 from matchbench.running.study import Study
 from matchbench.running.study_file import Variant
 from matchbench.running.turns import TAKE_TURNS, Invocation
+from matchbench.running.unknown_names import find_unknown_names
 from matchbench.schedulers.interface import list_sharing_variables
 from matchbench.stacks import trial
 from matchbench.stacks.building import Suite
@@ -81,6 +83,45 @@ class PreparedVariant:
         """Starts identify_mpi as a point of that layout would be started."""
         env = self.env | self.list_settings(layout, None)
         return trial.try_launch(self.launcher, layout, env, self.spec.launcher_args, directory)
+
+
+def take_inventories(variants: list[PreparedVariant], site: Site) -> dict[str, Inventory]:
+    """Of those variants whose jobs tell their settings."""
+    layout, found = site.lay_out(trial.TRIAL_RANKS, threaded=False), {}
+    for variant in (each for each in variants if any(point.ranks for point in each.points)):
+        env = variant.env | variant.list_settings(layout, None)
+        if inventory := take_inventory(variant.launcher, layout, env, variant.spec.launcher_args):
+            found[variant.name] = inventory
+    return found
+
+
+def _differs_only_by(names: set[str], variant: PreparedVariant, baseline: PreparedVariant) -> bool:
+    def describe(each: PreparedVariant) -> tuple[object, ...]:
+        env = {name: value for name, value in each.env.items() if name not in names and name != "_"}
+        return each.stack.mpicc, env, each.spec.model_dump(exclude={"name", "env", "setup"})
+
+    has_other_value = any(variant.env.get(name) != baseline.env.get(name) for name in names)
+    has_same_programs = [p.words for p in variant.points] == [p.words for p in baseline.points]
+    return has_other_value and has_same_programs and describe(variant) == describe(baseline)
+
+
+def check_names(variants: list[PreparedVariant], inventories: dict[str, Inventory]) -> None:
+    """Warns of variables that do nothing, and refuses a variant that has no other difference."""
+    unknown = {each.name: list(find_unknown_names(inventories.get(each.name))) for each in variants}
+    baseline = variants[0]
+    for variant in variants[1:]:
+        own = unknown[variant.name] + unknown[baseline.name]
+        differing = [
+            each
+            for each in own
+            if variant.env.get(each.variable) != baseline.env.get(each.variable)
+        ]
+        if _differs_only_by({each.variable for each in own}, variant, baseline):
+            raise InputError(
+                f"variant '{variant.name}' would run just as '{baseline.name}' does: {differing[0]}"
+            )
+    for text in dict.fromkeys(str(each) for own in unknown.values() for each in own):
+        say(f"warning: {text}")
 
 
 def _request_stack(spec: Variant) -> StackRequest:

@@ -46,6 +46,10 @@ class Family:
         """The files of NAME = VALUE lines that it reads unasked, whether or not they exist."""
         return []
 
+    def list_parameters(self, find_tool: Callable[[str], str], env: Mapping[str, str]) -> set[str]:
+        """The names that its own tool lists, with their synonyms."""
+        return set()
+
 
 class OpenMpi(Family):
     name = "Open MPI"
@@ -78,6 +82,10 @@ class OpenMpi(Family):
         files = [Path(name) for names in lists for name in re.split("[,:]", names) if name]
         # Open MPI 5's launcher and PMIx keep theirs beside those.
         return files + [path for file in files for path in file.parent.glob("p*-mca-params.conf")]
+
+    def list_parameters(self, find_tool: Callable[[str], str], env: Mapping[str, str]) -> set[str]:
+        listing = ask([find_tool("ompi_info"), "--all", "--parsable"], env)
+        return set(re.findall(r":(?:param|synonym:name):(\w+)", listing))
 
 
 class Mpich(Family):

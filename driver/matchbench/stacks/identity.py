@@ -124,8 +124,9 @@ def observe_library(wrapper: str, flags: str, env: Mapping[str, str], afresh: bo
     return _ask(wrapper, program, env)
 
 
-def spell_start(library: Library, threaded: bool) -> list[str]:
-    return [str(library.identifier), "start-threaded" if threaded else "start"]
+def name_start(threaded: bool) -> str:
+    """The argument on which the program starts MPI, and prints its ranks."""
+    return "start-threaded" if threaded else "start"
 
 
 def read_ranks(output: str) -> list[Rank]:

@@ -8,7 +8,7 @@ from itertools import pairwise
 from matchbench.errors import UnsupportedError
 from matchbench.schedulers.interface import leave_job
 from matchbench.shell import quote_output, run_briefly
-from matchbench.stacks.identity import read_ranks, spell_start
+from matchbench.stacks.identity import name_start, read_ranks
 from matchbench.stacks.stack import Stack
 
 VARIABLE = "OMPI_MCA_pml"
@@ -39,7 +39,7 @@ def observe_without_launcher(
     env = leave_job(stack.env)
     if request:
         env[VARIABLE] = request
-    done = run_briefly(spell_start(stack.library, threaded), env)
+    done = run_briefly([stack.library.identifier, name_start(threaded)], env)
     ranks = read_ranks(done.stdout)
     if not ranks:
         raise UnsupportedError(
@@ -49,7 +49,7 @@ def observe_without_launcher(
     return ranks[0].pml
 
 
-def _read_settings(words: Sequence[str]) -> dict[str, str]:
+def read_settings(words: Sequence[str]) -> dict[str, str]:
     """As variables, whatever a command line sets that can sway the choice of PML."""
     assignments = map(STEERING_ASSIGNMENT.fullmatch, words)
     settings = {found[1]: found[2] for found in assignments if found}
@@ -66,5 +66,5 @@ def predict(words: Sequence[str], stack: Stack) -> str:
     request = find_request(words, stack.env)
     if re.fullmatch(r"\w+", request):
         return request
-    as_typed = replace(stack, env=stack.env | _read_settings(words))
+    as_typed = replace(stack, env=stack.env | read_settings(words))
     return observe_without_launcher(as_typed, words, threaded=False)

@@ -8,11 +8,13 @@ from pathlib import Path
 from matchbench.errors import UnsupportedError
 from matchbench.files import read_text
 from matchbench.rank_layout import Layout
-from matchbench.shell import quote_output
-from matchbench.stacks.identity import Rank, read_ranks, spell_start
+from matchbench.schedulers.interface import leave_job
+from matchbench.shell import quote_output, run_briefly
+from matchbench.stacks.identity import Rank, name_start, read_ranks
 from matchbench.stacks.launchers import Launcher
 from matchbench.stacks.placement import Observation
-from matchbench.stacks.processes import MARK, run_launch
+from matchbench.stacks.processes import MARK, Outcome, run_launch
+from matchbench.stacks.stack import Stack
 
 TRIAL_RANKS = 2
 TRIAL_SECONDS = 120
@@ -33,6 +35,26 @@ def _quote_ends(output: str) -> str:
     return start if end in start else f"{start} ... {end}"
 
 
+def launch_identifier(
+    launcher: Launcher,
+    layout: Layout,
+    env: Mapping[str, str],
+    extra: list[str],
+    argument: str,
+    directory: str | None = None,
+) -> tuple[Outcome, str]:
+    """With its output."""
+    env = {**env, MARK: uuid.uuid4().hex}
+    words = [*launcher.spell(layout, env, extra), str(launcher.stack.library.identifier), argument]
+    with tempfile.TemporaryDirectory(prefix="matchbench-") as folder:
+        log = Path(folder) / "log"
+        return run_launch(words, env, directory, log, TRIAL_SECONDS), read_text(log)
+
+
+def run_identifier_alone(stack: Stack, argument: str) -> str:
+    return run_briefly([stack.library.identifier, argument], leave_job(stack.env)).stdout
+
+
 def try_launch(
     launcher: Launcher,
     layout: Layout,
@@ -45,12 +67,9 @@ def try_launch(
     Returns no rank where the user's arguments, `extra`, have sent the job's output elsewhere.
     """
     stack = launcher.stack
-    env = {**env, MARK: uuid.uuid4().hex}
-    words = [*launcher.spell(layout, env, extra), *spell_start(stack.library, layout.threaded)]
-    with tempfile.TemporaryDirectory(prefix="matchbench-") as folder:
-        log = Path(folder) / "log"
-        outcome = run_launch(words, env, directory, log, TRIAL_SECONDS)
-        output = read_text(log)
+    outcome, output = launch_identifier(
+        launcher, layout, env, extra, name_start(layout.threaded), directory
+    )
     ranks = read_ranks(output)
     if len(ranks) == layout.ranks or (extra and not ranks and outcome.status == 0):
         return ranks
