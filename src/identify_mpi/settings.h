@@ -92,6 +92,30 @@ typedef struct {
     const char *help, *value;
 } mb_fabric_parameter_t;
 
+/* The start of libfabric's struct fi_fabric_attr, which has not changed since 1.0. */
+typedef struct {
+    const void *fabric;
+    const char *name, *provider;
+} mb_fabric_request_t;
+
+static char mb_provider[MB_NAME_SIZE]; /* the last that was opened */
+
+/*
+ * libfabric cannot be asked which provider is in use. But an MPI names it in this call, and finds
+ * the program's own definition before the library's.
+ */
+int fi_fabric(mb_fabric_request_t *request, void *fabric, void *context);
+/* NOLINTNEXTLINE(misc-definitions-in-headers): one program includes this */
+int fi_fabric(mb_fabric_request_t *request, void *fabric, void *context) {
+    int (*open_fabric)(mb_fabric_request_t *, void *, void *);
+    *(void **)&open_fabric = dlsym(dlopen("libfabric.so.1", RTLD_LAZY), "fi_fabric");
+    int code = open_fabric(request, fabric, context);
+    if (code == 0 && request->provider != NULL) {
+        snprintf(mb_provider, sizeof mb_provider, "%s", request->provider);
+    }
+    return code;
+}
+
 static inline void mb_print_fabric(const char *path) {
     void *library = dlopen(path, RTLD_LAZY | RTLD_NOLOAD);
     uint32_t (*ask_version)(void) = NULL;
@@ -107,6 +131,9 @@ static inline void mb_print_fabric(const char *path) {
     char version[MB_NAME_SIZE];
     snprintf(version, sizeof version, "%u.%u", ask_version() >> 16, ask_version() & UINT16_MAX);
     mb_print_setting("fact", "libfabric", version);
+    if (mb_provider[0] != '\0') {
+        mb_print_setting("fact", "libfabric provider", mb_provider);
+    }
     for (int i = 0; i < count; i++) {
         const char *value = parameters[i].value;
         mb_print_setting("fabric", parameters[i].name, value == NULL ? "" : value);

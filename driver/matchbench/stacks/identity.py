@@ -68,6 +68,7 @@ def _compile(wrapper: str, flags: str, env: Mapping[str, str], program: Path) ->
         "-o",
         str(partial),
         "-ldl",
+        "-Wl,--export-dynamic",  # for its own fi_fabric
     ]
     words.append("-Wl,--trace")  # the linker names each file that it takes
     done = run_briefly([*words, *(f"-Wl,-rpath,{name}" for name in folders)], choose_compiler(env))
