@@ -9,6 +9,7 @@ import pytest
 
 from driving import compare, matchbench, run_study, write_script, write_synthetic
 from matchbench.explaining import candidates
+from matchbench.explaining.explanation import Explainer, Explanation
 from matchbench.explaining.searching import Search
 from matchbench.explaining.trials import find_recovered
 from matchbench.reading.settings import Settings, name_variable
@@ -122,10 +123,10 @@ def test_a_folder_without_a_study_is_refused(tmp_path):
     assert_refused(result, "matchbench", 2, "is not the folder of a study with two variants")
 
 
-def plant(tmp_path, points, setup):
+def plant(tmp_path, points, setup, study=STUDY):
     harmless = "".join(f"export OMPI_MCA_{name}={value}\n" for name, value in HARMLESS.items())
     write_script(tmp_path / "new.sh", harmless + setup)
-    result = run_study(tmp_path, STUDY + points)
+    result = run_study(tmp_path, study + points)
     assert result.code == 0 and "matchbench explain" in result.out, result.out + result.err
 
 
@@ -187,6 +188,32 @@ def test_two_causes_that_hurt_different_points_get_a_cure_each(tmp_path):
     assert (answer.code, found["tagmatch_latency"]) == (0, ["btl_vader_eager_limit"]), answer.text
     (setting,) = found["collective_latency"]  # any of the three mends it
     assert setting.startswith("coll_tuned_") and "Remove it from those arguments" in answer.text
+
+
+@pytest.mark.exclusive
+def test_a_choice_that_mpich_tells_only_by_its_number_is_reverted(tmp_path):
+    setup = """export MPIR_CVAR_ALLREDUCE_INTRA_ALGORITHM=nb MPIR_CVAR_DEVICE_COLLECTIVES=none
+export MPIR_CVAR_IALLREDUCE_INTRA_ALGORITHM=tsp_tree MPIR_CVAR_IALLREDUCE_TREE_PIPELINE_CHUNK_SIZE=1024
+"""
+    plant(tmp_path, ALLREDUCE, setup, STUDY.replace("name =", 'mpicc = "mpicc.mpich"\nname ='))
+    answer = explain(tmp_path)
+    assert answer.code == 0 and "ALLREDUCE" in next(iter(answer.cures[0]["settings"])), answer.text
+
+
+@pytest.mark.slow
+def test_a_change_that_keeps_mpi_from_starting_costs_one_try(tmp_path, monkeypatch):
+    write_script(tmp_path / "new.sh", "")
+    assert run_study(tmp_path, STUDY + LATENCY, "--launches", 1).code == 0
+    changes = {"new": {}, "broken": {"OMPI_MCA_pml": "none-such"}, "sound": {"OMPI_MCA_pml": "ob1"}}
+
+    def try_both(explainer, _):
+        launches = explainer.laboratory.run("try", changes, [0], 1).launches
+        print(*sorted(launches))
+        return Explanation()
+
+    monkeypatch.setattr("matchbench.commands.explanations.has_loss", lambda _: True)
+    monkeypatch.setattr(Explainer, "explain", try_both)
+    assert explain(tmp_path).text.splitlines()[0] == "new sound"
 
 
 @pytest.mark.slow

@@ -2,11 +2,9 @@
 
 from dataclasses import dataclass
 
-from matchbench.reading.settings import Settings, read_table
+from matchbench.reading.settings import SYNONYMS, Settings, read_table
 
 UNSET, NOT_LOADED = "(unset)", "(not loaded)"
-SYNONYMS = {"true": "1", "y": "1", "yes": "1", "on": "1"}
-SYNONYMS |= {"false": "0", "n": "0", "no": "0", "off": "0"}
 
 
 @dataclass(frozen=True)

@@ -5,7 +5,7 @@ import re
 from matchbench.analysis.settings import UNSET, Difference, list_changed_builds, list_changed_values
 from matchbench.explaining.trials import Change
 from matchbench.profiling.forwarding import PRELOAD
-from matchbench.reading.settings import Settings, name_variable, read_table
+from matchbench.reading.settings import Settings, is_word_for, name_variable, read_table
 
 OPERATION = "OP"
 
@@ -21,10 +21,11 @@ def list_revertible(old: Settings, new: Settings) -> list[Difference]:
 
 
 def revert(differences: list[Difference]) -> Change:
-    return {
-        name_variable(each.name): None if each.before == UNSET else each.before
-        for each in differences
-    }
+    def restore(each: Difference) -> str | None:
+        cannot_be_set = each.before == UNSET or is_word_for(each.after, each.before)
+        return None if cannot_be_set else each.before
+
+    return {name_variable(each.name): restore(each) for each in differences}
 
 
 def list_reversions(old: Settings, new: Settings) -> list[Change]:

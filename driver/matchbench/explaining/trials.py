@@ -136,6 +136,23 @@ class Laboratory:
     def seconds_left(self) -> float:
         return self.deadline - time.monotonic()
 
+    @property
+    def timeout(self) -> float:
+        return min(self.job.study.timeout, max(SLOWEST_FACTOR * self.longest_launch, LEAST_TIMEOUT))
+
+    def _make_variants(
+        self, changes: Mapping[str, Change | None], place: int
+    ) -> list[PreparedVariant]:
+        """Without those whose change keeps MPI from starting, which would stop a study."""
+        old, new = self.job.variants
+        layout = new.points[place].lay_out(self.job.site)
+        variants = []
+        for name, change in changes.items():
+            variant = apply_change(old if change is None else new, name, change or {})
+            if not change or not layout.ranks or variant.starts(layout, self.timeout):
+                variants.append(variant)
+        return variants
+
     def run(
         self,
         stage: str,
@@ -145,34 +162,25 @@ class Laboratory:
         budget: float | None = None,
     ) -> Outcome:
         """A change is of the new side, and None stands for the old. The first is the baseline."""
-        old, new = self.job.variants
-        variants = [
-            apply_change(old, name, {}) if change is None else apply_change(new, name, change)
-            for name, change in changes.items()
-        ]
-        timeout = min(
-            self.job.study.timeout, max(SLOWEST_FACTOR * self.longest_launch, LEAST_TIMEOUT)
-        )
-        study = replace(
-            self.job.study,
-            variants=[variant.spec for variant in variants],
-            launches=launches,
-            budget=budget,
-            timeout=timeout,
-            figures=(),
-        )
-        job = replace(
-            self.job, study=study, variants=variants, points=list(places), all_points=list(places)
-        )
-        out = (
-            self.folder
-            / FOLDER
-            / f"{stage}-{cache.make_key(sorted(changes.items()), places, budget)}"
-        )
+        key = cache.make_key(sorted(changes.items()), places, budget)
+        out = self.folder / FOLDER / f"{stage}-{key}"
         finished = out / ".finished"
         if not finished.exists():
             if self.seconds_left <= 0:
                 raise OutOfBudgetError
+            variants = self._make_variants(changes, places[0])
+            if len(variants) == 1:
+                return Outcome({}, self.tolerance)
+            study = replace(
+                self.job.study,
+                variants=[variant.spec for variant in variants],
+                launches=launches,
+                budget=budget,
+                timeout=self.timeout,
+                figures=(),
+            )
+            points = list(places)
+            job = replace(self.job, study=study, variants=variants, points=points, all_points=points)
             runner.run_quietly(job, out, self.allows_any_placement, self.tolerance, self.deadline)
             if self.seconds_left <= 0:
                 raise OutOfBudgetError

@@ -10,6 +10,8 @@ from matchbench.reading.documents import build
 
 OPEN_MPI_PREFIX = "OMPI_MCA_"
 FROM_ARGUMENTS = "the launcher's arguments"
+SYNONYMS = {"true": "1", "y": "1", "yes": "1", "on": "1"}
+SYNONYMS |= {"false": "0", "n": "0", "no": "0", "off": "0"}
 
 
 @dataclass(frozen=True)
@@ -66,6 +68,11 @@ def read_table() -> Table:
 def name_variable(setting: str) -> str:
     """Only Open MPI's own names are in lower case, and lack their prefix."""
     return OPEN_MPI_PREFIX + setting if setting[:1].islower() else setting
+
+
+def is_word_for(word: str, number: str) -> bool:
+    """MPICH tells a choice by its number, but takes only its word."""
+    return number.isdecimal() and word.isidentifier() and word.lower() not in SYNONYMS
 
 
 def name_setting(variable: str) -> str:

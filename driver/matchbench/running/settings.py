@@ -14,6 +14,7 @@ from matchbench.rank_layout import Layout
 from matchbench.reading.settings import (
     FROM_ARGUMENTS,
     Settings,
+    is_word_for,
     name_setting,
     name_variable,
     read_table,
@@ -82,6 +83,7 @@ def _read_inventory(stack: Stack, output: str, extra: Sequence[str]) -> Inventor
     # What no library lists, such as OpenMP's variables, is in effect as it was given.
     given = {name_setting(name): value for name, value in select_tuning(stack.env).items()}
     values = {n: v for n, v in given.items() if table.translate(n, values) not in values} | values
+    values |= {n: v for n, v in given.items() if is_word_for(v, values.get(n, ""))}
     values = {n: v for n, v in (values | found["fact"]).items() if not table.is_passing(n)}
     files = {_name_library(path): path for path in libraries}
     builds = {name: digest_file(Path(path))[-LENGTH_OF_A_BUILD:] for name, path in files.items()}

@@ -16,7 +16,7 @@ from matchbench.running.unknown_names import find_unknown_names
 from matchbench.schedulers.interface import list_sharing_variables
 from matchbench.stacks import trial
 from matchbench.stacks.building import Suite
-from matchbench.stacks.identity import Rank
+from matchbench.stacks.identity import Rank, name_start
 from matchbench.stacks.launchers import Launcher, choose_launcher
 from matchbench.stacks.openshmem import OpenShmem, try_openshmem
 from matchbench.stacks.site import Site
@@ -83,6 +83,13 @@ class PreparedVariant:
         """Starts identify_mpi as a point of that layout would be started."""
         env = self.env | self.list_settings(layout, None)
         return trial.try_launch(self.launcher, layout, env, self.spec.launcher_args, directory)
+
+    def starts(self, layout: Layout, limit: float) -> bool:
+        """Whether one such launch succeeds within so many seconds."""
+        env, extra = self.env | self.list_settings(layout, None), self.spec.launcher_args
+        argument = name_start(layout.threaded)
+        outcome, _ = trial.launch_identifier(self.launcher, layout, env, extra, argument, None, limit)
+        return outcome.status == 0
 
 
 def take_inventories(variants: list[PreparedVariant], site: Site) -> dict[str, Inventory]:

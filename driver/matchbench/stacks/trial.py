@@ -42,13 +42,14 @@ def launch_identifier(
     extra: list[str],
     argument: str,
     directory: str | None = None,
+    limit: float = TRIAL_SECONDS,
 ) -> tuple[Outcome, str]:
     """With its output."""
     env = {**env, MARK: uuid.uuid4().hex}
     words = [*launcher.spell(layout, env, extra), str(launcher.stack.library.identifier), argument]
     with tempfile.TemporaryDirectory(prefix="matchbench-") as folder:
         log = Path(folder) / "log"
-        return run_launch(words, env, directory, log, TRIAL_SECONDS), read_text(log)
+        return run_launch(words, env, directory, log, limit), read_text(log)
 
 
 def run_identifier_alone(stack: Stack, argument: str) -> str:
