@@ -94,6 +94,14 @@ def test_an_empty_default_is_restored_and_a_new_variable_is_unset():
     assert candidates.list_reversions(old, new) == [{"OMPI_MCA_btl": "", "OMP_PLACES": None}]
 
 
+def test_a_setting_is_a_cause_only_if_the_cure_gives_it_its_old_value(monkeypatch):
+    old, new = Settings({"pml": "^ucx"}, {}, []), Settings({"pml": ""}, {}, [])
+    monkeypatch.setattr(Explainer, "_confirm", lambda *_: ["confirmed"])
+    make_cure = Explainer(None, old, new, set())._make_cure
+    assert [cause.name for cause in make_cure({"OMPI_MCA_pml": "^ucx"}, []).causes] == ["pml"]
+    assert make_cure({"OMPI_MCA_pml": "ucx"}, []).causes == []
+
+
 def test_nothing_unsafe_is_reverted():
     names = ["MPIR_CVAR_DEFAULT_THREAD_LEVEL", "mpi_param_check", "UCX_MEM_EVENTS", "UCX_TLS"]
     old, new = (Settings(dict.fromkeys(names, value), {}, []) for value in "ab")

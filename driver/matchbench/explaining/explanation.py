@@ -20,7 +20,7 @@ from matchbench.explaining.trials import (
     list_harms,
     list_places,
 )
-from matchbench.reading.settings import Settings, name_variable
+from matchbench.reading.settings import Settings
 from matchbench.running.study import MAX_LAUNCHES
 from matchbench.stacks.stopping import StoppedError
 
@@ -105,7 +105,9 @@ class Explainer:
         if not change or not (recoveries := self._confirm(change, losses)):
             return None
         differences = candidates.list_revertible(self.old, self.new)
-        causes = [each for each in differences if name_variable(each.name) in change]
+        causes = [
+            each for each in differences if candidates.revert([each]).items() <= change.items()
+        ]
         return Cure(change, causes, recoveries)
 
     def _blame_preload(self, search: Search, losses: list[Loss]) -> Mystery | None:

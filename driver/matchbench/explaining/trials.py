@@ -180,7 +180,9 @@ class Laboratory:
                 figures=(),
             )
             points = list(places)
-            job = replace(self.job, study=study, variants=variants, points=points, all_points=points)
+            job = replace(
+                self.job, study=study, variants=variants, points=points, all_points=points
+            )
             runner.run_quietly(job, out, self.allows_any_placement, self.tolerance, self.deadline)
             if self.seconds_left <= 0:
                 raise OutOfBudgetError

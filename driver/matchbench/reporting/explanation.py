@@ -39,8 +39,12 @@ def _state_cure(cure: Cure) -> Iterator[str]:
     yield "\nThe new side is worse in:"
     yield from _list_some([recovery.loss for recovery in cure.recoveries])
     for cause in cure.causes:
-        where = f", set by {cause.sources[1]}" if cause.sources[1] else ""
-        yield f"Cause: {cause.name} was {cause.before} and is now {cause.after}{where}."
+        before, after = (
+            (value or "empty") + (f", set by {source}" if source else "")
+            for value, source in zip((cause.before, cause.after), cause.sources, strict=True)
+        )
+        comma = "," if cause.sources[0] else ""
+        yield f"Cause: {cause.name} was {before}{comma} and is now {after}."
         if cause.sources[1] == FROM_ARGUMENTS:
             yield "Remove it from those arguments, which overrule any variable."
     if not cure.causes:
