@@ -66,6 +66,7 @@ function(mb_write_mpi_functions)
     endif()
     set(has_${name} ON)
     mb_classify(bytes ${name} "buffer|sent_part|received_part|all_parts|neighbours_parts" nothing)
+    mb_classify(flow ${name} "to_root|from_root|in_step|among_all" none)
     set(signature "")
     set(words "")
     foreach(parameter IN LISTS parameters)
@@ -79,8 +80,8 @@ function(mb_write_mpi_functions)
     if(NOT words)
       set(declared void)
     endif()
-    string(APPEND rows " \\\n    X(${name}, MB_${manner}, MB_BYTES_OF_${bytes}, \"${signature}\", "
-                       "(${declared}), (${arguments}))")
+    string(APPEND rows " \\\n    X(${name}, MB_${manner}, MB_BYTES_OF_${bytes}, MB_FLOW_${flow}, "
+                       "\"${signature}\", (${declared}), (${arguments}))")
   endforeach()
   file(CONFIGURE OUTPUT ${PROJECT_BINARY_DIR}/generated/mpi_functions.h @ONLY CONTENT
 "/* Generated from mpi.h and data/mpi-functions.txt. */

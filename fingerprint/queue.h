@@ -19,6 +19,7 @@ typedef struct {
     const MPI_Comm *comms; /* the measured one, and another */
     int size;              /* of a posted receive, and of its message */
     int largest_tag;       /* that the caller may use */
+    int depths;            /* the caller's choice: MB_DEPTHS, or fewer */
     char *filler_buffers, *timed_buffers;
     MPI_Request *requests; /* of the fillers */
     uint64_t batches;      /* each has its own contents */

@@ -35,8 +35,9 @@ static mb_timing_t time_messages(mb_test_queue_t *queue, mb_tags_t tags) {
 }
 
 static void time_curve(mb_test_queue_t *queue, double deadline, mb_curve_t *curve) {
-    *curve = (mb_curve_t){.empty = time_messages(queue, TAG_0)};
-    for (int step = 0; step < MB_DEPTHS && MPI_Wtime() < deadline; step++) {
+    *curve = (mb_curve_t){.empty = time_messages(queue, TAG_0),
+                          .steps_left_out = MB_DEPTHS - queue->depths};
+    for (int step = 0; step < queue->depths && MPI_Wtime() < deadline; step++) {
         mb_test_queue_fill_to(queue, (int)mb_depth_at(step));
         curve->behind[step] = time_messages(queue, TAG_0);
     }
@@ -57,10 +58,15 @@ static void survey_kind(mb_test_queue_t *queue, bool is_unexpected, mb_entry_kin
     }
 }
 
+static int find_bait_depth(const mb_test_queue_t *queue) {
+    int deepest = (int)mb_depth_at(queue->depths - 1);
+    return deepest < BAIT_DEPTH ? deepest : BAIT_DEPTH;
+}
+
 /* Whether some of those tags pass the bait. One quick batch proves that none does. */
 static bool is_slowed(mb_test_queue_t *queue, mb_tags_t tags, double usual_ns) {
     int slowed = tags.step == 0 ? MB_BATCH : 1;
-    double limit = usual_ns + LEAST_NS_FOR_AN_ENTRY * BAIT_DEPTH * slowed / MB_BATCH;
+    double limit = usual_ns + LEAST_NS_FOR_AN_ENTRY * find_bait_depth(queue) * slowed / MB_BATCH;
     for (int batch = 0; batch < LEAST_BATCHES; batch++) {
         if (mb_test_queue_time_batch(queue, tags).ns < limit) {
             return false;
@@ -72,7 +78,7 @@ static bool is_slowed(mb_test_queue_t *queue, mb_tags_t tags, double usual_ns) {
 /* The quickest of many timings, since one that noise has inflated would hide every collision. */
 static double find_usual_ns(const mb_curve_t *skipped) {
     double ns = skipped->empty.ns;
-    for (int step = 0; step < MB_DEPTHS; step++) {
+    for (int step = 0; step < MB_DEPTHS - skipped->steps_left_out; step++) {
         ns = fmin(ns, skipped->behind[step].ns);
     }
     return ns;
@@ -87,7 +93,7 @@ static void find_colliding_tag(mb_test_queue_t *queue, bool is_unexpected, doubl
     int last = queue->largest_tag < MOST_TAGS_TRIED ? queue->largest_tag : MOST_TAGS_TRIED;
     mb_test_queue_begin(queue, is_unexpected, MB_COLLIDING_TAGS, TAG_0);
     double usual_ns = find_usual_ns(&survey->curves[MB_OTHER_TAGS]);
-    mb_test_queue_fill_to(queue, BAIT_DEPTH);
+    mb_test_queue_fill_to(queue, find_bait_depth(queue));
     int first = 1;
     for (; first + MB_BATCH - 1 <= last && MPI_Wtime() < deadline; first += MB_BATCH) {
         bool is_suspect = is_slowed(queue, (mb_tags_t){first, 1}, usual_ns);

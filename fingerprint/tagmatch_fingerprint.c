@@ -1,5 +1,6 @@
 /* Finds out how this MPI matches, from timing alone. It needs no probe and no source. */
 #include <stdlib.h>
+#include <strings.h>
 
 #include "findings.h"
 #include "sampling/libraries.h"
@@ -64,6 +65,15 @@ static void state_needs(const mb_case_t *c, mb_needs_t *needs) {
     needs->communicators = 2;
 }
 
+/* In its default mode, a Slingshot card ends a job that posts more than some 15,000 receives. */
+static bool has_bounded_queues(void) {
+    const char *mode = getenv("FI_CXI_RX_MATCH_MODE");
+    if (mode == NULL) {
+        return mb_has_slingshot_card();
+    }
+    return strcasecmp(mode, "hybrid") != 0 && strcasecmp(mode, "software") != 0;
+}
+
 static mb_status_t setup(mb_case_t *c) {
     const config_t *config = c->config;
     int peer = 1 - c->rank;
@@ -73,6 +83,7 @@ static mb_status_t setup(mb_case_t *c) {
         !mb_test_queue_create(&state->queue, mb_case_comms(c), (int)config->size)) {
         return MB_FAIL(&c->error, MB_UNSUPPORTED, "out of memory");
     }
+    state->queue.depths = has_bounded_queues() ? MB_DEPTHS_WITHIN_A_CARD : MB_DEPTHS;
     return MB_OK;
 }
 

@@ -6,24 +6,28 @@
 /* In ns for each entry. Even a vector search of a list in the cache takes twice the first. */
 static const double TOO_QUICK_TO_PASS = 0.1, SLOW_ENOUGH_TO_PASS = 0.3;
 static const double CLIFF_FACTOR = 1.5, DOUBTFUL_CLIFF_FACTOR = 2.5, LEAST_GROWTH = 1.5;
-/* At 1,024, 4,096 and 65,536 entries. */
-enum { FIRST_TELLING_STEP = 4, STEP_BEYOND_A_CARD = 6, LAST = MB_DEPTHS - 1 };
+/* At 1,024 and 4,096 entries. */
+enum { FIRST_TELLING_STEP = 4, STEP_BEYOND_A_CARD = 6 };
+
+static int find_last(const mb_curve_t *curve) {
+    return MB_DEPTHS - 1 - curve->steps_left_out;
+}
 
 double mb_curve_cost(const mb_curve_t *curve, int step) {
     return fmax(curve->behind[step].ns - curve->empty.ns, 0) / mb_depth_at(step);
 }
 
 static bool is_too_quick(const mb_curve_t *curve) {
-    for (int step = 0; step < MB_DEPTHS; step++) {
+    for (int step = 0; step <= find_last(curve); step++) {
         if (curve->behind[step].ns < TOO_QUICK_TO_PASS * mb_depth_at(step)) {
             return true;
         }
     }
     /* On a slow network no message is that quick, but a steady one may still show no rise. */
-    const mb_timing_t *deepest = &curve->behind[LAST];
+    const mb_timing_t *deepest = &curve->behind[find_last(curve)];
     return curve->empty.is_steady && deepest->is_steady &&
-           deepest->ns < SLOW_ENOUGH_TO_PASS * MB_LAST_DEPTH &&
-           mb_curve_cost(curve, LAST) < TOO_QUICK_TO_PASS / 2;
+           deepest->ns < SLOW_ENOUGH_TO_PASS * mb_depth_at(find_last(curve)) &&
+           mb_curve_cost(curve, find_last(curve)) < TOO_QUICK_TO_PASS / 2;
 }
 
 /*
@@ -32,7 +36,7 @@ static bool is_too_quick(const mb_curve_t *curve) {
  */
 static bool grows_with_depth(const mb_curve_t *curve) {
     const mb_timing_t *behind = curve->behind;
-    for (int step = FIRST_TELLING_STEP; step < MB_DEPTHS; step++) {
+    for (int step = FIRST_TELLING_STEP; step <= find_last(curve); step++) {
         bool is_slow = mb_curve_cost(curve, step) >= SLOW_ENOUGH_TO_PASS;
         double rise = behind[step].ns - curve->empty.ns;
         double earlier_rise = behind[step - 2].ns - curve->empty.ns;
@@ -41,12 +45,12 @@ static bool grows_with_depth(const mb_curve_t *curve) {
             return false;
         }
     }
-    return behind[LAST].ns > 2 * behind[0].ns;
+    return behind[find_last(curve)].ns > 2 * behind[0].ns;
 }
 
 /* A card's list makes the first entries free, and then the time rises at each step to the last. */
 static bool rises_from(const mb_curve_t *curve, int first) {
-    for (int step = first; step < MB_DEPTHS; step++) {
+    for (int step = first; step <= find_last(curve); step++) {
         bool has_grown =
             step == first || curve->behind[step].ns >= LEAST_GROWTH * curve->behind[step - 1].ns;
         if (!has_grown || mb_curve_cost(curve, step) < SLOW_ENOUGH_TO_PASS) {
@@ -57,13 +61,14 @@ static bool rises_from(const mb_curve_t *curve, int first) {
 }
 
 mb_passing_t mb_curve_judge(const mb_curve_t *curve) {
-    if (curve->behind[LAST].ns == 0) {
+    if (curve->behind[find_last(curve)].ns == 0) {
         return MB_PASSING_UNKNOWN; /* time ran out, perhaps before a card's list had filled */
     }
     if (grows_with_depth(curve) || rises_from(curve, STEP_BEYOND_A_CARD)) {
         return MB_PASSED;
     }
-    return is_too_quick(curve) && !rises_from(curve, LAST - 1) ? MB_SKIPPED : MB_PASSING_UNKNOWN;
+    return is_too_quick(curve) && !rises_from(curve, find_last(curve) - 1) ? MB_SKIPPED
+                                                                           : MB_PASSING_UNKNOWN;
 }
 
 int mb_curve_count_clean_steps(const mb_curve_t *curve) {

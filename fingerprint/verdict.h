@@ -14,6 +14,9 @@
 /* The queue doubles from the first depth, so the last is 65,536. */
 enum { MB_FIRST_DEPTH = 64, MB_DEPTHS = 11, MB_LAST_DEPTH = MB_FIRST_DEPTH << (MB_DEPTHS - 1) };
 
+/* Up to 8,192 entries, for a card that ends the job when its list is full. */
+enum { MB_DEPTHS_WITHIN_A_CARD = 8 };
+
 /* The step whose cost stands for a queue that still fits the caches: 1,024 entries. */
 enum { MB_USUAL_STEP = 4 };
 
@@ -39,6 +42,7 @@ typedef struct {
 typedef struct {
     mb_timing_t empty;
     mb_timing_t behind[MB_DEPTHS];
+    int steps_left_out; /* the deepest, for which the queue had no room */
 } mb_curve_t;
 
 static inline uint32_t mb_depth_at(int step) {

@@ -17,16 +17,19 @@ def mpirun(ranks, *words):
     return ["mpirun.openmpi", *OPEN_MPI_FLAGS, "-np", ranks, *words]
 
 
-def launch_sampled(build, ranks, *arguments):
+def launch(program, build, ranks, *arguments):
     launcher = mpirun(ranks) if build == "ci" else ["mpirun.mpich", "-np", ranks]
-    return [*launcher, SAMPLED[build], *arguments]
+    return [*launcher, BUILD / build / "tests" / program, *arguments]
 
 
-def find_line(name):
-    """Of the call in sampled.c that a comment names so."""
-    lines = (ROOT / "tests/mpi/sampled.c").read_text().splitlines()
+launch_sampled = functools.partial(launch, "sampled")
+
+
+def find_line(name, program="sampled"):
+    """Of the call in that program that a comment names so."""
+    lines = (ROOT / f"tests/mpi/{program}.c").read_text().splitlines()
     (number,) = (at for at, line in enumerate(lines, 1) if line.endswith(f"/* {name} */"))
-    return f"sampled.c:{number}"
+    return f"{program}.c:{number}"
 
 
 @functools.cache
@@ -62,7 +65,7 @@ def replay(folder, process, *options):
 
 
 def advise(folder, *options):
-    result = drive("advise", folder, "--json", "-", *options)
+    result = drive("advise", folder, *options, "--json", "-")
     assert result.code == 0, result.err
     return json.loads(result.out)
 

@@ -192,6 +192,30 @@ def _add_profile_arguments(parser: argparse.ArgumentParser) -> None:
 def _add_advise_arguments(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
     add("results", type=Path, metavar="DIR")
+    add("others", type=Path, nargs="*", metavar="DIR", help="the same program at other sizes")
+    add(
+        "--ranks",
+        type=_count,
+        metavar="N",
+        help="project the queues of three profiles to this size",
+    )
+    add("--ranks-per-card", type=_count, metavar="R", help="that share a card's entries")
+    limits = parser.add_mutually_exclusive_group()
+    limits.add_argument(
+        "--card",
+        type=str.lower,
+        metavar="NAME",
+        help="say whether the queues fit it, such as slingshot",
+    )
+    limits.add_argument(
+        "--limit", type=_count, metavar="ENTRIES", help="the same for a card with so many entries"
+    )
+    add(
+        "--output",
+        type=Path,
+        metavar="FILE",
+        help="the job's output, if it went to a terminal or elsewhere",
+    )
     meaning = "run the command again in pairs; exit 1 if they disagree, 3 if inconclusive"
     add("--verify", action="store_true", help=meaning)
     add("--pairs", type=_count, default=20, metavar="N", help="for --verify (default 20)")

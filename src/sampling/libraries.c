@@ -102,6 +102,10 @@ static void describe_processor(FILE *file) {
     }
 }
 
+bool mb_has_slingshot_card(void) {
+    return access("/dev/cxi0", F_OK) == 0;
+}
+
 char *mb_libraries_describe_stack(void) {
     mb_libraries_update();
     char *text = NULL;
@@ -111,7 +115,7 @@ char *mb_libraries_describe_stack(void) {
         return NULL;
     }
     describe_processor(file);
-    if (access("/dev/cxi0", F_OK) == 0) {
+    if (mb_has_slingshot_card()) {
         fputs("card Slingshot\n", file);
     }
     for (size_t i = 0; i < library_count; i++) {

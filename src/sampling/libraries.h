@@ -22,6 +22,8 @@ void mb_libraries_update(void);
 /* NULL outside any known file's code. Safe in a signal handler, and during an update. */
 mb_library_t *mb_libraries_find(uintptr_t address);
 
+bool mb_has_slingshot_card(void);
+
 /*
  * What decides how MPI's code runs here: a line "processor MODEL", a line "card NAME" for one that
  * matches unasked, and for each loaded file of MPI and its transports a line "library BUILD PATH".

@@ -201,7 +201,8 @@ def test_two_causes_that_hurt_different_points_get_a_cure_each(tmp_path):
 @pytest.mark.exclusive
 def test_a_choice_that_mpich_tells_only_by_its_number_is_reverted(tmp_path):
     setup = """export MPIR_CVAR_ALLREDUCE_INTRA_ALGORITHM=nb MPIR_CVAR_DEVICE_COLLECTIVES=none
-export MPIR_CVAR_IALLREDUCE_INTRA_ALGORITHM=tsp_tree MPIR_CVAR_IALLREDUCE_TREE_PIPELINE_CHUNK_SIZE=1024
+export MPIR_CVAR_IALLREDUCE_INTRA_ALGORITHM=tsp_tree
+export MPIR_CVAR_IALLREDUCE_TREE_PIPELINE_CHUNK_SIZE=1024
 """
     plant(tmp_path, ALLREDUCE, setup, STUDY.replace("name =", 'mpicc = "mpicc.mpich"\nname ='))
     answer = explain(tmp_path)

@@ -1,5 +1,6 @@
 """Advice as JSON. A figure that is unavailable is null."""
 
+import math
 from dataclasses import asdict
 from typing import Any
 
@@ -10,6 +11,8 @@ from matchbench.advising.findings import ABSTAIN, MEASURED, SIMULATED
 from matchbench.advising.subject import Subject
 from matchbench.advising.wildcards import sort_by_wildcards
 from matchbench.profiling.accounts import LOCKS, MATCHING, PROBE
+from matchbench.profiling.backlog import QUEUES, Backlog
+from matchbench.profiling.times import Array
 
 FORMAT = 1
 MOST_FLOWS = 1000
@@ -42,6 +45,27 @@ def _describe_threads(subject: Subject) -> dict[str, Any] | None:
     return {name: whole[name] for name in ("level_asked", "level_given", "threads", "sharing")}
 
 
+def _list_known(values: Array) -> list[int | None]:
+    return [None if math.isnan(value) else round(value) for value in values.tolist()]
+
+
+def _describe_backlog(backlog: Backlog | None) -> dict[str, Any]:
+    if backlog is None:
+        names = [f"peak_{queue}{part}" for queue in QUEUES for part in ("", "_bound")]
+        return dict.fromkeys([*names, "peak_source", "queues", "host_queues"])
+    found: dict[str, Any] = {"host_queues": list(map(asdict, backlog.hosts))}
+    by_rank: dict[str, Any] = {"rank": [process.rank for process in backlog.processes]}
+    for queue, peaks in backlog.queues.items():
+        by_rank[queue], by_rank[f"{queue}_bytes"] = (
+            _list_known(peaks.entries),
+            _list_known(peaks.bytes),
+        )
+        by_rank[f"{queue}_bound"] = bounds = _list_known(peaks.bounds)
+        found[f"peak_{queue}"], found["peak_source"] = by_rank[queue][peaks.worst], peaks.source
+        found[f"peak_{queue}_bound"] = bounds[int(peaks.bounds.argmax())]
+    return found | {"queues": by_rank}
+
+
 def _describe_entries(subject: Subject, advice: Advice) -> dict[str, Any]:
     if advice.matching and advice.matching.source == PROBE:
         entries = sum(process.entries for process in subject.profile.processes)
@@ -71,6 +95,8 @@ def make_document(subject: Subject, advice: Advice) -> dict[str, Any]:
         "mpi_share": worst.mpi_share if worst else None,
         "coverage": worst.coverage if worst else None,
         **_describe_accounts(subject),
+        **_describe_backlog(subject.backlog),
+        "card": subject.card_account and asdict(subject.card_account),
         "functions": list(map(asdict, subject.functions)),
         "threads": _describe_threads(subject),
         "findings": list(map(asdict, advice.findings)),

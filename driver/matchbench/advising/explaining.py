@@ -6,14 +6,16 @@ from collections.abc import Iterator
 from matchbench.advising.account_text import name_largest_cost
 from matchbench.advising.advice import Advice
 from matchbench.advising.estimates import USUAL_ENGINE
-from matchbench.advising.findings import ABSTAIN, NO_GAIN, SWITCH, WORTHWHILE, Finding, Remedy
+from matchbench.advising.findings import ABSTAIN, HANG, NO_GAIN, SWITCH, WORTHWHILE, Finding, Remedy
 from matchbench.advising.model import Model
+from matchbench.advising.projection import Projection
 from matchbench.advising.recipes import apply_variables
 from matchbench.advising.remedies import ENGINE, HINTS, PML
 from matchbench.advising.subject import Subject
 from matchbench.advising.votes import Vote
 from matchbench.instruments.interface import ENGINE_VARIABLE
 from matchbench.profiling.accounts import PROBE
+from matchbench.profiling.cards import CardAccount
 
 HINTS_BY_LANGUAGE = {
     "c": """MPI_Info info;
@@ -50,6 +52,8 @@ def state_verdict(subject: Subject, advice: Advice) -> str:
             f"between threads {locks}.\n{name_largest_cost(subject)}"
         )
     worst = advice.deciding[0]
+    if advice.verdict == HANG:
+        return f"Advice: hang ({worst.cause}). The job did not finish, and here is why."
     gain = worst.remedies[0].gain if worst.remedies else None
     saving = f"about {gain:.0%} of the run time (estimated)" if gain else ""
     if advice.verdict == SWITCH:
@@ -114,6 +118,27 @@ def _explain_hints(subject: Subject, remedy: Remedy) -> Iterator[str]:
     yield from (f"  {line}" for line in snippet.splitlines())
 
 
+def state_projection(projection: Projection) -> Iterator[str]:
+    yield ""
+    yield from projection.sentences
+    if projection.remedies:
+        yield "Remedies:"
+    yield from map(_state_remedy, projection.remedies)
+
+
+def _state_card_account(account: CardAccount) -> str:
+    depth = (
+        "unavailable" if account.search_depth is None else f"{account.search_depth:,.1f} entries"
+    )
+    return (
+        f"The cards matched {account.hardware_share:.1%} of {account.matches:,} messages in "
+        "hardware, and "
+        f"{account.unexpected_share:.1%} were unexpected there. Their mean search depth was "
+        f"{depth} "
+        f"(measured, by their {account.source}, which counts all jobs on those hosts)."
+    )
+
+
 def list_votes(model: Model, votes: dict[str, Vote]) -> Iterator[str]:
     if not votes:
         yield "\nThe predictors have no vote here: they were trained on what a probe measures."
@@ -126,8 +151,11 @@ def list_votes(model: Model, votes: dict[str, Vote]) -> Iterator[str]:
 def explain(subject: Subject, advice: Advice) -> Iterator[str]:
     yield state_verdict(subject, advice)
     others = advice.doubts[1:] if advice.verdict == ABSTAIN else advice.doubts
-    yield from (f"Not settled: {doubt}." for doubt in others)
+    if advice.verdict != HANG:
+        yield from (f"Not settled: {doubt}." for doubt in others)
     yield from advice.caveats
+    if subject.card_account:
+        yield _state_card_account(subject.card_account)
     for finding in advice.findings:
         yield from _state_finding(finding)
     if runnable := find_runnable(advice):

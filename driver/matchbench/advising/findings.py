@@ -3,6 +3,7 @@
 from dataclasses import dataclass, field
 
 SWITCH, RESTRUCTURE, NO_GAIN, ABSTAIN = "switch", "restructure", "no gain", "abstain"
+HANG = "hang"  # a verdict, and the kind of finding that gives it
 WORTHWHILE = 0.05  # of the run
 MEASURED, SIMULATED, ESTIMATED = "measured", "simulated", "estimated"
 
@@ -27,6 +28,20 @@ class CallSite:
 
 
 @dataclass(frozen=True)
+class Stance:
+    """Where one thread of an unfinished job stood."""
+
+    rank: int
+    thread: int  # in the order of their first calls
+    function: str  # of its latest call
+    place: str
+    is_waiting: bool  # in that call; otherwise it was outside MPI
+    stalled_seconds: float
+    waits_for: str
+    unmatched: list[str]  # the messages to its rank that no receive asked for
+
+
+@dataclass(frozen=True)
 class Finding:
     kind: str
     text: str
@@ -37,7 +52,9 @@ class Finding:
     ruled_out: list[str] = field(default_factory=list)  # remedies that were tried, and do not help
     untried: list[str] = field(default_factory=list)  # remedies that may help, with the reason
     call_sites: list[CallSite] = field(default_factory=list)
-    is_about_queues_or_threads: bool = True  # otherwise it leaves the verdict alone
+    decides: bool = True  # otherwise it leaves the verdict alone
+    cause: str = ""  # of a hang
+    threads: list[Stance] = field(default_factory=list)
 
 
 @dataclass(frozen=True)

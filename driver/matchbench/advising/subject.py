@@ -13,11 +13,13 @@ from matchbench.advising.offers import Offers, find_offers
 from matchbench.analysis.card import asks_for_card
 from matchbench.errors import DriverError, InputError, UnsupportedError
 from matchbench.instruments.interface import STOCK_ENGINE
-from matchbench.profiling import accounts, surveys
+from matchbench.profiling import accounts, cards, surveys
 from matchbench.profiling.activity import Activity
+from matchbench.profiling.backlog import Backlog, find_backlog
 from matchbench.profiling.code_map import CodeMap, CodeSurvey, read_code_map
 from matchbench.profiling.conditions import Conditions, read_job_conditions
 from matchbench.profiling.fingerprints import FingerprintSurvey
+from matchbench.profiling.folder import OUTPUT
 from matchbench.profiling.functions import Usage, list_functions
 from matchbench.profiling.places import PlaceFinder
 from matchbench.profiling.profile import Profile
@@ -34,8 +36,14 @@ MATCH_MODE = "FI_CXI_RX_MATCH_MODE"
 
 
 class Subject:
-    def __init__(self, profile: Profile, folder: Path, simulates: bool = False) -> None:
-        """With `simulates`, the time in matching comes from the call trace, and is not measured."""
+    def __init__(
+        self, profile: Profile, folder: Path, simulates: bool = False, log: Path | None = None
+    ) -> None:
+        """With `simulates`, the time in matching comes from the call trace, and is not measured.
+
+        `log` holds the job's output, in place of the lines of it that the profile has kept.
+        """
+        self._log = log
         self.profile, self.folder, self.simulates = profile, folder, simulates
         self.conditions: Conditions = read_job_conditions(profile, folder)
         self.fingerprint = FingerprintSurvey(profile.library, profile.was_probed)
@@ -46,6 +54,20 @@ class Subject:
     def activity(self) -> Activity | None:
         has_times = any(process.timing for process in self.profile.processes)
         return Activity(self.profile, self.folder) if has_times else None
+
+    @cached_property
+    def backlog(self) -> Backlog | None:
+        return find_backlog(self.profile, self.activity)
+
+    @cached_property
+    def output(self) -> str:
+        """The lines of the job's output that tell of a card."""
+        path = self._log or self.folder / OUTPUT
+        return cards.read_telling_lines(path) if self._log or path.exists() else ""
+
+    @cached_property
+    def card_account(self) -> cards.CardAccount | None:
+        return cards.draw_up_account(self.activity, self.output)
 
     @cached_property
     def code_map(self) -> CodeMap | None:

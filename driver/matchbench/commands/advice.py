@@ -11,8 +11,10 @@ from matchbench.advising import explaining, verifying
 from matchbench.advising.account_text import list_time_tables
 from matchbench.advising.document import make_document
 from matchbench.advising.estimates import USUAL_ENGINE
-from matchbench.advising.findings import ABSTAIN, NO_GAIN, SWITCH, Remedy
+from matchbench.advising.findings import ABSTAIN, HANG, NO_GAIN, SWITCH, Remedy
 from matchbench.advising.model import SHIPPED, load_model
+from matchbench.advising.projection import MOST_RANKS, Request, project
+from matchbench.advising.queues import list_backlog_tables
 from matchbench.advising.remedies import ENGINE, offer_engine
 from matchbench.advising.subject import Subject
 from matchbench.advising.votes import gather_votes
@@ -21,6 +23,8 @@ from matchbench.errors import DriverError, InputError, UnsupportedError
 from matchbench.files import locked, naming, read_text, write_atomically
 from matchbench.instruments.interface import ENGINE_VARIABLE, find_probe, list_probes
 from matchbench.profiling import summary
+from matchbench.profiling.backlog import Backlog
+from matchbench.profiling.cards import Card, read_cards
 from matchbench.profiling.folder import load_profile
 from matchbench.profiling.profile import Profile
 from matchbench.reporting.verdicts import printable
@@ -35,6 +39,8 @@ OUTCOME = "outcome.md"  # of the latest verification, for the report
 def _choose_what_to_verify(found: Profile, advice: advising.Advice) -> Remedy:
     if advice.verdict == ABSTAIN:
         raise UnsupportedError(f"--verify has no advice to check: {advice.doubts[0]}")
+    if advice.verdict == HANG:
+        raise UnsupportedError("--verify does not run a job again that did not finish")
     if runnable := explaining.find_runnable(advice):
         return runnable
     if advice.verdict == NO_GAIN and find_probe(found.pml):
@@ -47,12 +53,13 @@ def _choose_what_to_verify(found: Profile, advice: advising.Advice) -> Remedy:
     )
 
 
-def _verify(found: Profile, verdict: str, remedy: Remedy, arguments: Namespace) -> dict[str, Any]:
-    folder = arguments.results / VERIFY_FOLDER
+def _verify(subject: Subject, verdict: str, remedy: Remedy, pairs: int) -> dict[str, Any]:
+    folder = subject.folder / VERIFY_FOLDER
     try:
         with locked(folder, 0):
-            pairs = arguments.pairs
-            ratios = verifying.measure_remedy(found, arguments.results, remedy, folder, pairs)
+            ratios = verifying.measure_remedy(
+                subject.profile, subject.folder, remedy, folder, pairs
+            )
     except DriverError as error:
         if type(error) is not DriverError:  # bad input, or a signal
             raise
@@ -82,45 +89,84 @@ def _state_verification(found: Profile, remedy: Remedy, result: dict[str, Any]) 
     )
 
 
-def recall_advice(found: Profile, folder: Path) -> tuple[list[str], str, list[summary.Table]]:
-    """For the report: the advice's lines, what its latest verification measured, and its tables."""
+def _list_tables(subject: Subject, most_rows: int) -> list[summary.Table]:
+    return [*list_time_tables(subject, most_rows), *list_backlog_tables(subject, most_rows)]
+
+
+def _read_request(arguments: Namespace) -> Request | None:
+    """What is asked about another size, or about a card."""
+    cards = read_cards()
+    if arguments.card and arguments.card not in cards:
+        raise InputError(
+            f"--card: '{arguments.card}' is not one of {', '.join(cards)}; for another, give "
+            "--limit"
+        )
+    card = Card("the limit", arguments.limit) if arguments.limit else cards.get(arguments.card)
+    if arguments.others and not arguments.ranks:
+        raise InputError("several profiles are for a projection, so give its size with --ranks")
+    if arguments.ranks_per_card and not card:
+        raise InputError("--ranks-per-card needs --card or --limit")
+    if (arguments.ranks or 0) > MOST_RANKS:
+        raise InputError(f"--ranks: a projection goes to at most {MOST_RANKS:,}")
+    return (
+        Request(arguments.ranks, arguments.ranks_per_card, card)
+        if arguments.ranks or card
+        else None
+    )
+
+
+def recall_advice(
+    found: Profile, folder: Path
+) -> tuple[list[str], str, list[summary.Table], Backlog | None]:
+    """For the report: the advice's lines, its latest verification, its tables and the queues."""
     try:
         subject = Subject(found, folder)
         lines = list(explaining.explain(subject, advising.advise(subject)))
-        tables = list(list_time_tables(subject, ROWS_ON_PAGE))
+        tables = _list_tables(subject, ROWS_ON_PAGE)
     except StoppedError:
         raise
     except DriverError as error:
-        return [f"There is no advice: {error}"], "", []
+        return [f"There is no advice: {error}"], "", [], None
     kept = folder / VERIFY_FOLDER / OUTCOME
     proof = read_text(kept) if kept.is_file() else "Not verified; advise --verify measures it."
-    return lines, proof.strip(), tables
+    return lines, proof.strip(), tables, subject.backlog
 
 
 def advise(arguments: Namespace) -> int:
     if arguments.verify and arguments.pairs < count_least_pairs(1):
         raise InputError(f"--pairs: a 95% interval needs at least {count_least_pairs(1)}")
-    found = load_profile(arguments.results)
+    request = _read_request(arguments)
+    subjects = [
+        Subject(load_profile(folder), folder, arguments.simulate, arguments.output)
+        for folder in (arguments.results, *arguments.others)
+    ]
+    projection = project(subjects, request) if request else None
+    subject = max(subjects, key=lambda each: len(each.profile.processes))
+    found = subject.profile
     wants_votes = arguments.predictors or arguments.model
     model = load_model(arguments.model or SHIPPED) if wants_votes else None
-    subject = Subject(found, arguments.results, arguments.simulate)
     advice = advising.advise(subject)
     votes = gather_votes(subject, model) if model else {}
     to_terminal = str(arguments.json) != "-"
     if to_terminal:
         lines = list(summary.describe(found))
-        lines += [f"\n{table}" for table in list_time_tables(subject, ROWS_IN_TERMINAL)]
+        tables = [] if advice.verdict == HANG else _list_tables(subject, ROWS_IN_TERMINAL)
+        lines += [f"\n{table}" for table in tables]
         lines += ["", *explaining.explain(subject, advice)]
         lines += explaining.list_votes(model, votes) if model else []
+        lines += explaining.state_projection(projection) if projection else []
         print(printable("\n".join(lines)), flush=True)
     document, status = make_document(subject, advice), 0
     document["votes"] = {name: asdict(vote) for name, vote in votes.items()}
+    document["projection"] = projection and asdict(projection)
     if arguments.verify:
         remedy = _choose_what_to_verify(found, advice)
-        document["verification"] = result = _verify(found, advice.verdict, remedy, arguments)
+        document["verification"] = result = _verify(
+            subject, advice.verdict, remedy, arguments.pairs
+        )
         status = verifying.AGREEMENT_STATUS[result["agreement"]]
         outcome = _state_verification(found, remedy, result)
-        write_atomically(arguments.results / VERIFY_FOLDER / OUTCOME, outcome)
+        write_atomically(subject.folder / VERIFY_FOLDER / OUTCOME, outcome)
         if to_terminal:
             print(outcome)
     if not to_terminal:

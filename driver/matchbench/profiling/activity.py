@@ -1,5 +1,6 @@
 """What each process did in MPI: the calls, times and samples of every call site."""
 
+from collections import Counter
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -13,6 +14,7 @@ from matchbench.profiling.times import Array, Times
 
 LANGUAGES: list[str] = find_constant("MB_LANGUAGE_NAMES")
 OTHER_TARGETS: int = find_constant("MB_OTHER_TARGETS")
+ANY: int = find_constant("MB_ANY")
 NUMBER_BITS = 32
 SLACK_SECONDS = 1  # by which the clocks of one process may disagree
 
@@ -20,6 +22,20 @@ SLACK_SECONDS = 1  # by which the clocks of one process may disagree
 def add_up(groups: Array, values: Array, count: int) -> Array:
     """The sum of the values in each of `count` groups."""
     return np.bincount(groups, values, count).astype(float)
+
+
+def pair(firsts: Array, seconds: Array) -> Array:
+    """One key for each two numbers, of which the second is not negative."""
+    return firsts.astype(np.int64) << NUMBER_BITS | seconds.astype(np.int64)
+
+
+def look_up(keys: Array, wanted: Array) -> Array:
+    """The position of each among the keys, or -1 where there is none."""
+    if not len(keys):
+        return np.full(len(wanted), -1)
+    order = np.argsort(keys)
+    found = order[np.searchsorted(keys[order], wanted).clip(max=len(keys) - 1)]
+    return np.where(keys[found] == wanted, found, -1)
 
 
 @dataclass(frozen=True)
@@ -37,8 +53,7 @@ class Activity:
         self.processes: list[Process] = [each for each in profile.processes if each.timing]
         timings = [process.timing for process in self.processes if process.timing]
         paths = [folder / timing.path for timing in timings]
-        self._times = times = Times(paths)
-        self._first_path = paths[0]
+        self.times = times = Times(paths)
         self.run_seconds = np.array([timing.seconds for timing in timings], dtype=float)
         self.tick_seconds = times.headers["tick_ns"] / 1e9
         self.threads: Array = times.headers["threads"]
@@ -47,7 +62,7 @@ class Activity:
         owners, sites = times.read("site")
         self.site_owners, self.sites = owners[sites["number"] > 0], sites[sites["number"] > 0]
         self.sample_owners, self.samples = times.read("sample")
-        self.sample_sites = self._find_sites(self.sample_owners, self.samples["site"])
+        self.sample_sites = self.find_sites(self.sample_owners, self.samples["site"])
         self.untimed_ticks = self.sites["other_ticks"].astype(float)
         self.inside_ticks = times.headers["inside_ticks"].astype(float)
         self._add_unfinished_calls()
@@ -58,20 +73,15 @@ class Activity:
         self.function_names: list[str] = [name.decode(errors="replace") for name in names.tolist()]
         self._refuse_damage(np.array([timing.finished for timing in timings]))
 
-    def _find_sites(self, owners: Array, numbers: Array) -> Array:
+    def find_sites(self, owners: Array, numbers: Array) -> Array:
         """The position of each, or -1 where there is none."""
-        keys = self.site_owners << NUMBER_BITS | self.sites["number"]
-        if not len(keys):
-            return np.full(len(owners), -1)
-        order, wanted = np.argsort(keys), owners << NUMBER_BITS | numbers.astype(np.int64)
-        found = order[np.searchsorted(keys[order], wanted).clip(max=len(keys) - 1)]
-        return np.where(keys[found] == wanted, found, -1)
+        return look_up(pair(self.site_owners, self.sites["number"]), pair(owners, numbers))
 
     def _add_unfinished_calls(self) -> None:
-        owners, threads = self._times.read("thread")
-        sites = self._find_sites(owners, threads["site"])
+        owners, threads = self.times.read("thread")
+        sites = self.find_sites(owners, threads["site"])
         owners, threads, sites = owners[sites >= 0], threads[sites >= 0], sites[sites >= 0]
-        entered_ns = threads["entered_tick_ns"] / 1 - self._times.headers["started_tick_ns"][owners]
+        entered_ns = threads["entered_tick_ns"] / 1 - self.times.headers["started_tick_ns"][owners]
         seconds = (self.run_seconds[owners] - entered_ns.clip(min=0) / 1e9).clip(min=0)
         ticks = np.round(seconds / self.tick_seconds[owners])
         np.add.at(self.untimed_ticks, sites, ticks)
@@ -87,15 +97,50 @@ class Activity:
         is_named = np.array([name.startswith("MPI_") for name in self.function_names], dtype=bool)
         is_wrong = np.maximum(self.thread_seconds, longest) > most[self.site_owners]
         is_wrong |= self.sites["language"] >= len(LANGUAGES)
-        self._times.refuse(self.site_owners[is_wrong])
-        self._times.refuse(self.sample_owners[sampled > most[self.sample_owners]])
+        self.times.refuse(self.site_owners[is_wrong])
+        self.times.refuse(self.sample_owners[sampled > most[self.sample_owners]])
         # A kill can leave a record half written, and a full disk a sample without its site.
         is_orphan = (self.sample_sites < 0) & (self.samples["site"] > 0)
         unnamed = self.site_owners[~is_named[self.site_functions]]
-        empty = self._times.list_owners_of_empty_chunks()
+        empty = self.times.list_owners_of_empty_chunks()
         for owners in (self.sample_owners[is_orphan], unnamed, empty):
-            self._times.refuse(owners[(has_finished & ~self.has_lost_records)[owners]])
-        self._times.refuse(np.flatnonzero(self.tick_seconds == 0))
+            self.times.refuse(owners[(has_finished & ~self.has_lost_records)[owners]])
+        self.times.refuse(np.flatnonzero(self.tick_seconds == 0))
+
+    @cached_property
+    def ranks(self) -> Array:
+        return np.array([process.rank for process in self.processes])
+
+    @cached_property
+    def hosts(self) -> Array:
+        """A number for each process's host."""
+        return np.asarray(np.unique([each.host for each in self.processes], return_inverse=True)[1])
+
+    @cached_property
+    def clock_offsets(self) -> Array:
+        """From each process's monotonic clock to nanoseconds since the first start of MPI."""
+        headers = self.times.headers
+        _, firsts = np.unique(self.hosts, return_index=True)
+        offsets = headers["wall_offset_ns"].astype(np.int64)[firsts][self.hosts]
+        return np.asarray(offsets - (offsets + headers["started_tick_ns"].astype(np.int64)).min())
+
+    @cached_property
+    def jobs(self) -> Array:
+        """A number for each one's MPI_COMM_WORLD. A command may start several in turn."""
+        starts = self.clock_offsets + self.times.headers["started_tick_ns"].astype(np.int64)
+        turns: Counter[tuple[int, int]] = Counter()
+        numbers: dict[tuple[int, int], int] = {}
+        jobs = np.zeros(len(self.processes), dtype=np.int64)
+        for at in np.argsort(starts).tolist():
+            process = self.processes[at]
+            turns[process.ranks, process.rank] += 1
+            job = process.ranks, turns[process.ranks, process.rank]
+            jobs[at] = numbers.setdefault(job, len(numbers))
+        return jobs
+
+    def find_peers(self, owners: Array, ranks: Array) -> Array:
+        """The process with that rank in each owner's job, or -1."""
+        return look_up(pair(self.jobs, self.ranks), pair(self.jobs[owners], ranks))
 
     def add_by_process(self, of_sites: Array) -> Array:
         return add_up(self.site_owners, of_sites, len(self.processes))
@@ -126,11 +171,11 @@ class Activity:
 
     @cached_property
     def file_names(self) -> dict[int, str]:
-        return self._times.name_files()
+        return self.times.name_files()
 
     @cached_property
     def _place_finder(self) -> PlaceFinder:
-        return PlaceFinder(self._first_path)
+        return PlaceFinder(self.times.paths[0])
 
     def find_places(self, positions: list[int]) -> list[Place]:
         addresses = []
@@ -153,11 +198,13 @@ class Activity:
 
     def list_heaviest_flows(self, most: int) -> tuple[list[Flow], int]:
         """By bytes, with the number of all pairs of ranks."""
-        owners, records = self._times.read("traffic")
-        keys = owners << NUMBER_BITS | records["target"].astype(np.int64)
-        pairs, groups = np.unique(keys, return_inverse=True)
+        owners, records = self.times.read("traffic")
+        has_sent = records["sent"]["count"] > 0
+        owners, records = owners[has_sent], records[has_sent]
+        pairs, groups = np.unique(pair(owners, records["target"]), return_inverse=True)
         messages, sizes = (
-            add_up(groups, records[n] / 1, len(pairs)) for n in ("messages", "bytes")
+            add_up(groups, values / 1, len(pairs))
+            for values in (records["sent"]["count"], records["bytes"])
         )
         flows = []
         for at in np.lexsort((-messages, -sizes))[:most]:

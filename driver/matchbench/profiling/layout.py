@@ -20,6 +20,7 @@ HEADERS = [
     "include/matchbench/match.h",
     "src/calls/format.h",
     "src/calls/queues.h",
+    "src/probe/pmpi/marks_format.h",
     "src/probe/pmpi/times_format.h",
     "src/probe/store.h",
     "src/trace/format.h",

@@ -1,20 +1,27 @@
 """Runs a user's command in the foreground, and gathers its profile."""
 
+import functools
 import os
 import signal
 import subprocess
-from collections.abc import Callable, Mapping, Sequence
+import sys
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager, suppress
 from dataclasses import replace
 from pathlib import Path
 from types import FrameType
+from typing import IO
 
 from matchbench.errors import InputError, say
-from matchbench.profiling.folder import RANKS, gather, holds_profile, save_profile
+from matchbench.profiling import relay
+from matchbench.profiling.cards import make_output_pattern
+from matchbench.profiling.folder import OUTPUT, RANKS, gather, holds_profile, save_profile
 from matchbench.profiling.profile import FROM_CALLS, FROM_PROBE, Profile
 from matchbench.profiling.raw import CALLS
 from matchbench.profiling.setups import Setup
 
 Runner = Callable[[Sequence[str], Mapping[str, str]], int]
+RELAY_PATIENCE = 2  # seconds
 FORWARDED = [signal.SIGTERM, signal.SIGHUP, signal.SIGINT, signal.SIGUSR1, signal.SIGUSR2]
 
 
@@ -26,10 +33,34 @@ def _is_on_terminal() -> bool:
         return False
 
 
-def run_in_foreground(words: Sequence[str], env: Mapping[str, str]) -> int:
-    """With our streams and signals. Returns the status as a shell would give it."""
-    child = subprocess.Popen(words, env=env, close_fds=False)
+@contextmanager
+def _relay_output(kept: Path) -> Iterator[list[IO[bytes] | None]]:
+    """The job's output and error streams. A terminal is left alone, since programs act on that."""
+    relays: dict[tuple[int, int], subprocess.Popen[bytes]] = {}  # streams to one file share one
+    streams: list[IO[bytes] | None] = []
+    for stream in (1, 2):
+        file = os.fstat(stream).st_dev, os.fstat(stream).st_ino
+        if not os.isatty(stream) and file not in relays:
+            words = [sys.executable, "-I", "-S", relay.__file__, str(kept), make_output_pattern()]
+            relays[file] = subprocess.Popen(words, stdin=subprocess.PIPE, stdout=stream)
+        streams.append(relays[file].stdin if file in relays else None)
+    try:
+        yield streams
+    finally:
+        for process in relays.values():
+            with suppress(subprocess.TimeoutExpired):  # the job has left a process behind
+                process.communicate(timeout=RELAY_PATIENCE)
 
+
+def run_in_foreground(words: Sequence[str], env: Mapping[str, str], kept: Path) -> int:
+    """With our streams and signals. Returns the status as a shell would give it."""
+    with _relay_output(kept) as (output, errors):
+        return _wait(
+            subprocess.Popen(words, env=env, close_fds=False, stdout=output, stderr=errors)
+        )
+
+
+def _wait(child: subprocess.Popen[bytes]) -> int:
     def forward(number: int, _: FrameType | None) -> None:
         # A terminal has sent the child its own, and a second one makes mpirun leave ranks behind.
         if number != signal.SIGINT or not _is_on_terminal():
@@ -54,7 +85,7 @@ def record(
     folder: Path,
     engine: str,
     trace_bytes: int,
-    run: Runner = run_in_foreground,
+    run: Runner | None = None,
 ) -> Profile:
     ranks = folder.resolve() / RANKS
     ranks.mkdir(parents=True, exist_ok=True)
@@ -74,6 +105,7 @@ def record(
     )
     # First, so that the folder can be read even if this process is killed with the job.
     save_profile(folder, profile)
+    run = run or functools.partial(run_in_foreground, kept=folder.resolve() / OUTPUT)
     status = run(*setup.prepare(words, ranks, engine, trace_bytes))
     profile = replace(profile, status=status)
     try:

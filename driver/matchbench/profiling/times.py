@@ -13,7 +13,7 @@ from matchbench.profiling.layout import find_constant, find_dtype
 
 CHUNK: int = find_constant("MB_TIMES_CHUNK")
 LEVELS: list[str] = find_constant("MB_THREAD_LEVEL_NAMES")
-KINDS = ["thread", "site", "sample", "use", "traffic", "path"]
+KINDS = ["thread", "site", "sample", "use", "traffic", "path", "request", "group", "card"]
 LONGEST_TICK_NS = 10**9
 Array = NDArray[Any]
 
@@ -38,7 +38,7 @@ class Times:
     """Each kind of record comes as one array, with the position of each record's file."""
 
     def __init__(self, paths: Sequence[Path]) -> None:
-        self._paths = paths
+        self.paths = paths
         headers, bodies = zip(*map(_read_file, paths), strict=True)
         self.headers: Array = np.frombuffer(b"".join(headers), find_dtype("mb_times_header_t"))
         self._chunks = np.frombuffer(b"".join(bodies), np.uint8).reshape(-1, CHUNK)
@@ -53,7 +53,7 @@ class Times:
     def refuse(self, owners: Array) -> None:
         """Raises if any are given."""
         if len(owners):
-            raise InputError(f"{self._paths[owners[0]]} is damaged")
+            raise InputError(f"{self.paths[owners[0]]} is damaged")
 
     def list_owners_of_empty_chunks(self) -> Array:
         """Only a process that was killed can leave one."""

@@ -21,7 +21,7 @@ from matchbench.running.job import Job
 from matchbench.running.keeping import Keeper
 from matchbench.running.launching import Filler
 from matchbench.running.pairing import Slot, open_progress_bar
-from matchbench.running.variants import check_names, take_inventories
+from matchbench.running.variants import check_names, require_provider, take_inventories
 from matchbench.stacks.load import describe_busy_host
 from matchbench.stacks.processes import end_marked_processes
 from matchbench.stacks.stopping import StoppedError, stop_on_signals
@@ -165,6 +165,7 @@ def run_study(
 ) -> None:
     """`afterwards` runs once the timed launches are over, while the folder is still locked."""
     inventories = take_inventories(job.variants, job.site)
+    require_provider(job.study.provider, job.variants, inventories)
     check_names(job.variants, inventories)
     settings = {name: inventory.settings for name, inventory in inventories.items()}
     with _open(job, out, allows_any_placement, tolerance, settings) as (runner, filler):

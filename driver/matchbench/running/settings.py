@@ -26,6 +26,7 @@ from matchbench.stacks.stack import Stack
 from matchbench.stacks.variables import select_tuning
 
 MARK = "identify_setting\t"
+PROVIDER = "libfabric provider"
 LENGTH_OF_A_BUILD = 8
 
 

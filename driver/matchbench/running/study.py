@@ -56,6 +56,7 @@ class Study:
     left_out: list[str]  # parts of the file, each with the reason
     is_quick: bool = False
     spreads_threads: bool = False
+    provider: str = ""  # of libfabric, without which its variants would not differ
     departures: str = ""
     figures: tuple[DeclaredFigure, ...] = ()
     # All that the file has, whether or not they run this time.
@@ -187,6 +188,7 @@ def load_study(
         + [f"{variant.name}, whose MPI has not been named with --set" for variant in unnamed],
         is_quick=quick,
         spreads_threads=file.spread_threads,
+        provider=file.provider,
         departures=file.departures,
         figures=tuple(file.figure),
         named_variants=tuple(variant.name for variant in [*file.variant, *variants]),

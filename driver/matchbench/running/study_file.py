@@ -282,6 +282,7 @@ class StudyFile(Table, frozen=True):
     timeout: Annotated[float, Field(strict=True, gt=0, allow_inf_nan=False)] = 600
     env: Variables = {}
     spread_threads: StrictBool = False
+    provider: Text = ""
     variant: Annotated[list[Variant], BeforeValidator(_make_table_list)] = []
     benchmark: Annotated[list[BenchmarkTable], BeforeValidator(_make_table_list)] = []
     command: Annotated[list[Command], BeforeValidator(_make_table_list)] = []

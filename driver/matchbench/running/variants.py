@@ -8,7 +8,7 @@ from matchbench.rank_layout import Layout
 from matchbench.running.figures import check_figures
 from matchbench.running.libraries import require_own_libraries
 from matchbench.running.points import PlannedPoint, Shelf, explain_lack, list_points
-from matchbench.running.settings import Inventory, take_inventory
+from matchbench.running.settings import PROVIDER, Inventory, take_inventory
 from matchbench.running.study import Study
 from matchbench.running.study_file import Variant
 from matchbench.running.turns import TAKE_TURNS, Invocation
@@ -88,7 +88,9 @@ class PreparedVariant:
         """Whether one such launch succeeds within so many seconds."""
         env, extra = self.env | self.list_settings(layout, None), self.spec.launcher_args
         argument = name_start(layout.threaded)
-        outcome, _ = trial.launch_identifier(self.launcher, layout, env, extra, argument, None, limit)
+        outcome, _ = trial.launch_identifier(
+            self.launcher, layout, env, extra, argument, None, limit
+        )
         return outcome.status == 0
 
 
@@ -100,6 +102,19 @@ def take_inventories(variants: list[PreparedVariant], site: Site) -> dict[str, I
         if inventory := take_inventory(variant.launcher, layout, env, variant.spec.launcher_args):
             found[variant.name] = inventory
     return found
+
+
+def require_provider(
+    provider: str, variants: list[PreparedVariant], inventories: dict[str, Inventory]
+) -> None:
+    for variant in variants if provider else []:
+        inventory = inventories.get(variant.name)
+        opened = inventory.settings.values.get(PROVIDER, "") if inventory else ""
+        if provider not in opened.split(";"):
+            raise UnsupportedError(
+                f"this study needs libfabric's {provider} provider, but under variant "
+                f"'{variant.name}' {variant.stack.version} was seen to open {opened or 'none'}"
+            )
 
 
 def _differs_only_by(names: set[str], variant: PreparedVariant, baseline: PreparedVariant) -> bool:

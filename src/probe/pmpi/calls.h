@@ -29,6 +29,8 @@ void mb_call_trace_exit(mb_thread_t *thread, mb_manner_t manner);
 
 static inline __attribute__((always_inline)) void mb_call_start_clocks(mb_thread_t *thread,
                                                                        mb_site_t *site) {
+    thread->record->latest_site = site->record->number;
+    thread->record->calls++;
     if (site->timing == MB_TIMED_BY_SAMPLES) {
         atomic_store_explicit(&thread->site, site, memory_order_release);
         return;
@@ -49,6 +51,7 @@ static inline __attribute__((always_inline)) void mb_call_stop_clocks(mb_thread_
     }
     uint64_t now_tick_ns = mb_read_tick_ns();
     thread->record->site = 0;
+    thread->record->advances += site->is_advance;
     if (MB_SELDOM(thread->entered_ns != 0)) {
         site->record->timed_ns += mb_clock_read_monotonic() - thread->entered_ns;
     }

@@ -13,6 +13,7 @@ static struct {
     int world_rank;
     uint64_t without_identity;
     mb_communicator_t *spares;
+    mb_times_writer_t writer;
 } known;
 
 /* A handle is an int or a pointer. */
@@ -51,6 +52,16 @@ static mb_communicator_t *take_handle(MPI_Comm comm) {
     return taken;
 }
 
+static void start_record(mb_communicator_t *communicator) {
+    if (communicator->record == NULL) {
+        communicator->record = mb_times_add(&known.writer, MB_RECORD_GROUP);
+    }
+    const mb_site_t *site = mb_thread == NULL ? NULL : mb_thread->site;
+    *communicator->record = (mb_group_record_t){
+        communicator->group, (uint32_t)communicator->rank, (uint32_t)communicator->size,
+        communicator->is_inter, site == NULL ? 0 : site->record->number};
+}
+
 /* The trace stops if it cannot follow a communicator, or the peers' messages would pile up. */
 static mb_communicator_t *add(MPI_Comm comm, mb_communicator_t shape) {
     /* A free that MPI or another tool makes is not seen, and its handle can come back. */
@@ -62,7 +73,9 @@ static mb_communicator_t *add(MPI_Comm comm, mb_communicator_t shape) {
     known.spares = added->next_spare;
     mb_map_add(known.by_handle, make_key(comm), added);
     shape.life = added->life;
+    shape.record = added->record;
     *added = shape;
+    start_record(added);
     added->users = 1;
     added->children = 0;
     added->row = mb_profile_claim_row(choose_row_id(shape.group), (uint64_t)shape.size);
@@ -99,6 +112,7 @@ static mb_communicator_t ask_shape(MPI_Comm comm, uint64_t group) {
 static void set_name(mb_communicator_t *communicator, const char *name) {
     if (communicator != NULL && communicator->row != NULL) {
         snprintf(communicator->row->name, sizeof communicator->row->name, "%s", name);
+        snprintf(communicator->record->name, sizeof communicator->record->name, "%.31s", name);
     }
 }
 

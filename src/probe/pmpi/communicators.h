@@ -12,6 +12,7 @@
 typedef struct mb_communicator {
     mb_profile_row_t *row; /* NULL where the profile has no room */
     uint16_t row_number;
+    mb_group_record_t *record;
     uint64_t group; /* zero without an identity; bit 0 is the side of an intercommunicator */
     uint64_t children;
     int rank, size, peers; /* the last are those of the other side, if there is one */

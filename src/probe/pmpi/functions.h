@@ -15,10 +15,20 @@ typedef enum {
     MB_BYTES_OF_NEIGHBOURS_PARTS
 } mb_bytes_rule_t;
 
+/* Which way a collective's data goes. No rank leaves the last kind before all have entered it. */
+typedef enum {
+    MB_FLOW_NONE,
+    MB_FLOW_TO_ROOT,
+    MB_FLOW_FROM_ROOT,
+    MB_FLOW_AMONG_ALL,
+    MB_FLOW_IN_STEP
+} mb_flow_t;
+
 typedef struct {
     const char *name;
     mb_manner_t manner;
     mb_bytes_rule_t bytes;
+    mb_flow_t flow;
     /*
      * A letter for each parameter: b for a buffer, c for a communicator, i for an int, n for an
      * MPI_Count, t for a datatype, capitals for arrays of the last three, and - for anything else.

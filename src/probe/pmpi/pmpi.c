@@ -3,6 +3,8 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "probe/store.h"
+
 mb_pmpi_process_t mb_pmpi = {.read_clock = clock_gettime};
 _Thread_local mb_thread_t *mb_thread;
 
@@ -16,6 +18,11 @@ void mb_pmpi_lock(void) {
 
 void mb_pmpi_unlock(void) {
     mb_spin_unlock(&lock);
+}
+
+void mb_pmpi_note_life(uint64_t now_ns) {
+    __atomic_store_n(&mb_pmpi.times->alive_ns, now_ns, __ATOMIC_RELAXED);
+    mb_profile_note_time();
 }
 
 void *mb_pmpi_insist(void *allocated) {

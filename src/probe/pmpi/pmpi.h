@@ -12,6 +12,7 @@
 #include "calls/writer.h"
 #include "match/map.h"
 #include "probe/pmpi/functions.h"
+#include "probe/pmpi/marks.h"
 #include "probe/pmpi/quick_clock.h"
 #include "probe/pmpi/spin_lock.h"
 #include "probe/pmpi/times.h"
@@ -29,6 +30,7 @@ typedef struct {
     mb_function_id_t function;
     uint8_t timing; /* an mb_timing_t */
     uint8_t calls_until_review;
+    bool is_advance;          /* its calls get the program further, which a poll may not */
     uint16_t trace_number;    /* zero until the trace needs one */
     mb_site_record_t *record; /* NULL in a wrapper, whose own caller is the site */
     MPI_Datatype type;        /* the predefined one that it passed last, if it has a size here */
@@ -45,6 +47,7 @@ typedef struct {
     _Atomic uint64_t followed; /* also read without the lock */
     struct mb_request **buckets, *spares;
     unsigned bucket_bits;
+    size_t records; /* that they have in the process's times */
 } mb_requests_t;
 
 /* All that a thread writes as it calls MPI. One that has ended leaves this to the next. */
@@ -74,6 +77,10 @@ typedef struct mb_thread {
     struct mb_sampler *sampler;
     struct mb_uses *uses;
     mb_requests_t requests;
+    mb_marks_t marks; /* under the lock of its requests */
+    struct {
+        uint64_t calls, advances;
+    } watched; /* the watcher's own */
     atomic_bool is_taken;
     struct mb_thread *older;
 } mb_thread_t;
@@ -99,6 +106,19 @@ extern MB_HIDDEN _Thread_local __attribute__((tls_model("initial-exec"))) mb_thr
  */
 void mb_pmpi_lock(void);
 void mb_pmpi_unlock(void);
+
+static inline void mb_requests_lock(mb_requests_t *requests) {
+    if (mb_pmpi.is_threaded) {
+        mb_spin_lock(&requests->lock);
+    }
+}
+
+static inline void mb_requests_unlock(mb_requests_t *requests) {
+    mb_spin_unlock(&requests->lock);
+}
+
+/* Safe in a signal handler. */
+void mb_pmpi_note_life(uint64_t now_ns);
 
 /* Zeroed memory that shares no cache line. The recorder cannot go on without, so it aborts. */
 void *mb_pmpi_allocate(size_t size);

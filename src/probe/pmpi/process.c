@@ -7,10 +7,12 @@
 
 #include "core/tuning.h"
 #include "identify_mpi/pml.h"
+#include "probe/pmpi/cards.h"
 #include "probe/pmpi/clocks.h"
 #include "probe/pmpi/communicators.h"
 #include "probe/pmpi/sampler.h"
 #include "probe/pmpi/threads.h"
+#include "probe/pmpi/watcher.h"
 #include "probe/store.h"
 #include "trace/files.h"
 
@@ -72,6 +74,12 @@ static void call_clock_directly(void) {
 #endif
 }
 
+static uint64_t find_wall_offset(void) {
+    struct timespec day;
+    clock_gettime(CLOCK_REALTIME, &day);
+    return (uint64_t)day.tv_sec * 1000000000U + (uint64_t)day.tv_nsec - mb_clock_read_monotonic();
+}
+
 /* Where the files cannot be made, the program runs on unprofiled. */
 static void begin(const char *folder, MPI_Group job) {
     int rank, ranks;
@@ -95,6 +103,10 @@ static void begin(const char *folder, MPI_Group job) {
     snprintf(times->pml, sizeof times->pml, "%.15s", mb_find_selected_pml());
     mb_pmpi.times = times;
     times->started_tick_ns = mb_read_tick_ns();
+    times->wall_offset_ns = find_wall_offset();
+    times->alive_ns = mb_clock_read_monotonic();
+    mb_marks_open(folder, rank);
+    mb_cards_read_at_start();
     mb_communicators_start(job);
     mb_sampler_start();
     mb_threads_join();
@@ -138,6 +150,7 @@ void mb_pmpi_start_world(int level_asked) {
     }
     if (mb_pmpi.is_recording) {
         mb_profile_resume();
+        mb_watcher_start();
         int level_given;
         PMPI_Query_thread(&level_given);
         note_levels(level_asked, level_given);
@@ -194,6 +207,7 @@ void mb_pmpi_start_session(MPI_Session session) {
     }
     if (mb_pmpi.is_recording) {
         mb_profile_resume();
+        mb_watcher_start();
         int level = ask_level(session);
         note_levels(level, level);
     }
@@ -219,6 +233,9 @@ void mb_pmpi_end_one(void) {
         mb_pmpi.trace->ended_ns = mb_clock_read_monotonic();
     }
     mb_calls_stop(MB_TRACE_COMPLETE);
+    mb_cards_read_at_end();
+    mb_watcher_stop();
+    mb_pmpi_note_life(mb_clock_read_monotonic());
     mb_profile_finish();
     if (life.has_world) {
         mb_pmpi.is_recording = false;

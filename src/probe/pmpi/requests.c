@@ -5,34 +5,26 @@
 
 #include "probe/pmpi/bytes.h"
 
-enum { FIRST_BUCKET_BITS = 6 };
+enum { FIRST_BUCKET_BITS = 6, MOST_RECORDS = 65536 };
 
 /*
  * Once the library has completed a request, it may give out the same handle before that call has
- * returned, and sends that end at once all get the same one. So a bucket may hold a handle several
- * times, the newest first. Under a trace, a call owns the newest that was made before it began.
- * The general map would cost more than the call that is being counted.
+ * returned. So a bucket may hold a handle several times, the newest first. Under a trace, a call
+ * owns the newest that was made before it began. The general map would cost more than the call that
+ * is being counted.
  */
 typedef struct mb_request {
     MPI_Request handle;
     struct mb_request *next; /* in its bucket, or among the spares */
     mb_transfer_t transfer;
-    bool is_persistent, is_open, awaits_status;
-    uint64_t number; /* zero without a trace */
+    mb_request_record_t *record;
+    bool is_persistent, is_open;
+    uint64_t repeats; /* sends that end at once all get one handle, and then share this */
+    uint64_t number;  /* zero without a trace */
 } request_t;
 
-/* Only a trace needs these, because only there does it matter which request a status is for. */
-static _Alignas(MB_CACHE_LINE) _Atomic uint64_t made, awaiting_status;
-
-static void lock(mb_requests_t *requests) {
-    if (mb_pmpi.is_threaded) {
-        mb_spin_lock(&requests->lock);
-    }
-}
-
-static void unlock(mb_requests_t *requests) {
-    mb_spin_unlock(&requests->lock);
-}
+/* Only a trace needs this, because only there must each status go to the right request. */
+static _Alignas(MB_CACHE_LINE) _Atomic uint64_t made;
 
 /* Under the lock, so it needs none of the costly atomic instructions. */
 static void count_followed(mb_requests_t *requests, int change) {
@@ -80,16 +72,24 @@ static bool holds_communicator(const request_t *request) {
     return request->number != 0 && (request->transfer.is_receive || request->is_persistent);
 }
 
-static inline request_t *follow(mb_requests_t *requests, MPI_Request handle,
+static request_t *create(mb_thread_t *thread) {
+    request_t *request = mb_pmpi_allocate(sizeof *request);
+    request->record = thread->requests.records++ < MOST_RECORDS
+                          ? mb_times_add(&thread->writer, MB_RECORD_REQUEST)
+                          : mb_pmpi_allocate(sizeof *request->record);
+    return request;
+}
+
+static inline request_t *follow(mb_thread_t *thread, MPI_Request handle,
                                 const mb_transfer_t *transfer, bool is_persistent) {
+    mb_requests_t *requests = &thread->requests;
     if (MB_SELDOM(requests->buckets == NULL || requests->followed >> requests->bucket_bits > 0)) {
         add_buckets(requests);
     }
-    request_t *request =
-        requests->spares != NULL ? pop(&requests->spares) : mb_pmpi_allocate(sizeof *request);
+    request_t *request = requests->spares != NULL ? pop(&requests->spares) : create(thread);
     request->handle = handle;
     request->transfer = *transfer;
-    request->is_persistent = is_persistent; /* a spare is neither open nor awaiting a status */
+    request->is_persistent = is_persistent; /* a spare is not open, and has no repeats */
     request->number = mb_pmpi.trace == NULL ? 0 : ++made;
     push(find_bucket(requests, handle), request);
     if (holds_communicator(request)) {
@@ -117,13 +117,13 @@ static inline request_t *find_among(mb_requests_t *requests, MPI_Request handle,
     if (requests->followed == 0) {
         return NULL;
     }
-    lock(requests);
+    mb_requests_lock(requests);
     request_t *request = *find_bucket(requests, handle);
     while (request != NULL && (request->handle != handle || request->number >= made_before)) {
         request = request->next;
     }
     if (request == NULL) {
-        unlock(requests);
+        mb_requests_unlock(requests);
     }
     return request;
 }
@@ -143,31 +143,41 @@ static inline request_t *find(mb_thread_t *thread, MPI_Request handle, uint64_t 
     return request;
 }
 
-static void await_status_if_needed(request_t *receive) {
-    if (!receive->awaits_status && mb_transfer_needs_status(&receive->transfer)) {
-        receive->awaits_status = true;
-        awaiting_status++;
-    }
+static void open_request(request_t *request, const mb_site_t *site) {
+    request->is_open = true;
+    mb_request_record_t shown = mb_transfer_describe(&request->transfer, site);
+    shown.handle = (uintptr_t)request->handle;
+    *request->record = shown;
 }
 
-static void open_if_receive(request_t *request) {
-    if (request->transfer.is_receive) {
-        request->is_open = true;
-        await_status_if_needed(request);
+/* What a receive matched, or NULL. Without a status, only its own arguments can tell. */
+static const MPI_Status *find_match(const mb_transfer_t *receive, const MPI_Status *status) {
+    static const MPI_Status unknown = {.MPI_SOURCE = MPI_ANY_SOURCE, .MPI_TAG = MPI_ANY_TAG};
+    int is_cancelled = receive->may_be_cancelled;
+    if (is_cancelled && status != NULL) {
+        PMPI_Test_cancelled(status, &is_cancelled);
     }
+    if (is_cancelled) {
+        return NULL;
+    }
+    return status != NULL && !receive->has_no_status ? status : &unknown;
 }
 
-static void close_if_open(request_t *request, const MPI_Status *status) {
-    if (request->awaits_status) {
-        awaiting_status--;
-        if (status != NULL) {
-            mb_transfer_note_status(&request->transfer, status);
-        }
+/* Under the lock of `owner`, which it releases. */
+static void end_receive(mb_thread_t *thread, mb_requests_t *owner, const mb_transfer_t *receive,
+                        const MPI_Status *status) {
+    const MPI_Status *matched = find_match(receive, status);
+    mb_transfer_close(receive, matched);
+    if (matched != NULL) {
+        mb_transfer_note_match(receive, matched);
     }
-    if (request->is_open) {
-        mb_transfer_close(&request->transfer);
+    if (matched == NULL || receive->peer != MPI_ANY_SOURCE) {
+        mb_requests_unlock(owner);
+        return;
     }
-    request->is_open = request->awaits_status = false;
+    mb_transfer_t copy = *receive; /* its request may be used again once the lock is free */
+    mb_requests_unlock(owner);
+    mb_transfer_count_source(thread, &copy, matched);
 }
 
 /* A message that was too long for its buffer has still been matched. */
@@ -210,14 +220,21 @@ static uint64_t count_bytes(mb_site_t *site, MPI_Count count, MPI_Datatype type)
 
 void mb_requests_describe(mb_call_in_progress_t call, mb_transfer_t *transfer, MPI_Comm comm,
                           MPI_Count count, MPI_Datatype type) {
-    mb_use_t *use = mb_uses_adopt(call.thread, comm);
-    transfer->communicator = use->communicator;
-    transfer->use = use->record;
+    mb_transfer_place(transfer, call, mb_uses_adopt(call.thread, comm));
     transfer->site = call.site->record;
     transfer->bytes = count_bytes(call.site, count, type);
-    if (!transfer->is_receive && transfer->peer != MPI_PROC_NULL) {
-        transfer->traffic = mb_uses_find_traffic(call.thread, use, transfer->peer);
+}
+
+/* Whether that handle is one for sends that have ended already, and now stands for one more. */
+static bool repeat_send(const mb_requests_t *requests, MPI_Request handle) {
+    request_t *newest = requests->followed == 0 ? NULL : *find_bucket(requests, handle);
+    if (newest == NULL || newest->handle != handle || newest->transfer.is_receive ||
+        newest->is_persistent) {
+        return false;
     }
+    newest->repeats++;
+    newest->record->kind = MB_REQUEST_NONE;
+    return true;
 }
 
 void mb_requests_end_any(mb_call_in_progress_t call, mb_transfer_t *transfer, int code,
@@ -231,28 +248,36 @@ void mb_requests_end_any(mb_call_in_progress_t call, mb_transfer_t *transfer, in
     }
     transfer->site->bytes += transfer->bytes;
     mb_requests_t *requests = &call.thread->requests;
-    lock(requests);
+    mb_requests_lock(requests);
     mb_transfer_count(transfer);
     mb_transfer_note_untraced(transfer);
-    /* A send is followed only so that its completion need not ask the other threads. */
-    if (request != NULL && (transfer->is_receive || mb_pmpi.has_many_threads)) {
-        open_if_receive(follow(requests, *request, transfer, false));
-    } else if (transfer->is_receive) {
-        if (status != NULL && mb_transfer_needs_status(transfer)) {
-            mb_transfer_note_status(transfer, status);
-        }
-        mb_transfer_close(transfer);
+    if (request == NULL && transfer->is_receive) {
+        end_receive(call.thread, requests, transfer, status);
+        return;
     }
-    unlock(requests);
+    if (request != NULL && (transfer->is_receive || !repeat_send(requests, *request))) {
+        open_request(follow(call.thread, *request, transfer, false), call.site);
+    }
+    mb_requests_unlock(requests);
+}
+
+void mb_requests_note_collective(mb_thread_t *thread, MPI_Request request) {
+    mb_requests_lock(&thread->requests);
+    if (!repeat_send(&thread->requests, request)) {
+        mb_request_record_t *record = follow(thread, request, &(mb_transfer_t){0}, false)->record;
+        *record = thread->record->joining;
+        record->handle = (uintptr_t)request;
+    }
+    mb_requests_unlock(&thread->requests);
 }
 
 void mb_requests_note_persistent(mb_call_in_progress_t call, mb_transfer_t transfer, MPI_Comm comm,
                                  MPI_Count count, MPI_Datatype type, MPI_Request request) {
     if (transfer.peer != MPI_PROC_NULL) {
         mb_requests_describe(call, &transfer, comm, count, type);
-        lock(&call.thread->requests);
-        follow(&call.thread->requests, request, &transfer, true);
-        unlock(&call.thread->requests);
+        mb_requests_lock(&call.thread->requests);
+        follow(call.thread, request, &transfer, true);
+        mb_requests_unlock(&call.thread->requests);
     }
 }
 
@@ -264,14 +289,17 @@ void mb_requests_note_starts(mb_call_in_progress_t call, const MPI_Request *hand
             continue;
         }
         if (request->is_persistent) {
-            close_if_open(request, NULL);
+            if (request->is_open && request->transfer.is_receive) { /* it ended unseen */
+                mb_transfer_close(&request->transfer, find_match(&request->transfer, NULL));
+            }
+            request->transfer.may_be_cancelled = false;
             mb_transfer_trace(call, &request->transfer);
             mb_transfer_count(&request->transfer);
             mb_transfer_note_untraced(&request->transfer);
             call.site->record->bytes += request->transfer.bytes;
-            open_if_receive(request);
+            open_request(request, call.site);
         }
-        unlock(owner);
+        mb_requests_unlock(owner);
     }
 }
 
@@ -281,35 +309,32 @@ void mb_requests_note_cancel(mb_call_in_progress_t call, const MPI_Request *hand
     if (request == NULL) {
         return;
     }
-    if (request->is_open) {
+    if (request->is_open && request->transfer.is_receive) {
         mb_transfer_trace_cancel(call, &request->transfer);
-        await_status_if_needed(request);
+        request->transfer.may_be_cancelled = true;
     }
-    unlock(owner);
+    mb_requests_unlock(owner);
 }
 
-MPI_Status *mb_completion_prepare(mb_completion_t *completion, const MPI_Request *handles,
-                                  MPI_Status *statuses, int status_count) {
+MPI_Status *mb_completion_prepare(mb_thread_t *thread, mb_completion_t *completion,
+                                  const MPI_Request *handles, MPI_Status *statuses,
+                                  int status_count) {
     size_t bytes = (size_t)completion->count * sizeof(MPI_Request);
     bool are_few = completion->count <= MB_FEW_REQUESTS;
     completion->copies = are_few ? completion->few_copies : mb_pmpi_insist(malloc(bytes));
     memcpy(completion->copies, handles, bytes);
-    completion->made_before = UINT64_MAX;
-    completion->statuses = completion->allocated_statuses = NULL;
-    if (mb_pmpi.trace == NULL) {
-        return statuses;
+    for (int i = 0; i < completion->count && i < MB_MOST_AWAITED; i++) {
+        thread->record->awaited[i] = (uintptr_t)handles[i];
     }
-    completion->made_before = made + 1;
-    /* Every MPI gives MPI_STATUSES_IGNORE the same value. */
-    if (statuses != MPI_STATUS_IGNORE) {
-        completion->statuses = statuses;
-    } else if (awaiting_status > 0 && status_count <= MB_FEW_REQUESTS) {
-        completion->statuses = completion->few_statuses;
-    } else if (awaiting_status > 0) {
-        completion->statuses = completion->allocated_statuses =
-            malloc((size_t)status_count * sizeof(MPI_Status));
+    completion->made_before = mb_pmpi.trace == NULL ? UINT64_MAX : made + 1;
+    completion->allocated_statuses = NULL;
+    if (statuses == MPI_STATUS_IGNORE && status_count <= MB_FEW_REQUESTS) {
+        statuses = completion->few_statuses;
+    } else if (statuses == MPI_STATUS_IGNORE) {
+        statuses = completion->allocated_statuses =
+            mb_pmpi_insist(malloc((size_t)status_count * sizeof(MPI_Status)));
     }
-    return completion->statuses == NULL ? statuses : completion->statuses;
+    return completion->statuses = statuses;
 }
 
 static void release(mb_completion_t *completion) {
@@ -323,12 +348,21 @@ static inline void end_request(mb_thread_t *thread, const mb_completion_t *compl
                                MPI_Request handle, const MPI_Status *status, bool is_freed) {
     mb_requests_t *owner;
     request_t *request = find(thread, handle, completion->made_before, &owner);
-    if (request != NULL) {
-        close_if_open(request, status);
-        if (is_freed || !request->is_persistent) {
-            forget(owner, request);
-        }
-        unlock(owner);
+    if (request == NULL) {
+        return;
+    }
+    bool was_receiving = request->is_open && request->transfer.is_receive;
+    request->is_open = false;
+    request->record->kind = MB_REQUEST_NONE;
+    if (request->repeats > 0) {
+        request->repeats--;
+    } else if (is_freed || !request->is_persistent) {
+        forget(owner, request); /* which leaves its transfer as it is until the lock is free */
+    }
+    if (was_receiving) {
+        end_receive(thread, owner, &request->transfer, status);
+    } else {
+        mb_requests_unlock(owner);
     }
 }
 
@@ -336,7 +370,7 @@ void mb_completion_finish(mb_thread_t *thread, mb_completion_t *completion, int 
                           const int *indices) {
     for (int i = 0; i < done; i++) {
         end_request(thread, completion, completion->copies[indices == NULL ? i : indices[i]],
-                    completion->statuses == NULL ? NULL : &completion->statuses[i], false);
+                    &completion->statuses[i], false);
     }
     release(completion);
 }

@@ -16,15 +16,21 @@ void mb_requests_describe(mb_call_in_progress_t call, mb_transfer_t *transfer, M
  * Before a call that sends or receives. While it blocks, another thread may free its datatype or
  * its communicator, so with threads those are asked about now.
  */
-static inline void mb_requests_begin(mb_call_in_progress_t call, mb_transfer_t *transfer,
-                                     MPI_Comm comm, MPI_Count count, MPI_Datatype type) {
+static inline __attribute__((always_inline)) void mb_requests_begin(mb_call_in_progress_t call,
+                                                                    mb_transfer_t *transfer,
+                                                                    MPI_Comm comm, MPI_Count count,
+                                                                    MPI_Datatype type) {
     if (MB_SELDOM(mb_pmpi.is_threaded) && comm != MPI_COMM_NULL) {
         mb_requests_describe(call, transfer, comm, count, type);
     }
-    const mb_use_t *use = mb_uses_find(call.thread, comm);
+    mb_use_t *use = mb_uses_find(call.thread, comm);
+    if (use != NULL) {
+        mb_transfer_place(transfer, call, use);
+    }
+    mb_thread_record_t *own = call.thread->record;
+    *(transfer->is_receive ? &own->receiving : &own->sending) =
+        mb_transfer_describe(transfer, call.site);
     if (MB_SELDOM(mb_pmpi.trace != NULL) && use != NULL) {
-        transfer->communicator = use->communicator;
-        transfer->use = use->record;
         mb_transfer_trace(call, transfer);
     }
 }
@@ -41,30 +47,25 @@ static inline __attribute__((always_inline)) void
 mb_requests_end(mb_call_in_progress_t call, mb_transfer_t *transfer, int code, MPI_Comm comm,
                 MPI_Count count, MPI_Datatype type, const MPI_Request *request,
                 const MPI_Status *status) {
-    const mb_use_t *use = mb_uses_find(call.thread, comm);
     bool is_like_before = request == NULL && code == MPI_SUCCESS && transfer->peer >= 0 &&
-                          !mb_pmpi.is_threaded && mb_pmpi.trace == NULL && use != NULL &&
-                          call.site->type == type && call.site->type_size > 0;
-    mb_traffic_record_t *traffic = is_like_before && !transfer->is_receive
-                                       ? mb_uses_recall_traffic(use, transfer->peer)
-                                       : NULL;
-    if (MB_SELDOM(!is_like_before || (!transfer->is_receive && traffic == NULL))) {
+                          !mb_pmpi.is_threaded && mb_pmpi.trace == NULL &&
+                          transfer->traffic != NULL && call.site->type == type &&
+                          call.site->type_size > 0;
+    if (MB_SELDOM(!is_like_before)) {
         mb_requests_end_any(call, transfer, code, comm, count, type, request, status);
         return;
     }
-    mb_transfer_t known = {transfer->peer,
-                           transfer->tag,
-                           transfer->is_receive,
-                           .use = use->record,
-                           .site = call.site->record,
-                           .traffic = traffic,
-                           .bytes = call.site->type_size * (uint64_t)count};
-    known.site->bytes += known.bytes;
-    mb_transfer_count(&known);
-    if (known.is_receive) {
-        mb_transfer_close(&known);
+    transfer->site = call.site->record;
+    transfer->bytes = call.site->type_size * (uint64_t)count;
+    transfer->site->bytes += transfer->bytes;
+    mb_transfer_count(transfer);
+    if (transfer->is_receive) {
+        mb_transfer_close(transfer, status);
     }
 }
+
+/* After a call that started a collective, which the thread's record describes. */
+void mb_requests_note_collective(mb_thread_t *thread, MPI_Request request);
 
 /* After a persistent request was made. Each start then counts as a transfer. */
 void mb_requests_note_persistent(mb_call_in_progress_t call, mb_transfer_t transfer, MPI_Comm comm,
@@ -79,38 +80,42 @@ typedef struct {
     int count; /* zero where none of them can be one that is followed */
     uint64_t made_before;
     MPI_Request *copies, few_copies[MB_FEW_REQUESTS];
-    MPI_Status *statuses; /* the program's, ours, or NULL */
+    MPI_Status *statuses; /* the program's or ours */
     MPI_Status *allocated_statuses, few_statuses[MB_FEW_REQUESTS];
 } mb_completion_t;
 
 /* The parts of the next two that a poll of a few requests does not need. */
-MPI_Status *mb_completion_prepare(mb_completion_t *completion, const MPI_Request *handles,
-                                  MPI_Status *statuses, int status_count);
+MPI_Status *mb_completion_prepare(mb_thread_t *thread, mb_completion_t *completion,
+                                  const MPI_Request *handles, MPI_Status *statuses,
+                                  int status_count);
 void mb_completion_finish(mb_thread_t *thread, mb_completion_t *completion, int done,
                           const int *indices);
 
-/* Gives the statuses to pass on: ours where the program ignores some that the trace needs. */
-static inline MPI_Status *mb_completion_begin(const mb_thread_t *thread,
-                                              mb_completion_t *completion,
+/* Gives the statuses to pass on: ours where the program ignores them. */
+static inline MPI_Status *mb_completion_begin(mb_thread_t *thread, mb_completion_t *completion,
                                               const MPI_Request *handles, int count,
                                               MPI_Status *statuses, int status_count) {
     bool may_be_followed = thread->requests.followed > 0 || mb_pmpi.has_many_threads;
     completion->count = may_be_followed && count > 0 && handles != NULL ? count : 0;
+    thread->record->awaited_count = (uint64_t)completion->count;
     if (completion->count == 1 && mb_pmpi.trace == NULL) {
+        thread->record->awaited[0] = (uintptr_t)handles[0];
         completion->few_copies[0] = handles[0];
         completion->copies = completion->few_copies;
         completion->made_before = UINT64_MAX;
-        completion->statuses = completion->allocated_statuses = NULL;
-        return statuses;
+        /* Every MPI gives MPI_STATUSES_IGNORE the same value. */
+        return completion->statuses =
+                   statuses == MPI_STATUS_IGNORE ? completion->few_statuses : statuses;
     }
     return completion->count == 0
                ? statuses
-               : mb_completion_prepare(completion, handles, statuses, status_count);
+               : mb_completion_prepare(thread, completion, handles, statuses, status_count);
 }
 
 /* `done` requests have completed: those at `indices`, or the first ones if that is NULL. */
 static inline void mb_completion_end(mb_thread_t *thread, mb_completion_t *completion, int done,
                                      const int *indices) {
+    thread->record->advances += (uint64_t)done;
     if (completion->count > 0 && (done > 0 || completion->count > MB_FEW_REQUESTS)) {
         mb_completion_finish(thread, completion, done, indices);
     }

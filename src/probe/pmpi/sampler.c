@@ -5,7 +5,6 @@
 #include <stdlib.h>
 #include <sys/resource.h>
 
-#include "probe/store.h"
 #include "sampling/interrupted.h"
 
 enum {
@@ -153,7 +152,7 @@ static void take_sample(int signal, siginfo_t *info, void *context) {
     if (site != NULL) {
         sample_call(thread, site, mb_find_interrupted_address(context), now);
     }
-    mb_profile_note_time();
+    mb_pmpi_note_life(now);
     errno = saved_errno;
 }
 

@@ -113,7 +113,7 @@ static void make_origin(mb_thread_t *thread, mb_site_t *site) {
 
 static mb_site_t *add_site(mb_thread_t *thread, mb_function_id_t function, uintptr_t address) {
     mb_site_t *site = mb_pmpi_allocate(sizeof *site);
-    *site = (mb_site_t){address, function};
+    *site = (mb_site_t){address, function, .is_advance = mb_functions[function].manner != MB_POLLS};
     mb_map_add(thread->sites, mb_key_with(address, function), site);
     return site;
 }

@@ -11,6 +11,7 @@ static void leave(void *ended) {
     mb_sampler_leave(thread);
     mb_thread = NULL;
     thread->site = NULL;
+    thread->record->latest_site = 0;
     thread->is_taken = false;
 }
 
@@ -62,7 +63,7 @@ mb_thread_t *mb_threads_join(void) {
     mb_thread_t *thread = take_over();
     thread = thread != NULL ? thread : create();
     find_stack(thread);
-    thread->traced.looked_ns = mb_clock_read_monotonic();
+    thread->record->advanced_ns = thread->traced.looked_ns = mb_clock_read_monotonic();
     pthread_setspecific(ending_key, thread);
     return mb_thread = thread;
 }

@@ -8,9 +8,15 @@
 enum { MOST_BYTES = 256 << 20, RESERVING_STEP = 16 * MB_TIMES_CHUNK };
 
 static const size_t record_sizes[MB_RECORD_KINDS] = {
-    [MB_RECORD_THREAD] = sizeof(mb_thread_record_t),   [MB_RECORD_SITE] = sizeof(mb_site_record_t),
-    [MB_RECORD_SAMPLE] = sizeof(mb_sample_record_t),   [MB_RECORD_USE] = sizeof(mb_use_record_t),
-    [MB_RECORD_TRAFFIC] = sizeof(mb_traffic_record_t), [MB_RECORD_PATH] = sizeof(mb_path_record_t),
+    [MB_RECORD_THREAD] = sizeof(mb_thread_record_t),
+    [MB_RECORD_SITE] = sizeof(mb_site_record_t),
+    [MB_RECORD_SAMPLE] = sizeof(mb_sample_record_t),
+    [MB_RECORD_USE] = sizeof(mb_use_record_t),
+    [MB_RECORD_TRAFFIC] = sizeof(mb_traffic_record_t),
+    [MB_RECORD_PATH] = sizeof(mb_path_record_t),
+    [MB_RECORD_REQUEST] = sizeof(mb_request_record_t),
+    [MB_RECORD_GROUP] = sizeof(mb_group_record_t),
+    [MB_RECORD_CARD] = sizeof(mb_card_record_t),
 };
 
 static struct {

@@ -78,20 +78,30 @@ void mb_transfer_note_untraced(const mb_transfer_t *transfer) {
     }
 }
 
-void mb_transfer_note_status(const mb_transfer_t *receive, const MPI_Status *status) {
-    int is_cancelled = 0;
-    if (receive->traced->flags & MB_CALL_MISSED) {
-        PMPI_Test_cancelled(status, &is_cancelled);
-    }
-    if (is_cancelled) {
+void mb_transfer_count_source(mb_thread_t *thread, const mb_transfer_t *taker,
+                              const MPI_Status *matched) {
+    bool is_known = taker->life == taker->communicator->life && matched->MPI_SOURCE >= 0;
+    mb_traffic_record_t *traffic =
+        is_known
+            ? mb_uses_find_traffic(thread, mb_uses_adopt(thread, taker->comm), matched->MPI_SOURCE)
+            : mb_uses_find_target(thread, MB_OTHER_TARGETS);
+    mb_requests_lock(&thread->requests);
+    mb_add_envelope(&traffic->completed_sums, mb_make_envelope(taker->group, matched->MPI_TAG));
+    mb_curve_advance(&thread->marks, &traffic->posted, 0, taker->site->number);
+    mb_curve_advance(&thread->marks, &traffic->completed, 0, taker->site->number);
+    mb_requests_unlock(&thread->requests);
+}
+
+void mb_transfer_note_match(const mb_transfer_t *receive, const MPI_Status *matched) {
+    if (receive->traced == NULL) {
         return;
     }
     receive->traced->flags &= (uint8_t)~MB_CALL_MISSED;
-    if (receive->peer == MPI_ANY_SOURCE && status->MPI_SOURCE >= 0) {
-        receive->traced->envelope.source = status->MPI_SOURCE;
+    if (receive->peer == MPI_ANY_SOURCE && matched->MPI_SOURCE >= 0) {
+        receive->traced->envelope.source = matched->MPI_SOURCE;
     }
-    if (receive->tag == MPI_ANY_TAG && status->MPI_TAG >= 0) {
-        receive->traced->envelope.tag = status->MPI_TAG;
+    if (receive->tag == MPI_ANY_TAG && matched->MPI_TAG >= 0) {
+        receive->traced->envelope.tag = matched->MPI_TAG;
     }
 }
 
@@ -127,10 +137,33 @@ static void trace_miss(mb_call_in_progress_t call, mb_call_t miss) {
     mb_pmpi_unlock();
 }
 
+void mb_transfer_begin_probe(mb_call_in_progress_t call, MPI_Comm comm, int source, int tag) {
+    mb_transfer_t probe = {source, tag};
+    mb_use_t *use = mb_uses_find(call.thread, comm);
+    if (use != NULL) {
+        mb_transfer_place(&probe, call, use);
+    }
+    mb_request_record_t *shown = &call.thread->record->receiving;
+    *shown = mb_transfer_describe(&probe, call.site);
+    shown->kind = MB_REQUEST_PROBE;
+}
+
 void mb_transfer_note_probe(mb_call_in_progress_t call, MPI_Comm comm, int source, int tag,
                             const MPI_Status *found, bool takes) {
     mb_thread_t *thread = call.thread;
     const mb_use_t *use = mb_uses_adopt(thread, comm);
+    mb_transfer_t probe = {source,
+                           tag,
+                           .comm = comm,
+                           .communicator = use->communicator,
+                           .life = use->life,
+                           .group = use->communicator->group,
+                           .use = use->record,
+                           .site = call.site->record};
+    if (source != MPI_PROC_NULL && found != NULL && takes) {
+        thread->record->advances++;
+        mb_transfer_count_source(thread, &probe, found);
+    }
     if (source == MPI_PROC_NULL || use->record == NULL) {
         return;
     }
@@ -140,7 +173,6 @@ void mb_transfer_note_probe(mb_call_in_progress_t call, MPI_Comm comm, int sourc
     if (mb_pmpi.trace == NULL) {
         return;
     }
-    mb_transfer_t probe = {source, tag, .communicator = use->communicator, .use = use->record};
     mb_transfer_note_untraced(&probe);
     if (is_traced(&probe) && found == NULL) {
         trace_miss(call, describe(&probe, MB_CALL_PROBE, thread->traced.looked_ns));

@@ -10,7 +10,8 @@ typedef struct {
     uint64_t life;           /* which that had when this was made */
     mb_use_record_t *record; /* NULL where the communicator has no row */
     int peers;
-    mb_traffic_record_t **traffic; /* by the target's rank, once there is any */
+    mb_traffic_record_t **traffic; /* by the peer's rank, once there is any */
+    mb_traffic_record_t *from_anyone;
 } mb_use_t;
 
 typedef struct mb_uses {
@@ -35,16 +36,16 @@ static inline mb_use_t *mb_uses_adopt(mb_thread_t *thread, MPI_Comm comm) {
     return known != NULL ? known : mb_uses_look_up(thread, comm, true);
 }
 
-mb_traffic_record_t *mb_uses_add_target(mb_thread_t *thread, mb_use_t *use, int peer);
+/* By a rank of the job, MB_ANY or MB_OTHER_TARGETS. */
+mb_traffic_record_t *mb_uses_find_target(mb_thread_t *thread, uint64_t target);
 
-/* NULL unless the thread has sent to that peer before. */
-static inline mb_traffic_record_t *mb_uses_recall_traffic(const mb_use_t *use, int peer) {
-    return use->traffic != NULL && peer >= 0 && peer < use->peers ? use->traffic[peer] : NULL;
-}
+/* `peer` may be MPI_ANY_SOURCE, or a rank that does not exist. */
+mb_traffic_record_t *mb_uses_add_target(mb_thread_t *thread, mb_use_t *use, int peer);
 
 static inline mb_traffic_record_t *mb_uses_find_traffic(mb_thread_t *thread, mb_use_t *use,
                                                         int peer) {
-    mb_traffic_record_t *known = mb_uses_recall_traffic(use, peer);
+    bool is_listed = use->traffic != NULL && peer >= 0 && peer < use->peers;
+    mb_traffic_record_t *known = is_listed ? use->traffic[peer] : NULL;
     return known != NULL ? known : mb_uses_add_target(thread, use, peer);
 }
 

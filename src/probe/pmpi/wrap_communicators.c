@@ -1,13 +1,18 @@
 /* The entry points that make and free communicators. */
+#include "probe/pmpi/collectives.h"
 #include "probe/pmpi/communicators.h"
 #include "probe/pmpi/wrap.h"
 
 /* clang-format off */
+#define WRAP_MAKER(name, parameters, arguments, note)                                              \
+    WRAP_AROUND(name, parameters, arguments, mb_collectives_enter(call, comm, 0),                  \
+                code == MPI_SUCCESS ? note(comm, *made) : (void)0)
+
 #define WRAP_COPY(name, parameters, arguments)                                                     \
-    WRAP(name, parameters, arguments, mb_communicators_note_copy(comm, *made))
+    WRAP_MAKER(name, parameters, arguments, mb_communicators_note_copy)
 
 #define WRAP_PART(name, parameters, arguments)                                                     \
-    WRAP(name, parameters, arguments, mb_communicators_note_part(comm, *made))
+    WRAP_MAKER(name, parameters, arguments, mb_communicators_note_part)
 
 #define WRAP_FREE(name)                                                                            \
     WRAP_AROUND(name, (MPI_Comm *comm), (comm),                                                    \

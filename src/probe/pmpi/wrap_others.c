@@ -4,7 +4,8 @@
 #include <string.h>
 
 #include "probe/pmpi/bytes.h"
-#include "probe/pmpi/uses.h"
+#include "probe/pmpi/collectives.h"
+#include "probe/pmpi/requests.h"
 #include "probe/pmpi/wrap.h"
 
 enum { MOST_ARGUMENTS = 13 };
@@ -33,12 +34,21 @@ static __attribute__((noinline)) int record(mb_function_id_t function, int name,
         uint64_t moment = call.thread->record->entered_tick_ns - mb_pmpi.times->started_tick_ns;
         call.site->record->moments += moment >> MB_MOMENT_SHIFT;
     }
+    bool is_collective = known->flow != MB_FLOW_NONE && comm_letter != NULL;
+    if (is_collective) { /* a root comes just before the communicator */
+        mb_collectives_enter(call, comm, (int)words[comm_letter - known->signature - 1]);
+    }
     /* While a call blocks, another thread may free its datatype or its communicator. */
     bool counts_first = mb_pmpi.is_threaded;
     uint64_t bytes = counts_first ? mb_count_call_bytes(known, words, comm) : 0;
     int code = pass_on(mb_next[function][name], words);
     if (code == MPI_SUCCESS) {
         call.site->record->bytes += counts_first ? bytes : mb_count_call_bytes(known, words, comm);
+    }
+    if (code == MPI_SUCCESS && is_collective && known->name[strlen("MPI_")] == 'I') {
+        /* NOLINTNEXTLINE(performance-no-int-to-ptr): the request comes last */
+        mb_requests_note_collective(call.thread,
+                                    *(MPI_Request *)words[strlen(known->signature) - 1]);
     }
     return code;
 }
@@ -51,7 +61,7 @@ static __attribute__((noinline)) int record(mb_function_id_t function, int name,
         const mb_word_t words[1 + MOST_ARGUMENTS] = {0, WITHOUT_BRACKETS arguments};               \
         return record(MB_FUNCTION_##name, MB_AS_##prefix, MB_OWN_RETURN, words + 1);               \
     }
-#define DEFINE(name, manner, bytes, signature, parameters, arguments)                              \
+#define DEFINE(name, manner, bytes, flow, signature, parameters, arguments)                        \
     DEFINE_AS(MPI, name, signature, parameters, arguments)                                         \
     DEFINE_AS(PMPI, name, signature, parameters, arguments)
 #define LIST(name, ...) {(mb_entry_point_t)wrap_MPI_##name, (mb_entry_point_t)wrap_PMPI_##name},

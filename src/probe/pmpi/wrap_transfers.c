@@ -70,7 +70,7 @@ static MPI_Status *insist_on_status(MPI_Status *given, MPI_Status *ours) {
 
 /* MPICH leaves the status of these empty, so their wildcards are left to the replay. */
 #define END_IMMEDIATE(buffer)                                                                      \
-    receive.traced = code == MPI_SUCCESS ? NULL : receive.traced; END_RECEIVE(buffer, request, NULL)
+    receive.has_no_status = true; END_RECEIVE(buffer, request, NULL)
 #define WRAP_IMMEDIATE_EXCHANGES(suffix, count_t)                                                  \
     WRAP_EXCHANGES(Isendrecv##suffix, Isendrecv_replace##suffix, count_t, MPI_Request *, request,  \
                    (void)0, END_IMMEDIATE)
@@ -83,7 +83,8 @@ static MPI_Status *insist_on_status(MPI_Status *given, MPI_Status *ours) {
                                      partitions * count, type, *request))
 
 #define WRAP_PROBE(name, parameters, arguments, has_found, takes)                                  \
-    WRAP_AROUND(name, parameters, arguments, KEEP_STATUS,                                          \
+    WRAP_AROUND(name, parameters, arguments,                                                       \
+                KEEP_STATUS; mb_transfer_begin_probe(call, comm, source, tag),                     \
                 if (code == MPI_SUCCESS) {                                                         \
                     mb_transfer_note_probe(call, comm, source, tag, (has_found) ? status : NULL,  \
                                            takes);                                                 \

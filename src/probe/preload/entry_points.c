@@ -15,7 +15,7 @@
             (__typeof__(&prefix##_##name))mb_connect_for(MB_FUNCTION_##name, MB_AS_##prefix);      \
         return to_##prefix##_##name arguments;                                                     \
     }
-#define DEFINE(name, manner, bytes, signature, parameters, arguments)                              \
+#define DEFINE(name, manner, bytes, flow, signature, parameters, arguments)                        \
     DEFINE_AS(MPI, name, parameters, arguments) DEFINE_AS(PMPI, name, parameters, arguments)
 
 MB_MPI_FUNCTIONS(DEFINE)

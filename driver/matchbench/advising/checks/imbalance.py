@@ -32,7 +32,5 @@ def check(subject: Subject) -> Outcome:
     ]
     remedy = Remedy("balance", "Share the work evenly", round(lost, 2), f"at most, {ESTIMATED}")
     lines = [place.line for place in places]
-    finding = Finding(
-        "imbalance", text, lost, lines, [remedy], details, is_about_queues_or_threads=False
-    )
+    finding = Finding("imbalance", text, lost, lines, [remedy], details, decides=False)
     return Outcome([finding])
