@@ -60,6 +60,12 @@ def test_the_estimate_is_near_the_probes_count_and_the_bound_holds(tmp_path):
     assert "queues over time" in (tmp_path / "plain/report.html").read_text()
 
 
+@pytest.mark.slow
+def test_blocking_sends_wait_from_the_start_of_their_calls(tmp_path):
+    said = advise(record(tmp_path, launch("queued", "ci", 6, "late_root", 1), "--pmpi"))
+    assert 4 <= said["peak_unexpected"] <= 5 <= said["peak_unexpected_bound"]
+
+
 @pytest.mark.exclusive
 def test_a_rank_that_runs_ahead_in_a_gather_is_counted(tmp_path):
     said = advise(record(tmp_path, launch("sampled", "mpich", 3, "run_ahead")))
@@ -160,6 +166,10 @@ def test_a_cut_file_of_marks_is_refused(sizes, tmp_path):
 def test_a_law_of_growth_is_found(values, at_1024):
     low, high = growth.fit(SIZES, values).predict(1024)
     assert low <= at_1024 <= high < 2 * low
+
+
+def test_growth_on_top_of_a_large_constant_is_not_taken_for_noise():
+    assert growth.fit(SIZES, [301, 303, 307]).predict(100_000)[1] > 100_000
 
 
 @pytest.mark.parametrize("values", [[100, 900, 200], [10, 20, float("nan")]])

@@ -109,8 +109,9 @@ def test_the_rank_that_died_first_is_named(tmp_path, mpi, pattern, words):
 
 @pytest.mark.slow
 @BOTH_MPIS
-def test_a_slow_job_is_no_hang_though_a_rank_has_waited_long(tmp_path, mpi):
-    with running(tmp_path, launch("stuck", mpi, 2, "slow"), seconds=2.8):
+@pytest.mark.parametrize(("pattern", "ranks"), [("slow", 2), ("slow_worker", 3)])
+def test_a_slow_job_is_no_hang_though_a_rank_has_waited_long(tmp_path, mpi, pattern, ranks):
+    with running(tmp_path, launch("stuck", mpi, ranks, pattern), seconds=2.8):
         pass
     assert find_hang(tmp_path)["cause"] == "progressing"
 

@@ -168,7 +168,7 @@ def test_a_request_may_be_completed_by_another_thread(tmp_path, options):
 def test_a_backlog_is_a_finding_with_its_memory(tmp_path):
     said = diagnose(tmp_path, launch_sampled("ci", 2, "backlog"))
     text = find(said, "backlog")["text"]
-    assert said["verdict"] != "no gain" and re.search(r"up to 40,00\d messages .* 8 MB", text)
+    assert said["verdict"] != "no gain" and re.search(r"up to 40,00\d unexpected .* 8.0 MB", text)
 
 
 @pytest.mark.exclusive

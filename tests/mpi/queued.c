@@ -64,6 +64,18 @@ static void all_to_one(void) {
     }
 }
 
+/* These sends return only once they have been received. */
+static void late_root(void) {
+    for (int i = 0; rank != 0 && i < messages; i++) {
+        MPI_Ssend(buffers, BYTES, MPI_CHAR, 0, i, WORLD);
+    }
+    for (double end = MPI_Wtime() + 0.3; rank == 0 && MPI_Wtime() < end;) {
+    }
+    for (int i = 0; rank == 0 && i < (ranks - 1) * messages; i++) {
+        MPI_Recv(buffers, BYTES, MPI_CHAR, MPI_ANY_SOURCE, MPI_ANY_TAG, WORLD, statuses);
+    }
+}
+
 static void cancelled(void) {
     for (int i = 0; i < messages; i++) {
         post((rank + 1) % ranks, i);
@@ -78,7 +90,8 @@ static void cancelled(void) {
 static const struct {
     const char *name;
     void (*run)(void);
-} patterns[] = {PATTERN(halo), PATTERN(all_to_all), PATTERN(all_to_one), PATTERN(cancelled)};
+} patterns[] = {PATTERN(halo), PATTERN(all_to_all), PATTERN(all_to_one), PATTERN(late_root),
+                PATTERN(cancelled)};
 
 int main(int argc, char **argv) {
     MPI_Init(NULL, NULL);

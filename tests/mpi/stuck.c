@@ -26,7 +26,9 @@ static void sends(void) {
 
 static void polls(void) {
     MPI_Irecv(values, 1, MPI_INT, 1 - rank, 0, WORLD, requests); /* polled */
+    MPI_Request ended = MPI_REQUEST_NULL;
     for (int is_done = 0; !is_done;) {
+        MPI_Test(&ended, &is_done, IGNORE);
         MPI_Test(requests, &is_done, IGNORE); /* polls */
     }
 }
@@ -138,6 +140,19 @@ static void nap(void) {
     sleep(2);
 }
 
+/* Rank 0 keeps a message for later, while it waits for any rank, and rank 2 still works. */
+static void slow_worker(void) {
+    if (rank == 1) {
+        MPI_Send(values, 1, MPI_INT, 0, 2, WORLD);
+    } else if (rank == 0) {
+        MPI_Recv(values, 1, MPI_INT, MPI_ANY_SOURCE, 1, WORLD, IGNORE);
+    }
+    while (rank == 2) {
+        usleep(1000);
+        MPI_Barrier(MPI_COMM_SELF);
+    }
+}
+
 static void slow(void) {
     for (;;) {
         usleep(rank == 1 ? 1500000 : 0);
@@ -152,10 +167,23 @@ static void slow(void) {
 static const struct {
     const char *name;
     void (*run)(void);
-} patterns[] = {PATTERN(sends),           PATTERN(polls),        PATTERN(threads), PATTERN(tag),
-                PATTERN(one_tag_of_many), PATTERN(communicator), PATTERN(order),   PATTERN(crossed),
-                PATTERN(asleep),          PATTERN(skipped),      PATTERN(stopped), PATTERN(crash),
-                PATTERN(aborts),          PATTERN(lost),         PATTERN(nap),     PATTERN(slow)};
+} patterns[] = {PATTERN(sends),
+                PATTERN(polls),
+                PATTERN(threads),
+                PATTERN(tag),
+                PATTERN(one_tag_of_many),
+                PATTERN(communicator),
+                PATTERN(order),
+                PATTERN(crossed),
+                PATTERN(asleep),
+                PATTERN(skipped),
+                PATTERN(stopped),
+                PATTERN(crash),
+                PATTERN(aborts),
+                PATTERN(lost),
+                PATTERN(nap),
+                PATTERN(slow_worker),
+                PATTERN(slow)};
 
 int main(int argc, char **argv) {
     int granted;

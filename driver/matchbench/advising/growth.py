@@ -3,6 +3,7 @@
 import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from itertools import pairwise
 
 import numpy as np
 
@@ -26,6 +27,10 @@ class Growth:
     @property
     def law(self) -> str:
         return next(iter(self.laws))
+
+
+def stay_at(value: float, miss: float = 0) -> Growth:
+    return Growth({"constant": lambda _: value}, miss)
 
 
 def _fit_line(xs: Sequence[float], ys: Sequence[float]) -> Curve:
@@ -61,9 +66,10 @@ def fit(
     best = min(misses.values())
     if best > most_misfit * scale:
         return None
-    # Where nothing has changed, a slope would only be the noise's, multiplied.
-    if misses["constant"] <= ALL_BUT_EXACT * scale:
-        return Growth({"constant": laws["constant"]}, misses["constant"])
-    allowed = max(AS_GOOD * best, ALL_BUT_EXACT * scale)
-    fitting = sorted((name for name in laws if misses[name] <= allowed), key=misses.__getitem__)
-    return Growth({name: laws[name] for name in fitting}, best)
+    is_flat = misses["constant"] <= ALL_BUT_EXACT * scale
+    rises = all(before < after for before, after in pairwise(values))
+    if is_flat and not rises:  # a slope would only be the noise's, multiplied
+        return stay_at(laws["constant"](1), misses["constant"])
+    allowed = max(AS_GOOD * best, ALL_BUT_EXACT * (max(values) - min(values)))
+    fitting = [name for name in laws if misses[name] <= allowed or (is_flat and name == "constant")]
+    return Growth({name: laws[name] for name in sorted(fitting, key=misses.__getitem__)}, best)

@@ -5,6 +5,7 @@ import math
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from functools import cached_property
+from itertools import product
 
 import numpy as np
 
@@ -56,17 +57,21 @@ def _find_worst(queue: str) -> Callable[[Backlog], float]:
 
 
 def _find_typical(backlog: Backlog) -> float:
-    """The longer queue of the middle rank, among those other than the worst."""
+    """What each other rank of a host surely adds to the worst one's queue at the same moment."""
     longer = np.fmax(*(peaks.entries for peaks in backlog.queues.values()))
-    others = np.sort(longer[~np.isnan(longer)])[:-1]
-    return float(np.median(others)) if len(others) else 0
+    if not backlog.hosts:
+        return 0
+    host = backlog.hosts[0]
+    is_there = np.array([process.host == host.host for process in backlog.processes])
+    spare = max(host.posted, host.unexpected) - longer[is_there].max()
+    return max(float(spare), 0) / max(int(is_there.sum()) - 1, 1)
 
 
-def _find_bound(place: int) -> Callable[[Backlog], float]:
-    """On both queues together, of the rank with the highest or the next."""
+def _find_bound(queue: str, place: int) -> Callable[[Backlog], float]:
+    """Of the rank with the highest, or the next."""
 
     def find(backlog: Backlog) -> float:
-        bounds = np.sort(backlog.queues[POSTED].bounds + backlog.queues[UNEXPECTED].bounds)[::-1]
+        bounds = np.sort(backlog.queues[queue].bounds)[::-1]
         return float(bounds[min(place, len(bounds) - 1)])
 
     return find
@@ -89,9 +94,7 @@ class _Model:
         values = [measure(each.backlog) for each in self.subjects if each.backlog]
         if self.request.ranks is not None:
             return growth.fit(self.sizes, values, misfit)
-        return growth.fit(
-            [1, 2, 3], [values[-1]] * LEAST_SIZES
-        )  # which says that it stays as it is
+        return None if math.isnan(values[-1]) else growth.stay_at(values[-1])
 
     @cached_property
     def peaks(self) -> dict[str, growth.Growth | None]:
@@ -102,8 +105,8 @@ class _Model:
         return self._fit(_find_typical)
 
     @cached_property
-    def _bounds(self) -> list[growth.Growth | None]:
-        return [self._fit(_find_bound(place), LOOSE_MISFIT) for place in (0, 1)]
+    def _bounds(self) -> dict[tuple[str, int], growth.Growth | None]:
+        return {key: self._fit(_find_bound(*key), LOOSE_MISFIT) for key in product(QUEUES, (0, 1))}
 
     def find_least_need(self, card: Card, ranks: int) -> int:
         """Of one engine, if the card's ranks are spread evenly over its engines."""
@@ -113,12 +116,16 @@ class _Model:
 
     def find_most_need(self, card: Card, ranks: int) -> int | None:
         """If they all share one, and reach their bounds at the same moment."""
-        worst, others = self._bounds
         unsaid = MOST_RANKS_ON_A_CARD if card.engines > 1 else 1
         sharers = min(self.request.ranks_per_card or unsaid, ranks)
-        if worst is None or others is None:
-            return None
-        return worst.predict(ranks)[1] + (sharers - 1) * others.predict(ranks)[1]
+        need = 0
+        for queue, peak in self.peaks.items():
+            worst, others = self._bounds[queue, 0], self._bounds[queue, 1]
+            if worst is None or others is None:
+                return None
+            need += max(each.predict(ranks)[1] for each in (worst, peak or worst))
+            need += (sharers - 1) * others.predict(ranks)[1]
+        return need
 
     def judge(self, card: Card, ranks: int) -> str:
         if self.find_least_need(card, ranks) > card.room:

@@ -10,8 +10,9 @@ from matchbench.profiling.activity import ANY, OTHER_TARGETS, Activity, add_up, 
 from matchbench.profiling.layout import find_dtype
 from matchbench.profiling.times import Array
 
-ROOTED = re.compile(r"MPI_I?(gatherv?|scatterv?|reduce|bcast)(_c)?", re.IGNORECASE)
-WITH_EVERY_RANK = re.compile(r"MPI_I?(alltoall.?|gatherv|reduce_scatter.*)(_c)?", re.IGNORECASE)
+ROOTED = re.compile(r"MPI_I?(gatherv?|scatterv?|reduce|bcast|(ex)?scan)(_c)?", re.IGNORECASE)
+WITH_EVERY_RANK = re.compile(r"MPI_I?(alltoall|gatherv|reduce_scatter|neighbor).*", re.IGNORECASE)
+NON_BLOCKING = re.compile(r"MPI_I(all|barrier|bcast|exscan|gather|neighbor|reduce|sca).*")
 LEAST_SHARE_AS_ROOT = 0.25  # where the root changes more often, no rank gets far ahead
 UNKNOWN_SENDER, ANY_SENDER = -1, -2
 
@@ -156,7 +157,7 @@ def list_channels(activity: Activity) -> Channels:
 
 
 def bound_collectives(activity: Activity) -> tuple[Array, Array]:
-    """For each process: the entries of one collective, and the messages of ranks that run ahead.
+    """For each process: the entries of its open collectives, and those of ranks that run ahead.
 
     It takes one message from a rank for each call, which is too few for a call that is segmented.
     """
@@ -167,13 +168,20 @@ def bound_collectives(activity: Activity) -> tuple[Array, Array]:
         for members in _list_memberships(activity, owners, uses, way):
             own = uses[members]
             as_root, calls = own[f"{way}_self"] / 1, own[f"{way}_root"]["count"] / 1
-            most = np.minimum(
-                own["most_rooted_in_a_row"], as_root if way == "to" else calls - as_root
-            )
-            ahead += add_up(owners[members], most * (len(members) - 1 if way == "to" else 1), count)
-    others = np.array([process.ranks - 1 for process in activity.processes])
-    meets_all = activity.add_by_process(_choose_sites(activity, WITH_EVERY_RANK)) > 0
-    return np.where(meets_all, others, np.ceil(np.log2(others + 1))), ahead
+            in_a_row, others = own["most_rooted_in_a_row"], len(members) - 1
+            # Inside a tree, a rank that is not the root passes its children's messages on.
+            children = 1 if way == "from" else others.bit_length() * (others > 2)
+            most = np.minimum(in_a_row, calls - as_root) * children
+            most += np.minimum(in_a_row, as_root) * others * (way == "to")
+            ahead += add_up(owners[members], most, count)
+    peers = np.array([process.ranks - 1 for process in activity.processes])
+    meets_all, overlaps = (
+        activity.add_by_process(_choose_sites(activity, names)) > 0
+        for names in (WITH_EVERY_RANK, NON_BLOCKING)
+    )
+    most_requests = np.bincount(activity.times.read("request")[0], minlength=count)
+    at_once = np.where(overlaps, most_requests + 1, 1)
+    return at_once * np.where(meets_all, peers, np.ceil(np.log2(peers + 1))), ahead
 
 
 def count_unplaced_sends(activity: Activity) -> float:

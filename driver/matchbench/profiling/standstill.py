@@ -164,7 +164,7 @@ class Standstill:
 
     @cached_property
     def communicators(self) -> dict[tuple[int, int], Communicator]:
-        """By their job, and by what an envelope keeps of their identity."""
+        """By their job and their identity."""
         activity = self.activity
         owners, records = activity.times.read("group")
         is_wanted = self.is_involved[owners] & (records["group"] > 0)
@@ -183,15 +183,22 @@ class Standstill:
             numbers = range(max(count - kept, 0), count)
             recent = {n + 1: (own_sites[n % kept], roots[n % kept]) for n in numbers}
             new = Communicator(name.decode(errors="replace"), origin, size, [])
-            own = found.setdefault(self.name_communicator(process, make_envelope(group, 0)), new)
+            own = found.setdefault(self.name_communicator(process, group), new)
             own.members.append(Member(process, count, recent))
         return found
 
-    def name_communicator(self, process: int, envelope: int) -> tuple[int, int]:
-        return int(self.activity.jobs[process]), split_envelope(envelope)[0]
+    def name_communicator(self, process: int, group: int) -> tuple[int, int]:
+        return int(self.activity.jobs[process]), group >> 1
+
+    @cached_property
+    def _by_envelope(self) -> dict[tuple[int, int], Communicator]:
+        named = self.communicators.items()
+        return {(job, make_envelope(key << 1, 0)): own for (job, key), own in named}
 
     def find_communicator(self, process: int, envelope: int) -> Communicator | None:
-        return self.communicators.get(self.name_communicator(process, envelope))
+        """An envelope keeps only part of its identity, which is enough to name it."""
+        tag = split_envelope(envelope)[1]
+        return self._by_envelope.get((int(self.activity.jobs[process]), envelope - tag))
 
     @cached_property
     def channels(self) -> dict[tuple[int, int], Channel]:
@@ -234,10 +241,19 @@ class Standstill:
         }
 
     @cached_property
-    def has_exact_counts(self) -> Array:
-        """False for a process that has added up some of its peers."""
-        owners, records = self.activity.times.read("traffic")
+    def _listed_peers(self) -> dict[int, set[int]]:
+        """For each process that has added up some of its peers: those that it counts apart."""
+        activity = self.activity
+        owners, records = activity.times.read("traffic")
         counts = records["sent"]["count"] + records["completed"]["count"]
-        is_exact = ~self.activity.has_lost_records
-        is_exact[owners[(records["target"] == OTHER_TARGETS) & (counts > 0)]] = False
-        return is_exact
+        pools = activity.has_lost_records.copy()
+        pools[owners[(records["target"] == OTHER_TARGETS) & (counts > 0)]] = True
+        listed: dict[int, set[int]] = {process: set() for process in np.flatnonzero(pools).tolist()}
+        is_sure = (pools & (activity.threads == 1) & ~activity.has_lost_records)[owners]
+        peers = activity.find_peers(owners[is_sure], records["target"][is_sure])
+        for owner, peer in zip(owners[is_sure].tolist(), peers.tolist(), strict=True):
+            listed[owner].add(peer)
+        return listed
+
+    def counts_apart(self, process: int, peer: int) -> bool:
+        return process not in self._listed_peers or peer in self._listed_peers[process]

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from matchbench.profiling.activity import Activity
+from matchbench.profiling.activity import Activity, add_up
 from matchbench.profiling.channels import ANY_SENDER, UNKNOWN_SENDER, Channels, Role
 from matchbench.profiling.marks import Steps, list_rises, read_steps
 from matchbench.profiling.times import Array
@@ -62,9 +62,13 @@ def _list_events(activity: Activity, channels: Channels, is_chosen: Array) -> tu
     return Steps(*(column[events[order]] for column in vars(steps).values())), curves[order]
 
 
-def _weigh_waiting(steps: Steps, is_send: Array, waiting: Array) -> Array:
+def _weigh_waiting(channels: Channels, steps: Steps, curves: Array, waiting: Array) -> Array:
     """The bytes of a channel's latest messages, which are the ones that wait."""
-    counts, sizes = np.cumsum(steps.low * is_send), np.cumsum(steps.bytes * is_send)
+    is_send = channels.curve_roles[curves] == Role.SENT
+    # The marks of a collective have no bytes, so its calls all get their mean.
+    by_mean = steps.low * (channels.curve_bytes / channels.curves["count"].clip(min=1))[curves]
+    rises = np.where(channels.is_collective[channels.curve_channels[curves]], by_mean, steps.bytes)
+    counts, sizes = np.cumsum(steps.low * is_send), np.cumsum(rises * is_send)
     return np.asarray(sizes - np.interp(counts - waiting, np.r_[0, counts], np.r_[0, sizes]))
 
 
@@ -88,7 +92,7 @@ def trace(activity: Activity, channels: Channels, is_chosen: Array, most_open: A
     waiting = np.minimum(sent_low - posted_high, bounds).clip(min=0)
     ahead = np.where(takes_any, posted_low - completed[1], posted_low - sent_high).clip(min=0)
     ahead *= ~is_collective & (senders != UNKNOWN_SENDER)
-    is_far = (senders < 0) | (activity.hosts[senders] != activity.hosts[receivers])
+    is_far = (senders < 0) | (activity.hosts[senders.clip(min=0)] != activity.hosts[receivers])
 
     order = np.lexsort((steps.seconds, receivers))
 
@@ -96,6 +100,9 @@ def trace(activity: Activity, channels: Channels, is_chosen: Array, most_open: A
         """Over the channels of each receiver."""
         return accumulate(list_rises(levels, own)[order], receivers[order])
 
+    # Each sending thread may be inside a send that no count shows yet.
+    is_sending = (channels.curve_roles == Role.SENT) / 1
+    blocked = add_up(channels.curve_channels, is_sending, len(channels.bounds))[own]
     most = most_open[receivers[order]]
     all_waiting = add(waiting)
     open_for_any = np.minimum(add((posted_high - completed[0]) * takes_any), most)
@@ -112,9 +119,9 @@ def trace(activity: Activity, channels: Channels, is_chosen: Array, most_open: A
         senders=senders[order],
         posted=np.minimum(add(ahead * ~takes_any) + idle_for_any, most),
         unexpected=unexpected,
-        unexpected_bytes=add(_weigh_waiting(steps, roles == Role.SENT, waiting)) * unmatched_share,
+        unexpected_bytes=add(_weigh_waiting(channels, steps, curves, waiting)) * unmatched_share,
         unreceived_bound=add(
-            np.minimum(sent_high - completed[0], bounds).clip(min=0) * ~is_collective
+            np.minimum(sent_high + blocked - completed[0], bounds).clip(min=0) * ~is_collective
         ),
         between_hosts=(far + idle_for_any) * bool(activity.hosts.any()),
     )

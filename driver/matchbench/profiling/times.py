@@ -1,6 +1,7 @@
 """Reads the times and samples of all processes at once, by src/probe/pmpi/times_format.h."""
 
 import os
+import time
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
@@ -39,7 +40,9 @@ class Times:
 
     def __init__(self, paths: Sequence[Path]) -> None:
         self.paths = paths
+        began = time.monotonic()
         headers, bodies = zip(*map(_read_file, paths), strict=True)
+        self.reading_seconds = time.monotonic() - began
         self.headers: Array = np.frombuffer(b"".join(headers), find_dtype("mb_times_header_t"))
         self._chunks = np.frombuffer(b"".join(bodies), np.uint8).reshape(-1, CHUNK)
         self._owners = np.repeat(np.arange(len(paths)), self.headers["chunks"].astype(int))

@@ -60,6 +60,8 @@ def _guess(sums: Sums, latest: list[int], open_ones: list[list[int]]) -> Iterato
         known, whole = Counter(envelopes), Sums.of(envelopes)
         if (rest := _solve(sums - whole, latest)) is not None:
             yield known + rest
+        if sums == whole + whole:  # the sender is one round ahead
+            yield known + known
         for lacking in known:
             if (rest := _solve(sums - whole + Sums.of([lacking]), latest)) is not None:
                 yield known - Counter([lacking]) + rest

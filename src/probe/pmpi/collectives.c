@@ -7,13 +7,12 @@ static void count_rooted(mb_call_in_progress_t call, mb_use_record_t *use, bool 
     *(flows_to_root ? &use->to_self : &use->from_self) += is_root;
     mb_count_one_more(&use->rooted_in_a_row, &use->most_rooted_in_a_row);
     mb_requests_lock(&call.thread->requests);
-    mb_curve_advance(&call.thread->marks, flows_to_root ? &use->to_root : &use->from_root, 0,
+    mb_curve_advance(&call.thread->marks, flows_to_root ? &use->to_root : &use->from_root,
                      call.site->record->number);
     mb_requests_unlock(&call.thread->requests);
 }
 
-/* MPI lets only one thread at a time start a collective on a communicator, so this takes no lock.
- */
+/* Only one thread at a time may start a collective on a communicator, so this takes no lock. */
 void mb_collectives_enter(mb_call_in_progress_t call, MPI_Comm comm, int root) {
     const mb_use_t *use = mb_uses_find(call.thread, comm);
     if (use == NULL) {
@@ -32,6 +31,8 @@ void mb_collectives_enter(mb_call_in_progress_t call, MPI_Comm comm, int root) {
                                                          .kind = MB_REQUEST_COLLECTIVE};
     if (has_root && use->record != NULL) {
         count_rooted(call, use->record, (uint32_t)root == group->rank);
+    } else if (flow == MB_FLOW_ONWARD && use->record != NULL) {
+        count_rooted(call, use->record, group->rank == 0);
     } else if (flow == MB_FLOW_IN_STEP && use->record != NULL) {
         use->record->rooted_in_a_row = 0;
     }

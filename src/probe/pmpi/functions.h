@@ -15,13 +15,14 @@ typedef enum {
     MB_BYTES_OF_NEIGHBOURS_PARTS
 } mb_bytes_rule_t;
 
-/* Which way a collective's data goes. No rank leaves the last kind before all have entered it. */
+/* Which way a collective's data goes. */
 typedef enum {
     MB_FLOW_NONE,
     MB_FLOW_TO_ROOT,
     MB_FLOW_FROM_ROOT,
+    MB_FLOW_ONWARD, /* from each rank to the higher ones */
     MB_FLOW_AMONG_ALL,
-    MB_FLOW_IN_STEP
+    MB_FLOW_IN_STEP /* the same, and no rank leaves before all have entered */
 } mb_flow_t;
 
 typedef struct {

@@ -4,7 +4,7 @@
 #include <string.h>
 
 #include "probe/clock.h"
-#include "probe/pmpi/pmpi.h"
+#include "probe/pmpi/spin_lock.h"
 #include "trace/files.h"
 
 enum { ROOM_OF_THE_FIRST = 2048, ROOM_OF_THE_OTHERS = 512, MOST_BYTES = 64 << 20 };
@@ -49,7 +49,10 @@ static uint64_t find_next_mark(uint64_t count, double spacing) {
 
 /* Keeps those that the new spacing would have made. A kill meanwhile leaves some of them twice. */
 static void thin(mb_marks_t *marks) {
-    uint64_t *next_marks = mb_pmpi_insist(calloc((size_t)store.curves + 1, sizeof *next_marks));
+    uint64_t *next_marks = calloc((size_t)store.curves + 1, sizeof *next_marks);
+    if (next_marks == NULL) {
+        return;
+    }
     size_t kept = 0;
     for (size_t i = 0; i < marks->used; i++) {
         mb_mark_t mark = marks->all[i];
@@ -63,7 +66,7 @@ static void thin(mb_marks_t *marks) {
     free(next_marks);
 }
 
-void mb_marks_add(mb_marks_t *marks, mb_curve_t *curve, uint64_t bytes, uint32_t site) {
+mb_mark_t *mb_marks_add(mb_marks_t *marks, mb_curve_t *curve, uint32_t site) {
     uint64_t now = mb_clock_read_monotonic();
     if (marks->spacing == 0 && store.header != NULL) {
         marks->spacing = FIRST_SPACING;
@@ -75,10 +78,11 @@ void mb_marks_add(mb_marks_t *marks, mb_curve_t *curve, uint64_t bytes, uint32_t
     }
     if (marks->used == marks->room) {
         curve->next_mark = UINT64_MAX;
-        return;
+        return NULL;
     }
     curve->number = curve->number == 0 ? ++store.curves : curve->number;
     curve->next_mark = find_next_mark(curve->count, marks->spacing);
-    marks->all[marks->used++] =
-        (mb_mark_t){now, curve->count, bytes, (uint32_t)curve->number, site};
+    mb_mark_t *mark = &marks->all[marks->used++];
+    *mark = (mb_mark_t){now, curve->count, .curve = (uint32_t)curve->number, .site = site};
+    return mark;
 }

@@ -6,6 +6,7 @@
 #ifndef MB_PROBE_PMPI_MARKS_H
 #define MB_PROBE_PMPI_MARKS_H
 
+#include <stdbool.h>
 #include <stddef.h>
 
 #include "probe/pmpi/marks_format.h"
@@ -21,13 +22,12 @@ typedef struct {
 /* Without this file, there are only the counts. */
 void mb_marks_open(const char *folder, int rank);
 
-void mb_marks_add(mb_marks_t *marks, mb_curve_t *curve, uint64_t bytes, uint32_t site);
+mb_mark_t *mb_marks_add(mb_marks_t *marks, mb_curve_t *curve, uint32_t site);
 
-static inline void mb_curve_advance(mb_marks_t *marks, mb_curve_t *curve, uint64_t bytes,
-                                    uint32_t site) {
-    if (__builtin_expect(++curve->count >= curve->next_mark, 0)) {
-        mb_marks_add(marks, curve, bytes, site);
-    }
+/* Gives the mark that this step has made, or NULL. */
+static inline mb_mark_t *mb_curve_advance(mb_marks_t *marks, mb_curve_t *curve, uint32_t site) {
+    bool is_due = ++curve->count >= curve->next_mark;
+    return __builtin_expect(is_due, 0) ? mb_marks_add(marks, curve, site) : NULL;
 }
 
 #endif

@@ -352,6 +352,7 @@ static inline void end_request(mb_thread_t *thread, const mb_completion_t *compl
         return;
     }
     bool was_receiving = request->is_open && request->transfer.is_receive;
+    thread->record->advances += request->is_open;
     request->is_open = false;
     request->record->kind = MB_REQUEST_NONE;
     if (request->repeats > 0) {

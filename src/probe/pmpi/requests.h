@@ -115,7 +115,6 @@ static inline MPI_Status *mb_completion_begin(mb_thread_t *thread, mb_completion
 /* `done` requests have completed: those at `indices`, or the first ones if that is NULL. */
 static inline void mb_completion_end(mb_thread_t *thread, mb_completion_t *completion, int done,
                                      const int *indices) {
-    thread->record->advances += (uint64_t)done;
     if (completion->count > 0 && (done > 0 || completion->count > MB_FEW_REQUESTS)) {
         mb_completion_finish(thread, completion, done, indices);
     }

@@ -78,6 +78,14 @@ void mb_transfer_note_untraced(const mb_transfer_t *transfer) {
     }
 }
 
+void mb_transfer_backdate(mb_mark_t *mark) {
+    const mb_thread_t *thread = mb_thread;
+    uint64_t latest_start = thread->entered_ns != 0
+                                ? thread->entered_ns
+                                : thread->record->entered_tick_ns + 2 * mb_pmpi.times->tick_ns;
+    mark->time_ns = latest_start < mark->time_ns ? latest_start : mark->time_ns;
+}
+
 void mb_transfer_count_source(mb_thread_t *thread, const mb_transfer_t *taker,
                               const MPI_Status *matched) {
     bool is_known = taker->life == taker->communicator->life && matched->MPI_SOURCE >= 0;
@@ -87,8 +95,8 @@ void mb_transfer_count_source(mb_thread_t *thread, const mb_transfer_t *taker,
             : mb_uses_find_target(thread, MB_OTHER_TARGETS);
     mb_requests_lock(&thread->requests);
     mb_add_envelope(&traffic->completed_sums, mb_make_envelope(taker->group, matched->MPI_TAG));
-    mb_curve_advance(&thread->marks, &traffic->posted, 0, taker->site->number);
-    mb_curve_advance(&thread->marks, &traffic->completed, 0, taker->site->number);
+    mb_curve_advance(&thread->marks, &traffic->posted, taker->site->number);
+    mb_curve_advance(&thread->marks, &traffic->completed, taker->site->number);
     mb_requests_unlock(&thread->requests);
 }
 

@@ -74,6 +74,9 @@ static inline void mb_add_envelope(mb_envelope_sums_t *sums, uint64_t envelope) 
     sums->squared += envelope * envelope;
 }
 
+/* A send is counted when its call returns, and a large one may have waited since that began. */
+void mb_transfer_backdate(mb_mark_t *mark);
+
 static inline void mb_transfer_count_send(const mb_transfer_t *send) {
     mb_traffic_record_t *traffic = send->traffic;
     uint64_t envelope = mb_make_envelope(send->group, send->tag);
@@ -81,7 +84,11 @@ static inline void mb_transfer_count_send(const mb_transfer_t *send) {
         (mb_recent_send_t){envelope, send->site->number};
     mb_add_envelope(&traffic->sent_sums, envelope);
     traffic->bytes += send->bytes;
-    mb_curve_advance(&send->thread->marks, &traffic->sent, traffic->bytes, send->site->number);
+    mb_mark_t *mark = mb_curve_advance(&send->thread->marks, &traffic->sent, send->site->number);
+    if (MB_SELDOM(mark != NULL)) {
+        mark->bytes = traffic->bytes;
+        mb_transfer_backdate(mark);
+    }
     if (MB_SELDOM(traffic->sent.count > traffic->completed.count + traffic->most_unanswered)) {
         traffic->most_unanswered = traffic->sent.count - traffic->completed.count;
     }
@@ -98,7 +105,7 @@ static inline void mb_transfer_count_receive(const mb_transfer_t *receive) {
         own->most_open_receives = own->open_receives;
         own->bytes_of_most = own->open_bytes;
     }
-    mb_curve_advance(&receive->thread->marks, &receive->traffic->posted, 0, receive->site->number);
+    mb_curve_advance(&receive->thread->marks, &receive->traffic->posted, receive->site->number);
     mb_use_record_t *use = receive->use;
     if (use != NULL) {
         use->receives++;
@@ -128,12 +135,12 @@ static inline void mb_transfer_close(const mb_transfer_t *receive, const MPI_Sta
         receive->site->open_receives--;
     }
     if (matched == NULL) {
-        mb_curve_advance(&receive->thread->marks, &traffic->withdrawn, 0, receive->site->number);
+        mb_curve_advance(&receive->thread->marks, &traffic->withdrawn, receive->site->number);
         return;
     }
     int tag = receive->tag == MPI_ANY_TAG ? matched->MPI_TAG : receive->tag;
     mb_add_envelope(&traffic->completed_sums, mb_make_envelope(receive->group, tag));
-    mb_curve_advance(&receive->thread->marks, &traffic->completed, 0, receive->site->number);
+    mb_curve_advance(&receive->thread->marks, &traffic->completed, receive->site->number);
 }
 
 /*

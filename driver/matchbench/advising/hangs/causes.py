@@ -68,7 +68,7 @@ class _Graph:
 
 class Investigation:
     def __init__(self, standstill: Standstill, status: int | None) -> None:
-        self.standstill, self._status, self.matches = standstill, status, match(standstill)
+        self.standstill, self.status, self.matches = standstill, status, match(standstill)
         self.waits = [
             self.matches.find_wait(each) for each in standstill.threads if each.is_waiting
         ]
@@ -81,7 +81,9 @@ class Investigation:
             np.flatnonzero(standstill.has_finished & standstill.is_involved).tolist()
         )
         self._stalled = {p for p in self.threads_of if self.find_stall(p) >= LEAST_STALL_SECONDS}
-        stuck = self._stalled - self._ending
+        # A thread that is outside MPI may yet do what the others wait for.
+        working = {thread.process for thread in standstill.threads if not thread.is_waiting}
+        stuck = {p for p in self._stalled - self._ending if p not in working or self._is_unusual(p)}
         self._stuck = [wait for wait in self.waits if wait.thread.process in stuck]
         self._outside = self.threads_of.keys() - waiting
 
@@ -104,14 +106,15 @@ class Investigation:
         first_killed = min(killed, default=-np.inf) + SILENT_SECONDS / 2
         if exited := [p for p in processes if standstill.has_exited[p] and seen[p] < first_killed]:
             return Diagnosis(ABSENT, exited, EXITED)
-        if silent := [
-            p
-            for p in processes
-            if seen[p] < ends[jobs[p]] - SILENT_SECONDS and not standstill.has_exited[p]
-        ]:
+        # Files are read one after another, and a job that still runs goes on meanwhile.
+        latest = ends - SILENT_SECONDS - standstill.activity.times.reading_seconds
+        accounted = self._ending | {wait.thread.process for wait in self._stuck}
+        silent = [p for p in processes if seen[p] < latest[jobs[p]] and p not in accounted]
+        if silent and self._stalled - self._outside - set(silent):
             return Diagnosis(ABSENT, silent, SILENT)
-        if killed and self._status and self._status % 128 in CRASHES:
-            suspects = self._outside or processes
+        if killed and self.status and self.status % 128 in CRASHES:
+            unexplained = {w.thread.process for w in self.waits if w.lack == Lack.UNKNOWN}
+            suspects = (self._outside | unexplained) - self._ending or processes
             return Diagnosis(ABSENT, [min(suspects, key=lambda p: seen[p])], CRASHED)
         return None
 
@@ -140,9 +143,6 @@ class Investigation:
         to_partners: list[tuple[int, int]] = []
         for wait in self._stuck:
             process, job = wait.thread.process, jobs[wait.thread.process]
-            needs_all = (
-                not wait.thread.function.endswith(("any", "some")) or len(wait.thread.awaited) == 1
-            )
             targets = set()
             for operation in wait.operations if wait.lack != Lack.UNKNOWN else []:
                 if operation.kind == Kind.COLLECTIVE:
@@ -153,7 +153,13 @@ class Investigation:
             if wait.lack == Lack.UNKNOWN or ANYONE in targets:
                 everyone = graph.find_set(("job", job), members_of[job])
                 to_any.append((process, everyone))
-            own = to_partners if wait.lack == Lack.NOTHING else graph.edges if needs_all else to_any
+            own = (
+                to_partners
+                if wait.lack == Lack.NOTHING
+                else graph.edges
+                if wait.needs_all
+                else to_any
+            )
             own += [(process, target) for target in targets - {ANYONE}]
         return graph, to_any, to_partners
 
@@ -175,7 +181,8 @@ class Investigation:
                     stray.sender in self._ending
                     or self._circles[stray.sender] == self._circles[receiver]
                 )
-                if receive and (cannot_go_on or not self.free_ends):
+                is_sure = receive and receive.peer != ANYONE and wait.needs_all and cannot_go_on
+                if receive and (is_sure or self._is_nobody_left):
                     return Diagnosis(
                         MISMATCH,
                         [receiver],
@@ -210,6 +217,10 @@ class Investigation:
         reached = graph.list_reached(starts, needed)
         return [int(p) for p in reached if p < len(self.standstill.last_seen) and p not in starts]
 
+    @cached_property
+    def _is_nobody_left(self) -> bool:
+        return self._ending.issuperset(self.free_ends)
+
     def _find_absence(self) -> Diagnosis | None:
         ends = self.free_ends
         if not self._stuck and self._ending & self._stalled:  # MPI_Finalize waits for all
@@ -227,7 +238,8 @@ class Investigation:
 
     def _find_silent_failure(self) -> Diagnosis | None:
         """All that is left is that every waiting process depends on other waiting ones."""
-        waits = self._stuck or [w for w in self.waits if w.thread.process in self._stalled]
+        ending = self._stalled & self._ending
+        waits = self._stuck or [wait for wait in self.waits if wait.thread.process in ending]
         if not waits or not all(self._is_unusual(wait.thread.process) for wait in waits):
             return None
         whole = [w for w in waits if w.lack == Lack.NOTHING or w.thread.function in ENDINGS]

@@ -18,10 +18,7 @@ ABSENCES = {
     causes.ABORTED: "called MPI_Abort",
     causes.EXITED: "exited without ending MPI",
     causes.SILENT: "died or was stopped before the others",
-    causes.CRASHED: (
-        "probably crashed: the command's status is that of a crash, and no rank that was outside "
-        "MPI fell silent sooner"
-    ),
+    causes.CRASHED: "probably crashed, since it was the first to fall silent without a cause",
     causes.OUTSIDE: "never arrived, and stayed outside MPI while others waited",
     causes.FINALISING: "never arrived, and went on to end MPI while others waited",
 }
@@ -43,7 +40,9 @@ REMEDIES = {
     causes.LIBRARY: Remedy(
         "transport", "Try another transport or MPI, and send this diagnosis to the vendor"
     ),
-    causes.PROGRESSING: Remedy("time", "Give the job more time"),
+    causes.PROGRESSING: Remedy(
+        "time", "Look for an error in its output. Without one, give it more time"
+    ),
 }
 
 
@@ -237,16 +236,22 @@ class Teller:
         return f"{_start_sentence(self._spell(diagnosis.processes))} {ABSENCES[diagnosis.absence]}."
 
     def _tell_progress(self, diagnosis: Diagnosis) -> str:
+        text = (
+            "The job was not stuck when it was last seen: no rank had waited in MPI for an "
+            "unusual time."
+        )
         if diagnosis.processes:
-            return (
+            text = (
                 "The job was slow, but not stuck: ranks waited for "
                 f"{self._spell(diagnosis.processes)}, whose pause was nothing unusual for this "
                 "run."
             )
-        return (
-            "The job was not stuck when it was last seen: no rank had waited in MPI for an "
-            "unusual time."
-        )
+        if status := self.investigation.status:
+            text += (
+                f" It ended with status {status}. Unless a time limit or a signal ended it, a "
+                "rank met an error or ran out of memory."
+            )
+        return text
 
     def tell(self, diagnosis: Diagnosis) -> str:
         wait = diagnosis.wait

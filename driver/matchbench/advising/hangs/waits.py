@@ -1,8 +1,7 @@
 """Matches what was open when a job stopped, to find what each waiting thread lacked."""
 
 import enum
-from collections import defaultdict
-from collections.abc import Iterable
+from collections import defaultdict, deque
 from dataclasses import dataclass, field
 
 from matchbench.profiling.activity import ANY
@@ -15,6 +14,8 @@ from matchbench.profiling.standstill import (
     Thread,
 )
 from matchbench.profiling.unmatched import Envelopes, Sums, recover, split_envelope
+
+Idle = dict[int, deque[Operation]]  # receives that have no message yet, by their envelope
 
 
 class Lack(enum.IntEnum):
@@ -44,6 +45,17 @@ class Wait:
     lack: Lack
     operations: list[Operation]  # that lack it
 
+    @property
+    def needs_all(self) -> bool:
+        return not self.thread.function.endswith(("any", "some")) or len(self.thread.awaited) == 1
+
+
+def _queue_up(receives: list[Operation]) -> Idle:
+    idle: Idle = {}
+    for receive in receives:
+        idle.setdefault(receive.envelope, deque()).append(receive)
+    return idle
+
 
 @dataclass
 class Matches:
@@ -52,41 +64,41 @@ class Matches:
     _lacks: dict[Operation, Lack] = field(default_factory=dict)
     _late: dict[tuple[tuple[int, int], int], list[int] | None] = field(default_factory=dict)
 
-    def _take(self, receive: Operation, messages: Envelopes) -> None:
-        fitting: Iterable[int] = [receive.envelope]
-        if receive.tag == ANY:
-            communicator = split_envelope(receive.envelope)[0]
-            fitting = (each for each in messages if split_envelope(each)[0] == communicator)
-        if (envelope := next((each for each in fitting if messages[each] > 0), None)) is not None:
-            messages[envelope] -= 1
-            self._lacks[receive] = Lack.NOTHING
+    def _take(self, idle: Idle, messages: Envelopes) -> None:
+        """Gives those messages to the receives that fit, the oldest first."""
+        for envelope in messages:
+            for asked in (envelope, envelope - split_envelope(envelope)[1] + ANY):
+                while messages[envelope] > 0 and idle.get(asked):
+                    messages[envelope] -= 1
+                    self._lacks[idle[asked].popleft()] = Lack.NOTHING
 
     def match_channel(
         self,
         ends: tuple[int, int],
         sends: list[Operation],
         receives: list[Operation],
-        wildcards: list[Operation],
+        wildcards: Idle,
     ) -> None:
-        channel = self.standstill.channels.get(ends, Channel(Sums(), []))
+        standstill = self.standstill
+        if not (standstill.counts_apart(*ends) and standstill.counts_apart(*reversed(ends))):
+            self._lacks |= dict.fromkeys(sends + receives, Lack.UNKNOWN)
+            return
+        channel = standstill.channels.get(ends, Channel(Sums(), []))
         blocking = [send for send in sends if not send.is_counted]
         sums = channel.unreceived + Sums.of(send.envelope for send in blocking)
         latest = channel.latest + [(send.envelope, send.site) for send in blocking]
         open_ones = [[each.envelope for each in side] for side in (sends, receives)]
         messages = recover(sums, [envelope for envelope, _ in latest], open_ones)
-        if not all(self.standstill.has_exact_counts[end] for end in ends) and messages is None:
-            self._lacks |= dict.fromkeys(sends + receives, Lack.UNKNOWN)
-            return
         if messages is None:
-            spare = sums.count - len(receives) - len(wildcards)
-            if spare >= 0:
-                self.strays[ends[1]].append(
-                    Stray(*ends, sums.count, None, latest[-1][1] if latest else -1)
-                )
+            # Of several receives, it is not known which have their messages.
+            if sums.count >= len(receives) > 1:
+                self._lacks |= dict.fromkeys(sends + receives, Lack.UNKNOWN)
+            if sums.count >= max(len(receives), 1):
+                site = latest[-1][1] if latest else -1
+                self.strays[ends[1]].append(Stray(*ends, sums.count, None, site))
             return
-        for receive in receives + (wildcards if messages else []):
-            if receive not in self._lacks:
-                self._take(receive, messages)
+        self._take(_queue_up(receives), messages)
+        self._take(wildcards, messages)
         sites = dict(latest) | {send.envelope: send.site for send in sends}
         left = +messages
         self.strays[ends[1]] += [
@@ -99,7 +111,7 @@ class Matches:
     def list_late(self, collective: Operation) -> list[int] | None:
         """The members that have not entered it. None where some members are not known."""
         standstill = self.standstill
-        key = standstill.name_communicator(collective.process, collective.envelope), collective.tag
+        key = standstill.name_communicator(collective.process, collective.group), collective.tag
         if key not in self._late:
             own = standstill.communicators.get(key[0])
             late = [m.process for m in own.members if m.collectives < collective.tag] if own else []
@@ -132,6 +144,7 @@ def match(standstill: Standstill) -> Matches:
         elif operation.kind in (Kind.RECEIVE, Kind.PROBE):
             receives[operation.peer, operation.process].append(operation)
     matches = Matches(standstill)
+    wildcards = {to: _queue_up(own) for (source, to), own in receives.items() if source == ANYONE}
     for ends in sorted(standstill.channels.keys() | sends.keys()):
-        matches.match_channel(ends, sends[ends], receives[ends], receives[ANYONE, ends[1]])
+        matches.match_channel(ends, sends[ends], receives[ends], wildcards.get(ends[1], {}))
     return matches
