@@ -27,8 +27,7 @@ void mb_call_resume_outer(mb_thread_t *thread);
 void mb_call_trace_entry(mb_thread_t *thread, mb_manner_t manner);
 void mb_call_trace_exit(mb_thread_t *thread, mb_manner_t manner);
 
-static inline __attribute__((always_inline)) void mb_call_start_clocks(mb_thread_t *thread,
-                                                                       mb_site_t *site) {
+MB_INLINE void mb_call_start_clocks(mb_thread_t *thread, mb_site_t *site) {
     thread->record->latest_site = site->record->number;
     thread->record->calls++;
     if (site->timing == MB_TIMED_BY_SAMPLES) {
@@ -43,8 +42,7 @@ static inline __attribute__((always_inline)) void mb_call_start_clocks(mb_thread
     atomic_store_explicit(&thread->site, site, memory_order_release);
 }
 
-static inline __attribute__((always_inline)) void mb_call_stop_clocks(mb_thread_t *thread,
-                                                                      mb_site_t *site) {
+MB_INLINE void mb_call_stop_clocks(mb_thread_t *thread, mb_site_t *site) {
     atomic_store_explicit(&thread->site, NULL, memory_order_release);
     if (site->timing == MB_TIMED_BY_SAMPLES) {
         return;
@@ -61,8 +59,8 @@ static inline __attribute__((always_inline)) void mb_call_stop_clocks(mb_thread_
 }
 
 /* False for a call that is not the program's: MPI's own, another tool's, or ours. */
-static inline __attribute__((always_inline)) bool
-mb_call_enter(mb_call_in_progress_t *call, mb_function_id_t function, mb_return_t from) {
+MB_INLINE bool mb_call_enter(mb_call_in_progress_t *call, mb_function_id_t function,
+                             mb_return_t from) {
     mb_thread_t *thread = mb_thread;
     mb_site_t *site = thread == NULL ? NULL : *mb_sites_find_recent(thread, from.address);
     *call = (mb_call_in_progress_t){thread, site};
@@ -84,8 +82,7 @@ mb_call_enter(mb_call_in_progress_t *call, mb_function_id_t function, mb_return_
     return true;
 }
 
-static inline __attribute__((always_inline)) void
-mb_call_leave(const mb_call_in_progress_t *ended) {
+MB_INLINE void mb_call_leave(const mb_call_in_progress_t *ended) {
     mb_call_in_progress_t call = *ended;
     if (call.thread == NULL) {
         return;

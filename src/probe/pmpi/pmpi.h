@@ -20,6 +20,7 @@
 enum { MB_CACHE_LINE = 128, MB_RECENT_SITES = 64, MB_MOST_NESTED = 8 };
 
 #define MB_SELDOM(condition) __builtin_expect(condition, 0)
+#define MB_INLINE static inline __attribute__((always_inline))
 
 /* How a site's calls are timed, from the costliest way to the cheapest: see calls.h. */
 typedef enum { MB_TIMED_EXACTLY, MB_TIMED_BY_TICKS, MB_TIMED_BY_SAMPLES } mb_timing_t;

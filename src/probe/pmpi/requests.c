@@ -180,13 +180,8 @@ static void end_receive(mb_thread_t *thread, mb_requests_t *owner, const mb_tran
     mb_transfer_count_source(thread, &copy, matched);
 }
 
-/* A message that was too long for its buffer has still been matched. */
 static bool has_transferred(const mb_transfer_t *transfer, int code) {
-    int class = code;
-    if (code != MPI_SUCCESS) {
-        PMPI_Error_class(code, &class);
-    }
-    bool is_refused = class != MPI_SUCCESS && class != MPI_ERR_TRUNCATE;
+    bool is_refused = code != MPI_SUCCESS && !mb_is_truncation(code);
     if (is_refused && transfer->traced != NULL) {
         transfer->traced->kind = MB_CALL_FAILED;
     }
@@ -218,11 +213,25 @@ static uint64_t count_bytes(mb_site_t *site, MPI_Count count, MPI_Datatype type)
     return site->type_size > 0 ? site->type_size * (uint64_t)count : mb_count_bytes(count, type);
 }
 
-void mb_requests_describe(mb_call_in_progress_t call, mb_transfer_t *transfer, MPI_Comm comm,
-                          MPI_Count count, MPI_Datatype type) {
+static void describe(mb_call_in_progress_t call, mb_transfer_t *transfer, MPI_Comm comm,
+                     MPI_Count count, MPI_Datatype type) {
     mb_transfer_place(transfer, call, mb_uses_adopt(call.thread, comm));
     transfer->site = call.site->record;
     transfer->bytes = count_bytes(call.site, count, type);
+}
+
+void mb_requests_begin(mb_call_in_progress_t call, mb_transfer_t *transfer, MPI_Comm comm,
+                       MPI_Count count, MPI_Datatype type) {
+    mb_use_t *use = mb_uses_find(call.thread, comm);
+    if (mb_pmpi.is_threaded && comm != MPI_COMM_NULL) {
+        describe(call, transfer, comm, count, type);
+    } else if (use != NULL) {
+        mb_transfer_place(transfer, call, use);
+    }
+    mb_transfer_show(transfer, call);
+    if (MB_SELDOM(mb_pmpi.trace != NULL) && transfer->communicator != NULL) {
+        mb_transfer_trace(call, transfer);
+    }
 }
 
 /* Whether that handle is one for sends that have ended already, and now stands for one more. */
@@ -237,14 +246,14 @@ static bool repeat_send(const mb_requests_t *requests, MPI_Request handle) {
     return true;
 }
 
-void mb_requests_end_any(mb_call_in_progress_t call, mb_transfer_t *transfer, int code,
-                         MPI_Comm comm, MPI_Count count, MPI_Datatype type,
-                         const MPI_Request *request, const MPI_Status *status) {
+void mb_requests_end(mb_call_in_progress_t call, mb_transfer_t *transfer, int code, MPI_Comm comm,
+                     MPI_Count count, MPI_Datatype type, const MPI_Request *request,
+                     const MPI_Status *status) {
     if (!has_transferred(transfer, code)) {
         return;
     }
     if (transfer->site == NULL) {
-        mb_requests_describe(call, transfer, comm, count, type);
+        describe(call, transfer, comm, count, type);
     }
     transfer->site->bytes += transfer->bytes;
     mb_requests_t *requests = &call.thread->requests;
@@ -274,7 +283,7 @@ void mb_requests_note_collective(mb_thread_t *thread, MPI_Request request) {
 void mb_requests_note_persistent(mb_call_in_progress_t call, mb_transfer_t transfer, MPI_Comm comm,
                                  MPI_Count count, MPI_Datatype type, MPI_Request request) {
     if (transfer.peer != MPI_PROC_NULL) {
-        mb_requests_describe(call, &transfer, comm, count, type);
+        describe(call, &transfer, comm, count, type);
         mb_requests_lock(&call.thread->requests);
         follow(call.thread, request, &transfer, true);
         mb_requests_unlock(&call.thread->requests);

@@ -9,60 +9,17 @@
 
 enum { MB_FEW_REQUESTS = 16 };
 
-void mb_requests_describe(mb_call_in_progress_t call, mb_transfer_t *transfer, MPI_Comm comm,
-                          MPI_Count count, MPI_Datatype type);
-
 /*
  * Before a call that sends or receives. While it blocks, another thread may free its datatype or
  * its communicator, so with threads those are asked about now.
  */
-static inline __attribute__((always_inline)) void mb_requests_begin(mb_call_in_progress_t call,
-                                                                    mb_transfer_t *transfer,
-                                                                    MPI_Comm comm, MPI_Count count,
-                                                                    MPI_Datatype type) {
-    if (MB_SELDOM(mb_pmpi.is_threaded) && comm != MPI_COMM_NULL) {
-        mb_requests_describe(call, transfer, comm, count, type);
-    }
-    mb_use_t *use = mb_uses_find(call.thread, comm);
-    if (use != NULL) {
-        mb_transfer_place(transfer, call, use);
-    }
-    mb_thread_record_t *own = call.thread->record;
-    *(transfer->is_receive ? &own->receiving : &own->sending) =
-        mb_transfer_describe(transfer, call.site);
-    if (MB_SELDOM(mb_pmpi.trace != NULL) && use != NULL) {
-        mb_transfer_trace(call, transfer);
-    }
-}
+void mb_requests_begin(mb_call_in_progress_t call, mb_transfer_t *transfer, MPI_Comm comm,
+                       MPI_Count count, MPI_Datatype type);
 
-void mb_requests_end_any(mb_call_in_progress_t call, mb_transfer_t *transfer, int code,
-                         MPI_Comm comm, MPI_Count count, MPI_Datatype type,
-                         const MPI_Request *request, const MPI_Status *status);
-
-/*
- * After it, with what it returned. A call gives a request or a status, and the other is NULL. A
- * blocking call that is like the one before is counted here, because it may be on a critical path.
- */
-static inline __attribute__((always_inline)) void
-mb_requests_end(mb_call_in_progress_t call, mb_transfer_t *transfer, int code, MPI_Comm comm,
-                MPI_Count count, MPI_Datatype type, const MPI_Request *request,
-                const MPI_Status *status) {
-    bool is_like_before = request == NULL && code == MPI_SUCCESS && transfer->peer >= 0 &&
-                          !mb_pmpi.is_threaded && mb_pmpi.trace == NULL &&
-                          transfer->traffic != NULL && call.site->type == type &&
-                          call.site->type_size > 0;
-    if (MB_SELDOM(!is_like_before)) {
-        mb_requests_end_any(call, transfer, code, comm, count, type, request, status);
-        return;
-    }
-    transfer->site = call.site->record;
-    transfer->bytes = call.site->type_size * (uint64_t)count;
-    transfer->site->bytes += transfer->bytes;
-    mb_transfer_count(transfer);
-    if (transfer->is_receive) {
-        mb_transfer_close(transfer, status);
-    }
-}
+/* After it, with what it returned. A call gives a request or a status, and the other is NULL. */
+void mb_requests_end(mb_call_in_progress_t call, mb_transfer_t *transfer, int code, MPI_Comm comm,
+                     MPI_Count count, MPI_Datatype type, const MPI_Request *request,
+                     const MPI_Status *status);
 
 /* After a call that started a collective, which the thread's record describes. */
 void mb_requests_note_collective(mb_thread_t *thread, MPI_Request request);

@@ -78,6 +78,12 @@ void mb_transfer_note_untraced(const mb_transfer_t *transfer) {
     }
 }
 
+bool mb_is_truncation(int code) {
+    int class;
+    PMPI_Error_class(code, &class);
+    return class == MPI_ERR_TRUNCATE;
+}
+
 void mb_transfer_backdate(mb_mark_t *mark) {
     const mb_thread_t *thread = mb_thread;
     uint64_t latest_start = thread->entered_ns != 0

@@ -25,8 +25,8 @@ typedef struct {
     uint64_t bytes;
 } mb_transfer_t;
 
-static inline void mb_transfer_place(mb_transfer_t *transfer, mb_call_in_progress_t call,
-                                     mb_use_t *use) {
+MB_INLINE void mb_transfer_place(mb_transfer_t *transfer, mb_call_in_progress_t call,
+                                 mb_use_t *use) {
     transfer->thread = call.thread;
     transfer->comm = use->handle;
     transfer->communicator = use->communicator;
@@ -39,8 +39,8 @@ static inline void mb_transfer_place(mb_transfer_t *transfer, mb_call_in_progres
 }
 
 /* For whoever reads the profile while it is still under way. */
-static inline mb_request_record_t mb_transfer_describe(const mb_transfer_t *transfer,
-                                                       const mb_site_t *site) {
+MB_INLINE mb_request_record_t mb_transfer_describe(const mb_transfer_t *transfer,
+                                                   const mb_site_t *site) {
     if (transfer->traffic == NULL) {
         return (mb_request_record_t){0};
     }
@@ -51,6 +51,15 @@ static inline mb_request_record_t mb_transfer_describe(const mb_transfer_t *tran
         .site = site->record->number,
         .kind = transfer->is_receive ? MB_REQUEST_RECEIVE : MB_REQUEST_SEND};
 }
+
+MB_INLINE void mb_transfer_show(const mb_transfer_t *transfer, mb_call_in_progress_t call) {
+    mb_thread_record_t *own = call.thread->record;
+    *(transfer->is_receive ? &own->receiving : &own->sending) =
+        mb_transfer_describe(transfer, call.site);
+}
+
+/* A message that was too long for its buffer has still been matched. */
+bool mb_is_truncation(int code);
 
 /* These two take the lock themselves. */
 void mb_transfer_trace(mb_call_in_progress_t call, mb_transfer_t *transfer);
@@ -63,8 +72,7 @@ static inline void mb_count_one_more(uint64_t *open, uint64_t *most) {
     *most = ++*open > *most ? *open : *most;
 }
 
-/* The same on both sides of an intercommunicator. The driver's profiling/unmatched.py has it too.
- */
+/* The same on both sides of an intercommunicator, and in the driver's profiling/unmatched.py. */
 static inline uint64_t mb_make_envelope(uint64_t group, int tag) {
     return group >> 1 << 32 | (uint32_t)tag;
 }
@@ -77,7 +85,7 @@ static inline void mb_add_envelope(mb_envelope_sums_t *sums, uint64_t envelope) 
 /* A send is counted when its call returns, and a large one may have waited since that began. */
 void mb_transfer_backdate(mb_mark_t *mark);
 
-static inline void mb_transfer_count_send(const mb_transfer_t *send) {
+MB_INLINE void mb_transfer_count_send(const mb_transfer_t *send) {
     mb_traffic_record_t *traffic = send->traffic;
     uint64_t envelope = mb_make_envelope(send->group, send->tag);
     traffic->recent[traffic->sent.count % MB_RECENT_SENDS] =
@@ -98,7 +106,7 @@ static inline void mb_transfer_count_send(const mb_transfer_t *send) {
     }
 }
 
-static inline void mb_transfer_count_receive(const mb_transfer_t *receive) {
+MB_INLINE void mb_transfer_count_receive(const mb_transfer_t *receive) {
     mb_thread_record_t *own = receive->thread->record;
     own->open_bytes += receive->bytes;
     if (MB_SELDOM(++own->open_receives > own->most_open_receives)) {
@@ -117,7 +125,7 @@ static inline void mb_transfer_count_receive(const mb_transfer_t *receive) {
 }
 
 /* A receive is open from here to mb_transfer_close. Both are under the lock of its requests. */
-static inline __attribute__((always_inline)) void mb_transfer_count(const mb_transfer_t *transfer) {
+MB_INLINE void mb_transfer_count(const mb_transfer_t *transfer) {
     if (transfer->is_receive) {
         mb_transfer_count_receive(transfer);
     } else {
@@ -126,7 +134,7 @@ static inline __attribute__((always_inline)) void mb_transfer_count(const mb_tra
 }
 
 /* `matched` is NULL where it was cancelled. */
-static inline void mb_transfer_close(const mb_transfer_t *receive, const MPI_Status *matched) {
+MB_INLINE void mb_transfer_close(const mb_transfer_t *receive, const MPI_Status *matched) {
     mb_traffic_record_t *traffic = receive->traffic;
     receive->thread->record->open_receives--;
     receive->thread->record->open_bytes -= receive->bytes;

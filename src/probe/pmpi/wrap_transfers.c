@@ -1,5 +1,6 @@
 /* The entry points of point-to-point calls. */
 #include "probe/pmpi/requests.h"
+#include "probe/pmpi/routine.h"
 #include "probe/pmpi/wrap.h"
 
 static MPI_Status *insist_on_status(MPI_Status *given, MPI_Status *ours) {
@@ -25,9 +26,19 @@ static MPI_Status *insist_on_status(MPI_Status *given, MPI_Status *ours) {
 #define END_RECEIVE(buffer, request, status)                                                       \
     mb_requests_end(call, &receive, code, comm, buffer##_count, buffer##_type, request, status)
 
+/* This returns from the wrapper where it applies. */
+#define TRY_ROUTINE(transfer, buffer, arguments, status)                                           \
+    mb_transfer_t routine = transfer;                                                              \
+    if (mb_routine_recall(call, &routine, comm, buffer##_count, buffer##_type)) {                  \
+        mb_routine_begin(call, &routine);                                                          \
+        int outcome = next arguments;                                                              \
+        mb_routine_end(&routine, outcome, status);                                                 \
+        return outcome;                                                                            \
+    }
+
 #define WRAP_SENDS(blocking, immediate, persistent, count_t)                                       \
     WRAP_AROUND(blocking, (MESSAGE(const void *, count_t, out), MPI_Comm comm), (PASS(out), comm), \
-                BEGIN_SEND, END_SEND(NULL))                                                        \
+                TRY_ROUTINE(SEND, out, (PASS(out), comm), NULL) BEGIN_SEND, END_SEND(NULL))        \
     WRAP_AROUND(immediate,                                                                         \
                 (MESSAGE(const void *, count_t, out), MPI_Comm comm, MPI_Request *request),        \
                 (PASS(out), comm, request), BEGIN_SEND, END_SEND(request))                         \
@@ -37,7 +48,8 @@ static MPI_Status *insist_on_status(MPI_Status *given, MPI_Status *ours) {
 
 #define WRAP_RECEIVES(suffix, count_t)                                                             \
     WRAP_AROUND(Recv##suffix, (MESSAGE(void *, count_t, in), MPI_Comm comm, MPI_Status *status),   \
-                (PASS(in), comm, status), KEEP_STATUS; BEGIN_RECEIVE(in),                          \
+                (PASS(in), comm, status), KEEP_STATUS;                                             \
+                TRY_ROUTINE(RECEIVE, in, (PASS(in), comm, status), status) BEGIN_RECEIVE(in),      \
                 END_RECEIVE(in, NULL, status))                                                     \
     WRAP_AROUND(Irecv##suffix, (MESSAGE(void *, count_t, in), MPI_Comm comm, MPI_Request *request), \
                 (PASS(in), comm, request), BEGIN_RECEIVE(in), END_RECEIVE(in, request, NULL))      \
