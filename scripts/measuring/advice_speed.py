@@ -1,6 +1,8 @@
 """How long advise takes on 10,000 ranks. The profiles are a real one's, copied for every rank."""
 
+import functools
 import json
+import operator
 import shutil
 import tempfile
 from pathlib import Path
@@ -9,10 +11,16 @@ from typing import Any
 import numpy as np
 
 # No command writes a trace, so copying one takes the driver's knowledge of its layout.
-from matchbench.profiling.layout import find_constant, find_structure
+from matchbench.profiling.layout import find_constant, find_dtype, find_structure
+from matchbench.profiling.times import KINDS
 from measuring.common import MeasurementError, time_matchbench
 
-RANKS = 10_000
+RANKS, RANKS_ON_A_HOST = 10_000, 64
+PEER_FIELDS = {
+    "traffic": [["target"]],
+    "request": [["peer"]],
+    "thread": [["sending", "peer"], ["receiving", "peer"]],
+}
 # The three words of mb_call_t. In a new communicator's record, the last is its identity.
 CALL = np.dtype([("time", "u8"), ("kind", "u1"), ("rest", "V7"), ("last", "u8")])
 
@@ -43,6 +51,19 @@ def _copy_trace(data: bytes, first_rank: int, folder: Path) -> None:
         (folder / f"ranks/{header.rank}.calls").write_bytes(content)
 
 
+def _copy_times(original: Path, first_rank: int, copy: Path) -> None:
+    """For the pair of ranks from that one on, which talk only to each other."""
+    data, size = bytearray(original.read_bytes()), find_constant("MB_TIMES_CHUNK")
+    for start in range(size, len(data), size):
+        kind, count = np.frombuffer(data, np.uint32, 2, start)
+        records = np.frombuffer(data, find_dtype(f"mb_{KINDS[kind]}_record_t"), count, start + 8)
+        for path in PEER_FIELDS.get(KINDS[kind], []):
+            peers = functools.reduce(operator.getitem, path, records)
+            peers[peers < 2] += first_rank
+    copy.write_bytes(data)
+    shutil.copy(original.with_suffix(".marks"), copy.with_suffix(".marks"))
+
+
 def _enlarge(folder: Path) -> None:
     document = json.loads((folder / "profile.json").read_text())
     pair, processes = document["processes"], []
@@ -56,9 +77,10 @@ def _enlarge(folder: Path) -> None:
         calls = calls and calls | {"path": f"ranks/{rank}.calls"}
         timing = pair[rank % 2]["timing"]
         if rank > 1:  # the first stays beside the job's settings
-            shutil.copy(folder / timing["path"], folder / f"ranks/{rank}.times")
+            _copy_times(folder / timing["path"], rank - rank % 2, folder / f"ranks/{rank}.times")
             timing = timing | {"path": f"ranks/{rank}.times"}
         own = {"rank": rank, "ranks": RANKS, "calls": calls, "timing": timing}
+        own["host"] = f"host-{rank // RANKS_ON_A_HOST}"
         processes.append(pair[rank % 2] | own)
     (folder / "profile.json").write_text(json.dumps(document | {"processes": processes}))
 

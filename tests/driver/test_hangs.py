@@ -98,7 +98,12 @@ def test_ranks_in_one_state_are_one_line_and_each_is_in_the_json(tmp_path):
 @pytest.mark.slow
 @BOTH_MPIS
 @pytest.mark.parametrize(
-    ("pattern", "words"), [("crash", "Rank 1 "), ("aborts", "Rank 1 called MPI_Abort")]
+    ("pattern", "words"),
+    [
+        ("crash", "Rank 1 "),
+        ("aborts", "Rank 1 called MPI_Abort"),
+        ("mistake", "Rank 1 met a fatal error in MPI_Send"),
+    ],
 )
 def test_the_rank_that_died_first_is_named(tmp_path, mpi, pattern, words):
     result, _ = profile(tmp_path, launch("stuck", mpi, 2, pattern))

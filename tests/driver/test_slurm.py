@@ -2,6 +2,7 @@
 
 import json
 import os
+import shlex
 import socket
 import subprocess
 import tempfile
@@ -17,9 +18,11 @@ from driving import (
     QUICK_POINT,
     matchbench,
     read_launches,
+    wait_until,
     write_script,
     write_study,
 )
+from profiling import advise, find_line, launch
 from support import BUILD, run
 
 pytestmark = [pytest.mark.slow, pytest.mark.xdist_group("slurm")]
@@ -116,6 +119,36 @@ def test_an_mpi_without_mpirun_runs_under_srun(slurm, tmp_path):
     assert result.code == 0, [result.err, *(log.read_text() for log in out.glob("logs/slurm*"))]
     ((_, case, _),) = read_launches(out)
     assert case["metrics"]["figure_of_merit"]["samples"] == [2]
+
+
+@needs_root
+def test_a_submitted_explain_ends_with_its_answer(slurm, tmp_path):
+    out = tmp_path / "out"
+    study = write_study(tmp_path, f"launches = 1\n{TWO_VARIANTS}{QUICK_POINT}")
+    assert submit(study, out, slurm, "--wait").code == 0
+    result = matchbench("submit", "explain", "--out", out, "--nodes", 1, "--wait", env=slurm)
+    assert result.code == 0 and "There is no loss to search for" in result.out, result.err
+
+
+@needs_root
+def test_a_hung_job_that_the_scheduler_ends_is_explained(slurm, tmp_path):
+    words = [*DRIVER, "profile", "--pmpi", "--out", tmp_path / "out", "--"]
+    words += launch("stuck", "ci", 2, "sends")
+    request = [
+        "--parsable",
+        "--exclusive",
+        "--chdir",
+        tmp_path,
+        "--wrap",
+        shlex.join(map(str, words)),
+    ]
+    job = run(["sbatch", *request], slurm | DRIVER_ENV).out.strip()
+    wait_until(lambda: len(list(tmp_path.glob("out/ranks/*.marks"))) == 2)
+    time.sleep(2)
+    run(["scancel", job], slurm)
+    wait_until(lambda: not run(["squeue", "-h"], slurm).out)
+    finding = advise(tmp_path / "out")["findings"][0]
+    assert (finding["cause"], finding["places"]) == ("cycle", [find_line("sends", "stuck")])
 
 
 @needs_root

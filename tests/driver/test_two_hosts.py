@@ -13,7 +13,8 @@ from driving import (
     write_script,
     write_study,
 )
-from support import run
+from profiling import advise, find_line
+from support import BUILD, run
 
 pytestmark = [
     pytest.mark.slow,
@@ -71,6 +72,33 @@ def test_variants_take_turns_between_hosts_and_within_one(hosts, tmp_path):
         (1, True, False),
         (1, False, True),
     ]
+
+
+def profile_on(hosts, tmp_path, mpi, *words, limit=60):
+    """The job is killed at that limit."""
+    agent = write_script(tmp_path / "agent", AGENT)
+    launcher = {
+        "ci": f"mpirun.openmpi --mca plm_rsh_agent {agent} --mca btl self,tcp --bind-to none -H",
+        "mpich": f"mpirun.mpich -launcher rsh -launcher-exec {agent} -iface eth0 -hosts",
+    }[mpi]
+    job = [*launcher.split(), hosts, "-np", 2, BUILD / mpi / "tests" / words[0], *words[1:]]
+    mpicc = launcher.split()[0].replace("run", "cc")
+    options = ["--pmpi", "--mpicc", mpicc, "--out", tmp_path / "out", "--", "timeout", limit]
+    command = ["ip", "netns", "exec", HOSTS[0], *DRIVER, "profile", *options, *job]
+    run(command, DRIVER_ENV | {"UCX_TLS": "tcp,self", "UCX_NET_DEVICES": "eth0"}, 200)
+    return advise(tmp_path / "out")
+
+
+@pytest.mark.parametrize("mpi", ["ci", "mpich"])
+def test_a_hang_between_hosts_is_explained(hosts, tmp_path, mpi):
+    finding = profile_on(hosts, tmp_path, mpi, "stuck", "tag", limit=5)["findings"][0]
+    assert finding["cause"] == "mismatch" and find_line("tag sent", "stuck") in finding["places"]
+
+
+def test_a_backlog_from_another_host_is_kept_apart(hosts, tmp_path):
+    fullest, other = profile_on(hosts, tmp_path, "ci", "queued", "all_to_one", 2000)["host_queues"]
+    assert 1900 < fullest["between_hosts"] == fullest["unexpected"] <= 2000
+    assert (other["host"], other["between_hosts"]) == ("remote", 0)
 
 
 def test_ranks_cross_the_network_and_variables_reach_the_remote_one(hosts, tmp_path):

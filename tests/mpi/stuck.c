@@ -125,6 +125,14 @@ static void aborts(void) {
     meet();
 }
 
+static void mistake(void) {
+    if (rank == 1) {
+        usleep(300000);
+        MPI_Send(values, -1, MPI_INT, 0, 0, WORLD);
+    }
+    meet();
+}
+
 /* The test plants a library that drops this message. */
 static void lost(void) {
     if (rank == 0) {
@@ -167,23 +175,11 @@ static void slow(void) {
 static const struct {
     const char *name;
     void (*run)(void);
-} patterns[] = {PATTERN(sends),
-                PATTERN(polls),
-                PATTERN(threads),
-                PATTERN(tag),
-                PATTERN(one_tag_of_many),
-                PATTERN(communicator),
-                PATTERN(order),
-                PATTERN(crossed),
-                PATTERN(asleep),
-                PATTERN(skipped),
-                PATTERN(stopped),
-                PATTERN(crash),
-                PATTERN(aborts),
-                PATTERN(lost),
-                PATTERN(nap),
-                PATTERN(slow_worker),
-                PATTERN(slow)};
+} patterns[] = {PATTERN(sends),           PATTERN(polls),        PATTERN(threads), PATTERN(tag),
+                PATTERN(one_tag_of_many), PATTERN(communicator), PATTERN(order),   PATTERN(crossed),
+                PATTERN(asleep),          PATTERN(skipped),      PATTERN(stopped), PATTERN(crash),
+                PATTERN(aborts),          PATTERN(mistake),      PATTERN(lost),    PATTERN(nap),
+                PATTERN(slow_worker),     PATTERN(slow)};
 
 int main(int argc, char **argv) {
     int granted;

@@ -21,6 +21,7 @@ from matchbench.profiling.conditions import Conditions, read_job_conditions
 from matchbench.profiling.fingerprints import FingerprintSurvey
 from matchbench.profiling.folder import OUTPUT
 from matchbench.profiling.functions import Usage, list_functions
+from matchbench.profiling.output import read_telling_lines
 from matchbench.profiling.places import PlaceFinder
 from matchbench.profiling.profile import Profile
 from matchbench.profiling.setups import find_stack
@@ -61,9 +62,9 @@ class Subject:
 
     @cached_property
     def output(self) -> str:
-        """The lines of the job's output that tell of a card."""
+        """The lines of the job's output that tell of a card or an error."""
         path = self._log or self.folder / OUTPUT
-        return cards.read_telling_lines(path) if self._log or path.exists() else ""
+        return read_telling_lines(path) if self._log or path.exists() else ""
 
     @cached_property
     def card_account(self) -> cards.CardAccount | None:

@@ -5,7 +5,6 @@ import re
 import tomllib
 from collections import Counter
 from dataclasses import dataclass, field
-from pathlib import Path
 
 import numpy as np
 
@@ -55,17 +54,6 @@ def read_cards() -> dict[str, Card]:
     return {
         name: build(Card, table, path) for name, table in tomllib.loads(read_text(path)).items()
     }
-
-
-def make_output_pattern() -> str:
-    """For the lines of a job's output that are worth keeping."""
-    messages = (message for card in read_cards().values() for message in card.messages)
-    return "|".join(map(re.escape, [*messages, *COUNTERS]))
-
-
-def read_telling_lines(path: Path) -> str:
-    pattern = re.compile(make_output_pattern(), re.IGNORECASE)
-    return "\n".join(filter(pattern.search, read_text(path).splitlines()))
 
 
 def _add_summaries(output: str) -> Counter[str]:

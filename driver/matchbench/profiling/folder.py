@@ -14,7 +14,7 @@ FORMAT = 1
 KIND = "matchbench profile"
 MANIFEST = "profile.json"
 RANKS = "ranks"
-OUTPUT = "output.txt"  # the lines of the job's output that tell of a card
+OUTPUT = "output.txt"  # the lines of the job's output that tell of a card or an error
 EXCUSE = "unprofiled.txt"  # in which the preloaded library says why it recorded nothing
 
 

@@ -14,8 +14,8 @@ from typing import IO
 
 from matchbench.errors import InputError, say
 from matchbench.profiling import relay
-from matchbench.profiling.cards import make_output_pattern
 from matchbench.profiling.folder import OUTPUT, RANKS, gather, holds_profile, save_profile
+from matchbench.profiling.output import make_pattern
 from matchbench.profiling.profile import FROM_CALLS, FROM_PROBE, Profile
 from matchbench.profiling.raw import CALLS
 from matchbench.profiling.setups import Setup
@@ -41,7 +41,7 @@ def _relay_output(kept: Path) -> Iterator[list[IO[bytes] | None]]:
     for stream in (1, 2):
         file = os.fstat(stream).st_dev, os.fstat(stream).st_ino
         if not os.isatty(stream) and file not in relays:
-            words = [sys.executable, "-I", "-S", relay.__file__, str(kept), make_output_pattern()]
+            words = [sys.executable, "-I", "-S", relay.__file__, str(kept), make_pattern()]
             relays[file] = subprocess.Popen(words, stdin=subprocess.PIPE, stdout=stream)
         streams.append(relays[file].stdin if file in relays else None)
     try:

@@ -3,6 +3,7 @@
 from matchbench.advising.findings import HANG, Finding, Outcome
 from matchbench.advising.subject import Subject
 from matchbench.profiling.activity import Activity
+from matchbench.profiling.output import find_failed_rank
 from matchbench.profiling.standstill import Standstill
 
 
@@ -28,7 +29,8 @@ def check(subject: Subject) -> Outcome:
     from matchbench.advising.hangs.causes import PROGRESSING, Investigation
     from matchbench.advising.hangs.telling import REMEDIES, Teller
 
-    investigation = Investigation(Standstill(activity), subject.profile.status)
+    failed_rank = find_failed_rank(subject.output)
+    investigation = Investigation(Standstill(activity), subject.profile.status, failed_rank)
     diagnosis, teller = investigation.diagnose(), Teller(investigation)
     is_stuck = diagnosis.cause != PROGRESSING
     finding = Finding(

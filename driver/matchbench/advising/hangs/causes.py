@@ -20,7 +20,9 @@ UNUSUAL = 2  # times the longest of a process's earlier pauses
 SILENT_SECONDS = 0.5  # a living process gives a sign ten times a second
 CRASHES = {signal.SIGILL, signal.SIGABRT, signal.SIGBUS, signal.SIGFPE, signal.SIGSEGV}
 ENDINGS = ("MPI_Finalize", "MPI_Session_finalize")
-ABORTED, EXITED, SILENT, CRASHED, OUTSIDE, FINALISING, UNSEEN = range(7)  # ways to be absent
+ABORTED, FAILED, EXITED, SILENT, CRASHED, OUTSIDE, FINALISING, UNSEEN = range(
+    8
+)  # ways to be absent
 
 
 @dataclass(frozen=True)
@@ -67,7 +69,9 @@ class _Graph:
 
 
 class Investigation:
-    def __init__(self, standstill: Standstill, status: int | None) -> None:
+    def __init__(self, standstill: Standstill, status: int | None, failed_rank: int | None) -> None:
+        """`failed_rank` is the one that the job's output names for a fatal error."""
+        self._failed_rank = failed_rank
         self.standstill, self.status, self.matches = standstill, status, match(standstill)
         self.waits = [
             self.matches.find_wait(each) for each in standstill.threads if each.is_waiting
@@ -99,12 +103,17 @@ class Investigation:
         standstill, processes = self.standstill, list(self.threads_of)
         if aborted := [w.thread.process for w in self.waits if w.thread.function == "MPI_Abort"]:
             return Diagnosis(ABSENT, aborted, ABORTED)
+        ranks = standstill.activity.ranks
+        if failed := [w for w in self.waits if ranks[w.thread.process] == self._failed_rank]:
+            return Diagnosis(ABSENT, [failed[0].thread.process], FAILED, failed[0])
         seen, jobs = standstill.last_seen, standstill.activity.jobs
         ends = np.zeros(jobs.max() + 1)
         np.maximum.at(ends, jobs, seen)
         killed = [seen[p] for p in processes if not standstill.has_exited[p]]
+        # Where all have exited, their runtime has answered a scheduler's signal.
         first_killed = min(killed, default=-np.inf) + SILENT_SECONDS / 2
-        if exited := [p for p in processes if standstill.has_exited[p] and seen[p] < first_killed]:
+        exited = [p for p in processes if standstill.has_exited[p] and seen[p] < first_killed]
+        if exited:
             return Diagnosis(ABSENT, exited, EXITED)
         # Files are read one after another, and a job that still runs goes on meanwhile.
         latest = ends - SILENT_SECONDS - standstill.activity.times.reading_seconds
@@ -112,7 +121,10 @@ class Investigation:
         silent = [p for p in processes if seen[p] < latest[jobs[p]] and p not in accounted]
         if silent and self._stalled - self._outside - set(silent):
             return Diagnosis(ABSENT, silent, SILENT)
-        if killed and self.status and self.status % 128 in CRASHES:
+        # Open MPI's launcher adds 128 to a signal, as a shell does, and Hydra does not.
+        is_open_mpi = standstill.activity.times.headers["pml"][0] != b""
+        status = self.status or 0
+        if killed and (status - 128 if is_open_mpi else status % 128) in CRASHES:
             unexplained = {w.thread.process for w in self.waits if w.lack == Lack.UNKNOWN}
             suspects = (self._outside | unexplained) - self._ending or processes
             return Diagnosis(ABSENT, [min(suspects, key=lambda p: seen[p])], CRASHED)

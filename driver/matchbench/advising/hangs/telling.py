@@ -230,6 +230,11 @@ class Teller:
         return text
 
     def _tell_absence(self, diagnosis: Diagnosis) -> str:
+        if diagnosis.wait:
+            call = self._spell_call(diagnosis.wait.thread.site)
+            return (
+                f"{_start_sentence(self._spell(diagnosis.processes))} met a fatal error in {call}."
+            )
         if diagnosis.absence not in ABSENCES:
             return "Some ranks left no record, and the others waited."
         assert diagnosis.absence is not None
@@ -279,10 +284,12 @@ class Teller:
             )
         if wait and diagnosis.cause == causes.LIBRARY:
             need = self._spell_wait(wait) or "the end of MPI, which all ranks had asked for"
+            is_collective = any(each.kind == Kind.COLLECTIVE for each in wait.operations)
+            doubt = ", unless the ranks' counts or datatypes disagree" if is_collective else ""
             return (
                 f"Every rank had done its part, and yet {self._spell([wait.thread.process])} "
                 f"waited {wait.thread.stalled_seconds:,.1f} s for {need}. "
-                "That points at the library or the network."
+                f"That points at the library or the network{doubt}."
             )
         tellers = {causes.ABSENT: self._tell_absence, causes.PROGRESSING: self._tell_progress}
         return tellers.get(diagnosis.cause, self._tell_cycle)(diagnosis)
