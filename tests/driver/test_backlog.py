@@ -6,10 +6,10 @@ import shutil
 
 import pytest
 
-from driving import DRIVER, DRIVER_ENV, matchbench, write_script
+from driving import DRIVER, DRIVER_ENV, matchbench, run_study, write_script
 from matchbench.advising import growth
 from profiling import advise, drive, find_line, launch, profile
-from support import assert_refused, run
+from support import ROOT, assert_refused, run
 
 SIZES = (2, 4, 8)
 SUMMARY = """MPICH Slingshot CXI Counter Summary:
@@ -250,6 +250,12 @@ def test_the_fingerprint_keeps_its_match_mode_and_stays_within_a_card(tmp_path, 
 
 
 @pytest.mark.slow
-def test_the_study_of_match_modes_is_refused_without_that_card(tmp_path):
-    result = matchbench("run", "match-modes", "--quick", "--out", tmp_path)
+def test_the_study_of_match_modes_runs_only_on_the_provider_that_it_names(tmp_path):
+    result = matchbench("run", "match-modes", "--quick", "--out", tmp_path / "refused")
     assert result.code == 77 and "needs libfabric's cxi provider" in result.err
+
+    text = (ROOT / "studies/match-modes.toml").read_text().replace('"cxi"', '"tcp"')
+    env = {"OMPI_MCA_pml": "cm", "OMPI_MCA_mtl": "ofi", "FI_TCP_IFACE": "lo"}
+    env["OMPI_MCA_mtl_ofi_provider_include"] = "tcp;ofi_rxm"
+    result = run_study(tmp_path, text, "--quick", "--launches", 1, env=env)
+    assert result.code == 0 and "21 of 21 launches succeeded" in result.out, result.out + result.err

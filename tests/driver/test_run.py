@@ -219,7 +219,7 @@ EXPECTED = {
 UNDRAWN = {"applications": "LULESH under each way of matching; FDS under each way of matching"}
 
 
-@pytest.mark.parametrize("name", sorted(list_bundled().keys() - {"upgrade"}))
+@pytest.mark.parametrize("name", sorted(list_bundled().keys() - {"upgrade", "match-modes"}))
 @pytest.mark.slow
 def test_every_bundled_study_runs_in_its_quick_form(tmp_path, name):
     result = matchbench("run", name, "--quick", "--launches", 1, "--out", tmp_path)
