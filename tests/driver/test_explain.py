@@ -1,5 +1,6 @@
 """explain: its search against planted costs, and the whole command against planted causes."""
 
+import itertools
 import json
 import math
 from pathlib import Path
@@ -11,7 +12,7 @@ from driving import compare, matchbench, run_study, write_script, write_syntheti
 from matchbench.explaining import candidates
 from matchbench.explaining.explanation import Explainer, Explanation
 from matchbench.explaining.searching import Search
-from matchbench.explaining.trials import find_recovered
+from matchbench.explaining.trials import Outcome, find_recovered
 from matchbench.reading.settings import Settings, name_variable
 from matchbench.reporting.explanation import make_script
 from support import BUILD, assert_refused, run
@@ -100,6 +101,20 @@ def test_a_setting_is_a_cause_only_if_the_cure_gives_it_its_old_value(monkeypatc
     make_cure = Explainer(None, old, new, set())._make_cure
     assert [cause.name for cause in make_cure({"OMPI_MCA_pml": "^ucx"}, []).causes] == ["pml"]
     assert make_cure({"OMPI_MCA_pml": "ucx"}, []).causes == []
+
+
+def test_a_change_under_which_another_point_hangs_is_no_cure():
+    hung = SimpleNamespace(cases=[SimpleNamespace(status="timeout")])
+    outcome = Outcome({"old": [], "new": [], "cured": [hung]}, 0.05)
+    harm = SimpleNamespace(low=0.6, high=0.8)
+    lost = SimpleNamespace(harm=0.7, relative=True, higher_is_better=False, interval=harm)
+    gained = SimpleNamespace(harm=-0.7, relative=True, higher_is_better=True, interval=harm)
+    effects = itertools.cycle([lost, gained])
+    loss = SimpleNamespace(places=[0], judge=lambda *_: next(effects))
+    explainer = Explainer(SimpleNamespace(run=lambda *_: outcome), None, None, set())
+    assert explainer._confirm({"A": "1"}, [loss]) == []
+    hung.cases[0].status = "ok"
+    assert len(explainer._confirm({"A": "1"}, [loss])) == 1
 
 
 def test_nothing_unsafe_is_reverted():

@@ -91,6 +91,9 @@ class Explainer:
         say("  confirming on fresh launches")
         sides = {OLD: None, NEW: {}, CURED: change}
         outcome = self.laboratory.run("confirm", sides, list_places(losses), CONFIRMING_LAUNCHES)
+        if outcome.has_failed(CURED) and not outcome.has_failed(NEW):
+            say("  a launch fails or hangs with that, so it is no cure")
+            return []
         recoveries = []
         for loss in losses:
             lost, gained = outcome.judge(loss, OLD, NEW), outcome.judge(loss, NEW, CURED)

@@ -116,6 +116,10 @@ class Outcome:
         a, b = (self.launches.get(name, []) for name in (before, after))
         return loss.judge(a, b, self.tolerance)
 
+    def has_failed(self, name: str) -> bool:
+        cases = (case for launch in self.launches.get(name, []) for case in launch.cases)
+        return any(case.status in ("failed", "timeout") for case in cases)
+
     def find_share(self, loss: Loss, name: str) -> float | None:
         """Of the loss, what that change wins back. None where its launches failed."""
         gained = self.judge(loss, NEW, name)

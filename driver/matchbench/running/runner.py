@@ -20,6 +20,7 @@ from matchbench.running.inspection import Inspector
 from matchbench.running.job import Job
 from matchbench.running.keeping import Keeper
 from matchbench.running.launching import Filler
+from matchbench.running.outcomes import read_success
 from matchbench.running.pairing import Slot, open_progress_bar
 from matchbench.running.variants import check_names, require_provider, take_inventories
 from matchbench.stacks.load import describe_busy_host
@@ -37,7 +38,7 @@ class Runner:
     ) -> None:
         """With a deadline, on the monotonic clock, it is one step of a search, and shows no bar."""
         self._job, self.budget, self._deadline = job, Budget(job.study.budget), deadline
-        is_hidden = deadline is not None
+        is_hidden, self._folder = deadline is not None, folder
         self._done = find_done(folder.path, job.schedule)
         self._early_stopping = (
             EarlyStopping(job, folder, tolerance) if job.study.stops_early else None
@@ -68,6 +69,10 @@ class Runner:
 
     def take_note(self, slot: Slot) -> None:
         self._done.add(slot)
+        is_a_try = self._deadline is not None and not self._early_stopping
+        if is_a_try and read_success(self._folder.result(slot)) is None:
+            # One failure rules it out, and each hang costs a whole time limit.
+            self._done |= {replace(slot, round=later) for later in range(self._job.study.launches)}
         if self._early_stopping:
             self._early_stopping.take_note(slot)
         spent = min(self.budget.spent, self.budget.seconds)
