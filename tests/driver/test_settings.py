@@ -8,7 +8,9 @@ import pytest
 from driving import QUICK_POINT, compare, matchbench, run_study, write_synthetic
 from matchbench.analysis.settings import list_setting_differences
 from matchbench.reading.settings import Settings
+from profiling import launch, profile
 
+SECRETS = ["FI_CXI_COLL_MCAST_TOKEN", "FI_OPX_UUID", "FI_CXI_COLL_JOB_ID", "OMPI_MCA_some_key"]
 UCX = {"OMPI_MCA_pml": "ucx", "OMPI_MCA_pml_ucx_tls": "any", "OMPI_MCA_pml_ucx_devices": "any"}
 
 
@@ -40,6 +42,27 @@ def test_results_without_settings_are_never_called_the_same(tmp_path):
     sides = [write_synthetic(tmp_path / n, {8: 1}, environment={"pml": "ob1"}) for n in "ab"]
     assert "The settings in effect were not recorded" in matchbench("compare", *sides).out
     assert not compare(*sides)[1]["settings_known"]
+
+
+def test_a_secret_in_old_records_is_neither_shown_nor_a_difference(tmp_path):
+    sides = []
+    for name in "ab":
+        variables = dict.fromkeys(SECRETS, f"hush-{name}") | {"UCX_IB_PKEY": name}
+        sides.append(write_synthetic(tmp_path / name, {8: 1}, environment={"variables": variables}))
+    assert list(compare(*sides)[1]["environment_differences"]) == ["variables.UCX_IB_PKEY"]
+    assert matchbench("report", sides[0], "--out", tmp_path / "page").code == 0
+    page = (tmp_path / "page/report.html").read_text()
+    assert "UCX_IB_PKEY" in page and "hush-" not in page
+
+
+@pytest.mark.slow
+def test_no_secret_is_stored_by_a_study_or_a_profile(tmp_path):
+    env = dict.fromkeys(SECRETS, "hush-hush") | {"FI_PLANTED": "kept-kept"}
+    assert run_study(tmp_path, make_study(), env=env).code == 0
+    assert profile(tmp_path / "profile", launch("queued", "ci", 2, "halo", 1), env=env)[0].code == 0
+    for folder in ("out", "profile"):
+        stored = b"".join(p.read_bytes() for p in (tmp_path / folder).rglob("*") if p.is_file())
+        assert b"kept-kept" in stored and b"hush-hush" not in stored
 
 
 @pytest.mark.slow

@@ -21,7 +21,8 @@ from matchbench.stacks.pml import observe_without_launcher
 from matchbench.stacks.site import Site, count_cpus
 from matchbench.stacks.stack import Stack, StackRequest, describe_wrong_library, resolve_stack
 from matchbench.stacks.trial import TRIAL_RANKS
-from matchbench.stacks.variables import base_environment, select_tuning
+from matchbench.stacks.variables import base_environment
+from matchbench.tuning import select_tuning
 
 ANSWERS = {True: "yes", False: "NO", None: "?"}
 

@@ -20,7 +20,7 @@ from matchbench.running.settings import take_inventory_alone
 from matchbench.running.unknown_names import find_unknown_names
 from matchbench.stacks import pml
 from matchbench.stacks.stopping import StoppedError
-from matchbench.stacks.variables import select_tuning
+from matchbench.tuning import select_tuning
 
 ROWS_IN_TERMINAL = 5
 COMMAND_NOT_FOUND = 127

@@ -20,7 +20,8 @@ from matchbench.profiling.recording import record
 from matchbench.profiling.setups import Setup
 from matchbench.running.variants import PreparedVariant
 from matchbench.stacks.processes import MARK, run_launch
-from matchbench.stacks.variables import LOADER_VARIABLES, select_tuning
+from matchbench.stacks.variables import LOADER_VARIABLES
+from matchbench.tuning import select_tuning
 
 TRIALS = 300  # a trial takes a few milliseconds, and a sample comes every few
 SECRET = re.compile("KEY|TOKEN|SECRET|PASSW|LICEN[SC]E", re.IGNORECASE)

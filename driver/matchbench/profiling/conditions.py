@@ -12,6 +12,7 @@ from matchbench.instruments.interface import ENGINE_VARIABLE, PARAMETER_PREFIX
 from matchbench.profiling.profile import Profile
 from matchbench.stacks import pml
 from matchbench.stacks.stack import Stack, StackRequest, resolve_stack
+from matchbench.tuning import is_never_recorded
 
 SEARCH_PATH = "LD_LIBRARY_PATH"
 # The variables that can select another transport, and with it another way of matching. Those that
@@ -28,6 +29,7 @@ def select_transport(env: Mapping[str, str]) -> dict[str, str]:
         name: value
         for name, value in env.items()
         if name.startswith(TRANSPORT_VARIABLES)
+        and not is_never_recorded(name)
         and (name == ENGINE_VARIABLE or not name.startswith(PARAMETER_PREFIX))
     }
 

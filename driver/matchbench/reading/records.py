@@ -12,6 +12,7 @@ from matchbench.reading.launches import Case, Launch, Record
 from matchbench.reading.lines import Line
 from matchbench.reading.notes import Note, TakeNote
 from matchbench.schema import name_wrong_field
+from matchbench.tuning import is_never_recorded
 
 SCHEMA = 1
 
@@ -45,7 +46,14 @@ class Run(Record):
 
 
 def _read_run(run: Run, origin: str) -> Launch:
-    warnings = [str(text) for text in run.warnings]
+    # Older records may hold a secret, also in a warning that it differs between ranks.
+    warnings = [
+        t for t in map(str, run.warnings) if not is_never_recorded(t.partition(" differs ")[0])
+    ]
+    if isinstance(variables := run.environment.get("variables"), dict):
+        run.environment["variables"] = {
+            n: v for n, v in variables.items() if not is_never_recorded(n)
+        }
     trouble = run.shutdown_trouble
     descriptor = run.descriptor
     if descriptor is None:

@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 
 from matchbench.files import find_suite, read_text
 from matchbench.reading.documents import build
+from matchbench.tuning import is_never_recorded
 
 OPEN_MPI_PREFIX = "OMPI_MCA_"
 FROM_ARGUMENTS = "the launcher's arguments"
@@ -47,7 +48,9 @@ class Table:
     knob: list[Knob]
 
     def is_passing(self, name: str) -> bool:
-        return bool(re.fullmatch(self.passing, name, re.VERBOSE))
+        return is_never_recorded(name_variable(name)) or bool(
+            re.fullmatch(self.passing, name, re.VERBOSE)
+        )
 
     def is_unsafe(self, name: str) -> bool:
         return bool(re.fullmatch(self.unsafe, name, re.VERBOSE))

@@ -29,7 +29,7 @@ from matchbench.stacks.building import hash_sources
 from matchbench.stacks.launchers import places_ranks
 from matchbench.stacks.site import Site, count_cpus
 from matchbench.stacks.stack import list_libraries
-from matchbench.stacks.variables import select_tuning
+from matchbench.tuning import select_tuning
 
 Definition = dict[str, str]
 Parts = Iterator[tuple[str, object]]

@@ -15,7 +15,7 @@ from matchbench.running.points import WITHIN_HOST, PlannedPoint
 from matchbench.running.study_file import Command, Variant, name_for_variant
 from matchbench.shell import quote_output
 from matchbench.stacks.processes import Outcome
-from matchbench.stacks.variables import select_tuning
+from matchbench.tuning import select_tuning
 
 Record = dict[str, Any]
 LAUNCH_FLOOR_SECONDS = 0.25  # nobody notices a launch that is slower by less

@@ -23,7 +23,7 @@ from matchbench.running.named_files import digest_file
 from matchbench.stacks import pml, trial
 from matchbench.stacks.launchers import Launcher
 from matchbench.stacks.stack import Stack
-from matchbench.stacks.variables import select_tuning
+from matchbench.tuning import select_tuning
 
 MARK = "identify_setting\t"
 PROVIDER = "libfabric provider"

@@ -9,7 +9,7 @@ from pathlib import Path
 from matchbench.instruments.interface import PARAMETER_PREFIX
 from matchbench.reading.settings import Prefix, name_setting, name_variable, read_table
 from matchbench.running.settings import Inventory
-from matchbench.stacks.variables import select_tuning
+from matchbench.tuning import select_tuning
 
 # Two names that are so alike differ by a slip of the hand, even in the name of their plugin.
 ALL_BUT_THE_SAME = 0.95

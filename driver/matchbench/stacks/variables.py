@@ -1,34 +1,17 @@
 """The environment that every stack starts from, and which of its variables matter to a job."""
 
-import functools
 import os
 import re
 import shlex
 from collections.abc import Mapping
 
-from matchbench.files import find_suite, read_data_lines
+from matchbench.files import find_suite
 from matchbench.shell import environment_after
+from matchbench.tuning import select_tuning
 
 # These choose the libraries that a rank runs on.
 LOADER_VARIABLES = ("LD_LIBRARY_PATH", "LD_PRELOAD", "LD_AUDIT")
 OF_THIS_SHELL = re.compile(r"_.*|BASH_FUNC_.*|PWD|OLDPWD|SHLVL")
-
-
-@functools.cache
-def _read_prefixes() -> tuple[tuple[str, ...], tuple[str, ...]]:
-    """Those of the tuning variables, and those of the exceptions."""
-    lines = read_data_lines("tuning-variables.txt")
-    wanted = tuple(line for line in lines if not line.startswith("!"))
-    return wanted, tuple(line.removeprefix("!") for line in lines if line.startswith("!"))
-
-
-def select_tuning(env: Mapping[str, str]) -> dict[str, str]:
-    wanted, exceptions = _read_prefixes()
-    return {
-        name: value
-        for name, value in env.items()
-        if name.startswith(wanted) and not f"{name}={value}".startswith(exceptions)
-    }
 
 
 def list_forwarded(env: Mapping[str, str], shell: Mapping[str, str]) -> list[str]:
