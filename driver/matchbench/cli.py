@@ -192,7 +192,8 @@ def _add_profile_arguments(parser: argparse.ArgumentParser) -> None:
 def _add_advise_arguments(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
     add("results", type=Path, metavar="DIR")
-    add("others", type=Path, nargs="*", metavar="DIR", help="the same program at other sizes")
+    meaning = "the same program at other sizes"
+    add("others", type=Path, nargs="*", default=[], metavar="DIR", help=meaning)
     add(
         "--ranks",
         type=_count,

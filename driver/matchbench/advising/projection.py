@@ -108,6 +108,13 @@ class _Model:
     def _bounds(self) -> dict[tuple[str, int], growth.Growth | None]:
         return {key: self._fit(_find_bound(*key), LOOSE_MISFIT) for key in product(QUEUES, (0, 1))}
 
+    def predict(self, queue: str, ranks: int) -> Range | None:
+        """With room for the messages of one barrier, which only a probe sees."""
+        if (found := self.peaks[queue]) is None:
+            return None
+        low, high = found.predict(ranks)
+        return low, high + (ranks - 1).bit_length()
+
     def find_least_need(self, card: Card, ranks: int) -> int:
         """Of one engine, if the card's ranks are spread evenly over its engines."""
         sharers = math.ceil(min(self.request.ranks_per_card or 1, ranks) / card.engines)
@@ -144,7 +151,7 @@ def _state_peaks(model: _Model, ranks: int, places: dict[str, list[str]]) -> Ite
     yield f"At {ranks:,} ranks (modelled from profiles of {sizes} ranks), the worst rank has:"
     is_whole = not any(each.profile.why_partial or not each.backlog for each in model.subjects)
     for queue, found in model.peaks.items():
-        if found is None:
+        if found is None or (span := model.predict(queue, ranks)) is None:
             why = (
                 "these sizes do not settle their growth"
                 if is_whole
@@ -152,7 +159,7 @@ def _state_peaks(model: _Model, ranks: int, places: dict[str, list[str]]) -> Ite
             )
             yield f"  an unknown number of {NOUNS[queue]}, because {why}."
             continue
-        low, high = found.predict(ranks)
+        low, high = span
         where = f" They grow at {places[queue][0]}." if places.get(queue) else ""
         yield (
             f"  {low:,} to {high:,} {NOUNS[queue]}; their growth is "
@@ -193,9 +200,7 @@ def project(subjects: list[Subject], request: Request) -> Projection:
             f"and these have {len(set(model.sizes))}"
         )
     ranks, card, largest = request.ranks or model.sizes[-1], request.card, model.subjects[-1]
-    ranges = {
-        queue: found.predict(ranks) if found else None for queue, found in model.peaks.items()
-    }
+    ranges = {queue: model.predict(queue, ranks) for queue in QUEUES}
     causes = (
         {q: find_causes(largest, p.worst, q) for q, p in largest.backlog.queues.items()}
         if largest.backlog

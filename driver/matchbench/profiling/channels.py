@@ -13,7 +13,7 @@ from matchbench.profiling.times import Array
 ROOTED = re.compile(r"MPI_I?(gatherv?|scatterv?|reduce|bcast|(ex)?scan)(_c)?", re.IGNORECASE)
 WITH_EVERY_RANK = re.compile(r"MPI_I?(alltoall|gatherv|reduce_scatter|neighbor).*", re.IGNORECASE)
 NON_BLOCKING = re.compile(r"MPI_I(all|barrier|bcast|exscan|gather|neighbor|reduce|sca).*")
-LEAST_SHARE_AS_ROOT = 0.25  # where the root changes more often, no rank gets far ahead
+MOST_ROOTS = 4  # where more ranks take turns as the root, none gets far ahead
 UNKNOWN_SENDER, ANY_SENDER = -1, -2
 
 
@@ -121,10 +121,10 @@ def _list_collective(activity: Activity) -> Channels:
     for way in ("to", "from"):
         calls, first = uses[f"{way}_root"], len(links)
         for members in _list_memberships(activity, owners, uses, way):
-            is_root = uses[f"{way}_self"][members] >= LEAST_SHARE_AS_ROOT * calls["count"][members]
+            is_root = MOST_ROOTS * uses[f"{way}_self"][members] >= calls["count"][members]
             if len(np.unique(owners[members])) < len(members):
                 continue  # threads take turns on it, so no one curve counts its calls
-            for root in members[is_root].tolist():
+            for root in members[is_root][:MOST_ROOTS].tolist():
                 others = members[members != root]
                 if way == "from":
                     links += [(other, root) for other in others.tolist()]

@@ -83,7 +83,7 @@ def list_tables(profile: Profile, most_rows: int) -> list[Table]:
 
 
 def describe(profile: Profile) -> Iterator[str]:
-    seconds = max(process.seconds for process in profile.processes)
+    seconds = max((process.timing or process).seconds for process in profile.processes)
     count = len(profile.processes)
     noun = "processes" if count > 1 else "process"
     yield f"{count} {noun} ran for {seconds:.3g} s in {profile.library}."
