@@ -1,8 +1,6 @@
 """How long advise takes on 10,000 ranks. The profiles are a real one's, copied for every rank."""
 
-import functools
 import json
-import operator
 import shutil
 import tempfile
 from pathlib import Path
@@ -58,7 +56,9 @@ def _copy_times(original: Path, first_rank: int, copy: Path) -> None:
         kind, count = np.frombuffer(data, np.uint32, 2, start)
         records = np.frombuffer(data, find_dtype(f"mb_{KINDS[kind]}_record_t"), count, start + 8)
         for path in PEER_FIELDS.get(KINDS[kind], []):
-            peers = functools.reduce(operator.getitem, path, records)
+            peers = records
+            for name in path:
+                peers = peers[name]
             peers[peers < 2] += first_rank
     copy.write_bytes(data)
     shutil.copy(original.with_suffix(".marks"), copy.with_suffix(".marks"))

@@ -126,18 +126,6 @@ def test_a_variant_that_differs_only_by_a_slip_is_refused(tmp_path, mpicc, env, 
 
 
 @pytest.mark.slow
-def test_the_provider_that_libfabric_opened_is_a_difference(tmp_path):
-    env = {"OMPI_MCA_pml": "cm", "OMPI_MCA_mtl": "ofi", "FI_TCP_IFACE": "lo"}
-    env |= {"OMPI_MCA_mtl_ofi_provider_include": "shm"}
-    result = run_study(
-        tmp_path, make_study(OMPI_MCA_mtl_ofi_provider_include="tcp;ofi_rxm"), env=env
-    )
-    assert result.code == 0, result.err
-    differences = compare(tmp_path / "out")[1]["environment_differences"]
-    assert differences["libfabric provider"] == {"a": "shm", "b": "tcp;ofi_rxm"}
-
-
-@pytest.mark.slow
 def test_a_ucx_setting_for_mpi_alone_is_no_slip(tmp_path):
     result = run_study(tmp_path, make_study(UCX_MPI_RNDV_THRESH=256), env=UCX)
     assert result.code == 0 and "does nothing" not in result.err

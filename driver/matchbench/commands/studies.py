@@ -12,12 +12,13 @@ from pydantic import BaseModel
 from matchbench.commands.results import conclude
 from matchbench.errors import InputError, UnsupportedError, say
 from matchbench.explaining import FOLDER, USUAL_BUDGET
-from matchbench.files import list_bundled, locked
+from matchbench.files import list_bundled, locked, read_text
 from matchbench.profiling.study_depth import add_simulated_depth
 from matchbench.reading.documents import build
 from matchbench.reading.folders import load_results
 from matchbench.reading.manifest import MANIFEST, read_manifest
 from matchbench.reading.selection import select_points
+from matchbench.reporting.verdicts import printable
 from matchbench.running import depth, forecast, runner, submitting
 from matchbench.running.fitting import fit_to_site
 from matchbench.running.folder import find_done, find_pairing, name_folder, open_folder
@@ -186,7 +187,12 @@ def _submit_explanation(arguments: Namespace, scheduler: Scheduler) -> int:
         return 0
     (out / FOLDER).mkdir(exist_ok=True)
     status = submitting.submit(scheduler, script, out / FOLDER, arguments.wait)
-    say(f"the job writes its answer into {out / FOLDER / submitting.LOG_FOLDER}")
+    logs = out / FOLDER / submitting.LOG_FOLDER
+    latest = max(logs.glob("*"), key=lambda path: path.stat().st_mtime, default=None)
+    if arguments.wait and latest:
+        print(printable(read_text(latest)), end="")
+    else:
+        say(f"the job writes its answer into {logs}")
     return status
 
 

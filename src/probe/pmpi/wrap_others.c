@@ -47,8 +47,8 @@ static __attribute__((noinline)) int record(mb_function_id_t function, int name,
     }
     if (code == MPI_SUCCESS && is_collective && known->name[strlen("MPI_")] == 'I') {
         /* NOLINTNEXTLINE(performance-no-int-to-ptr): the request comes last */
-        mb_requests_note_collective(call.thread,
-                                    *(MPI_Request *)words[strlen(known->signature) - 1]);
+        const MPI_Request *request = (MPI_Request *)words[strlen(known->signature) - 1];
+        mb_requests_note_collective(call.thread, *request);
     }
     return code;
 }
