@@ -29,7 +29,7 @@ if(MB_HAVE_NATIVE_PARTITIONED)
   target_compile_definitions(mb_partitioned_calls PUBLIC MB_HAVE_NATIVE_PARTITIONED)
 endif()
 
-mb_add_library(mb_trace trace/files.c trace/reader.c trace/replay.c trace/writer.c
+mb_add_library(mb_trace trace/copies.c trace/files.c trace/reader.c trace/replay.c trace/writer.c
   LIBRARIES mb_core mb_match Threads::Threads)
 
 mb_add_library(mb_sampling sampling/libraries.c LIBRARIES mb_match ${CMAKE_DL_LIBS})
@@ -40,7 +40,7 @@ add_library(matchbench_pmpi MODULE ${preload_sources})
 target_include_directories(matchbench_pmpi PRIVATE ${CMAKE_CURRENT_SOURCE_DIR})
 file(GLOB pmpi_sources CONFIGURE_DEPENDS probe/pmpi/*.c)
 add_library(matchbench_recorder MODULE ${pmpi_sources} calls/writer.c probe/clock.c probe/store.c
-  trace/files.c)
+  trace/copies.c trace/files.c)
 target_link_libraries(matchbench_recorder PRIVATE mb_sampling MPI::MPI_C rt)
 if(MB_HAVE_NATIVE_PARTITIONED)
   target_compile_definitions(matchbench_recorder PRIVATE MB_HAVE_NATIVE_PARTITIONED)

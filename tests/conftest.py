@@ -59,3 +59,14 @@ def share_the_cpus(request, tmp_path_factory, monkeypatch):
         with builds.locked(common / "queue.lock"):
             fcntl.flock(cpus, fcntl.LOCK_EX if exclusive else fcntl.LOCK_SH)
         yield
+
+
+@pytest.fixture(scope="session")
+def cluster():
+    """Its tests belong to the xdist group "cluster"."""
+    if os.geteuid() != 0:
+        pytest.skip("a cluster's namespaces need root")
+    from cluster import start_cluster  # it imports the driver
+
+    with start_cluster() as started:
+        yield started

@@ -41,8 +41,8 @@ def _become_driver(words, env, cwd, streams, times_points):
     if not times_points:  # for the forecast, which takes seconds
         sys.modules["matchbench.running.forecast"].PILOT_SECONDS = -1
     if words[:1] == ["run"]:  # drawing takes most of a short run; `report` still does it
-        page = sys.modules["matchbench.reporting.page"]
-        page.draw_all = lambda charts: [{"png": b""}] * len(charts)
+        html = sys.modules["matchbench.reporting.html"]
+        html.draw_all = lambda charts: [{"png": b""}] * len(charts)
     if "OMPI_MCA_mpi_yield_when_idle" in env:
         subprocess.Popen = PopenInThisSession
     os.chdir(cwd or ".")

@@ -28,6 +28,7 @@ MODULES = {
     "submit": "studies",
     "explain": "explanations",
     "compare": "results",
+    "history": "histories",
     "report": "results",
     "export": "results",
     "profile": "profiles",
@@ -286,6 +287,11 @@ def _make_parser() -> argparse.ArgumentParser:
     )
     explain.add_argument("--json", type=Path, metavar="FILE")
     _add_tolerance(explain)
+
+    history = add("history", "judge the latest of many runs, and date each lasting change")
+    history.add_argument("results", type=Path, metavar="DIR", help="has a subfolder for each run")
+    history.add_argument("--json", type=Path, metavar="FILE")
+    _add_tolerance(history)
 
     report = add("report", "write one offline HTML page, with its plots also as files")
     report.add_argument("results", type=Path, metavar="DIR")

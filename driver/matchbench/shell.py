@@ -16,7 +16,9 @@ def find_bash() -> str:
     return shutil.which("bash") or "/bin/bash"
 
 
-def run_briefly(words: Words, env: Mapping[str, str]) -> subprocess.CompletedProcess[str]:
+def run_briefly(
+    words: Words, env: Mapping[str, str], limit: float = ASKING_SECONDS
+) -> subprocess.CompletedProcess[str]:
     """Never raises: a program that cannot start or does not end has a status and a message too."""
     try:
         return subprocess.run(
@@ -26,12 +28,12 @@ def run_briefly(words: Words, env: Mapping[str, str]) -> subprocess.CompletedPro
             capture_output=True,
             text=True,
             errors="replace",
-            timeout=ASKING_SECONDS,
+            timeout=limit,
         )
     except OSError as error:
         return subprocess.CompletedProcess(words, 127, "", f"{words[0]}: {error.strerror}")
     except subprocess.TimeoutExpired:
-        return subprocess.CompletedProcess(words, 124, "", f"no end after {ASKING_SECONDS} s")
+        return subprocess.CompletedProcess(words, 124, "", f"no end after {limit:g} s")
 
 
 def ask(words: Words, env: Mapping[str, str]) -> str:

@@ -43,7 +43,7 @@ compile_plugin() {
     mapfile -t flags <"$stage/ob1.flags"
     mkdir -p "$lib" &&
         compile_all "$objects/probe" "$stage/probe.flags" "$root"/src/probe/{,ob1/}*.c \
-            "$root"/src/trace/{files,writer}.c &&
+            "$root"/src/trace/{copies,files,writer}.c &&
         compile_all "$objects/match" "$stage/probe.flags" "$root"/src/match/*.c &&
         compile_all "$objects/guard" "$stage/probe.flags" "$root"/src/probe/guard/*.c &&
         compile_all "$objects/ob1" "$stage/ob1.flags" "${sources[@]}" &&

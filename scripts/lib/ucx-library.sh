@@ -76,7 +76,7 @@ write_ucx_flags() {
 compile_ucx() {
     local dir=$1 stage=$2 sources search=--enable-new-dtags mpicc=${CC:-cc}
     compile_all "$dir/objects/probe" "$dir/probe.flags" "$root"/src/probe/ucx/*.c \
-        "$root"/src/probe/{clock,recorder,store,loading/ucx_guard}.c "$root"/src/trace/{files,writer}.c \
+        "$root"/src/probe/{clock,recorder,store,loading/ucx_guard}.c "$root"/src/trace/{copies,files,writer}.c \
         "$dir/installed.c" || return
     compile_all "$dir/objects/match" "$dir/probe.flags" "$root"/src/match/{masked,queue,table}.c || return
     # One folder of objects for each of UCX's, because file names repeat between them.

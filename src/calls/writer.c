@@ -31,7 +31,7 @@ mb_calls_header_t *mb_calls_open(const char *folder, int rank, uint64_t most_byt
     most_bytes = most_bytes < MB_TRACE_MAX_BYTES ? most_bytes : MB_TRACE_MAX_BYTES;
     trace.most_bytes = most_bytes < page ? page : most_bytes / page * page;
     trace.released_bytes = page;
-    trace.file = mb_file_create(folder, rank, "calls");
+    trace.file = mb_file_create_mappable(folder, rank, "calls");
     if (trace.file < 0 || !reserve(page)) {
         return NULL;
     }

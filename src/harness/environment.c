@@ -1,6 +1,5 @@
 #include "harness/environment.h"
 
-#include <glob.h>
 #include <limits.h>
 #include <stdlib.h>
 #include <string.h>
@@ -10,6 +9,7 @@
 #include "core/tuning.h"
 #include "harness/common/job.h"
 #include "harness/common/text.h"
+#include "harness/environment/system.h"
 #include "harness/output/output.h"
 #include "harness/warnings.h"
 
@@ -24,26 +24,6 @@ static json_t *list_variables(void) {
         }
     }
     return variables;
-}
-
-static bool has_active_rdma_port(void) {
-    const char *sysfs = getenv("SYSFS_PATH"); /* as libibverbs reads it */
-    char pattern[PATH_MAX];
-    snprintf(pattern, sizeof pattern, "%s/class/infiniband/*/ports/*/state",
-             sysfs == NULL ? "/sys" : sysfs);
-    glob_t ports = {0};
-    bool active = false;
-    glob(pattern, 0, NULL, &ports);
-    for (size_t i = 0; i < ports.gl_pathc; i++) {
-        FILE *file = fopen(ports.gl_pathv[i], "r");
-        if (file != NULL) {
-            char state[32] = "";
-            active |= fgets(state, sizeof state, file) != NULL && strstr(state, "ACTIVE") != NULL;
-            fclose(file);
-        }
-    }
-    globfree(&ports);
-    return active;
 }
 
 static json_t *text_or_null(const char *text) {
@@ -63,9 +43,14 @@ static json_t *describe_rank(const mb_run_t *run) {
         "{so sI so so so so sb}", "host", mb_json_text(host), "threads",
         (json_int_t)run->most_threads, "variables", list_variables(), "mpi_library",
         text_or_null(run->library.version), "pml", text_or_null(run->library.pml), "ucx_version",
-        text_or_null(run->library.ucx_version), "infiniband", has_active_rdma_port());
+        text_or_null(run->library.ucx_version), "infiniband", mb_system_has_active_rdma_port());
     json_object_set_new(rank, "host_load", find_load_average());
     mb_machine_describe(&run->machine, rank);
+    int rank_on_host = 0;
+    if (mb_job.started) {
+        MPI_Comm_rank(mb_job.host, &rank_on_host);
+    }
+    mb_system_describe(rank, rank_on_host == 0);
     if (run->probe != NULL) {
         run->probe->describe_rank(rank);
     }
@@ -78,6 +63,24 @@ static json_t *collect(const json_t *ranks, const char *key) {
         json_array_append(values, json_object_get(json_array_get(ranks, i), key));
     }
     return values;
+}
+
+/* Each kind once, so that one host with other firmware shows. */
+static json_t *list_kinds_of_cards(const json_t *ranks) {
+    json_t *seen = json_object(), *kinds = json_array();
+    for (size_t i = 0; i < json_array_size(ranks); i++) {
+        size_t index;
+        json_t *card;
+        json_array_foreach (json_object_get(json_array_get(ranks, i), "network_cards"), index,
+                            card) {
+            if (json_object_get(seen, json_string_value(card)) == NULL) {
+                json_object_set(seen, json_string_value(card), card);
+                json_array_append(kinds, card);
+            }
+        }
+    }
+    json_decref(seen);
+    return kinds;
 }
 
 static const char *name_thread_level(int level) {
@@ -95,8 +98,8 @@ static double find_timer_resolution(void) {
 
 static json_t *describe_job(const mb_run_t *run, const json_t *ranks) {
     static const char *const from_rank_0[] = {
-        "mpi_library", "pml",       "ucx_version",          "cpu_model",
-        "infiniband",  "variables", "probe_clock_floor_ns",
+        "mpi_library",          "pml",    "ucx_version", "cpu_model", "infiniband", "variables",
+        "probe_clock_floor_ns", "kernel", "os",
     };
     json_t *environment =
         json_pack("{ss* si so so ss ss* ss ss ss sf}", "thread_level",
@@ -116,6 +119,7 @@ static json_t *describe_job(const mb_run_t *run, const json_t *ranks) {
     for (size_t i = 0; i < sizeof from_every_rank / sizeof *from_every_rank; i++) {
         json_object_set_new(environment, from_every_rank[i], collect(ranks, from_every_rank[i]));
     }
+    json_object_set_new(environment, "network_cards", list_kinds_of_cards(ranks));
     if (mb_job.started) {
         json_object_set_new(environment, "offload", mb_offload_describe(&run->offload));
     }

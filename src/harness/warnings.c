@@ -142,7 +142,8 @@ static void note_difference(const json_t *a, const json_t *b, const char *key, s
 }
 
 static void warn_of_differences(const json_t *ranks, json_t *warnings) {
-    static const char *const observed[] = {"mpi_library", "pml", "ucx_version", "cpu_model"};
+    static const char *const observed[] = {"mpi_library", "pml",    "ucx_version",
+                                           "cpu_model",   "kernel", "os"};
     const json_t *first = json_array_get(ranks, 0);
     json_t *differences = json_object();
     const char *key;

@@ -11,6 +11,7 @@
 #include <unistd.h>
 
 #include "probe/callers.h"
+#include "trace/copies.h"
 #include "trace/files.h"
 
 _Static_assert(sizeof(mb_profile_row_t) <= MB_PROFILE_BLOCK, "a row must fit its block");
@@ -31,7 +32,7 @@ static uint64_t read_ns(void) {
 }
 
 bool mb_profile_open(const char *folder, const char *source, int rank, int ranks) {
-    store.file = mb_file_create(folder, rank, "counts");
+    store.file = mb_file_create_mappable(folder, rank, "counts");
     mb_profile_header_t *header =
         store.file >= 0 && mb_file_reserve(store.file, 0, MB_PROFILE_BLOCK)
             ? mb_file_map(store.file, 0, (MB_PROFILE_MAX_ROWS + 1) * MB_PROFILE_BLOCK)
@@ -60,6 +61,7 @@ void mb_profile_finish(void) {
     if (store.header != NULL) {
         store.header->has_finished = true;
     }
+    mb_copies_update(); /* the program may end without its destructors */
 }
 
 void mb_profile_resume(void) {

@@ -28,7 +28,7 @@ static struct {
 
 bool mb_trace_open(const char *folder, int rank, uint64_t most_bytes) {
     uint32_t page = (uint32_t)sysconf(_SC_PAGESIZE);
-    trace.file = mb_file_create(folder, rank, "trace");
+    trace.file = mb_file_create_mappable(folder, rank, "trace");
     trace.most_bytes = most_bytes < MB_TRACE_MAX_BYTES ? most_bytes : MB_TRACE_MAX_BYTES;
     trace.header = trace.file >= 0 && mb_file_reserve(trace.file, 0, page)
                        ? mb_file_map(trace.file, 0, page)

@@ -16,6 +16,7 @@ PACKAGE = ROOT / "driver/matchbench"
 LAYERS = [
     "reading",
     "analysis",
+    "watching",
     "schedulers",
     "stacks",
     "instruments",

@@ -26,10 +26,9 @@ static void sends(void) {
 
 static void polls(void) {
     MPI_Irecv(values, 1, MPI_INT, 1 - rank, 0, WORLD, requests); /* polled */
-    MPI_Request ended = MPI_REQUEST_NULL;
-    for (int is_done = 0; !is_done;) {
-        MPI_Test(&ended, &is_done, IGNORE);
-        MPI_Test(requests, &is_done, IGNORE); /* polls */
+    requests[1] = MPI_REQUEST_NULL;                              /* as one that has ended */
+    for (int at = 0, is_done; requests[0] != MPI_REQUEST_NULL; at = 1 - at) {
+        MPI_Test(&requests[at], &is_done, IGNORE); /* polls */
     }
 }
 

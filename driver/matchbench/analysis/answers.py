@@ -19,7 +19,7 @@ def _list_observed(point: Point, key: str) -> list[object]:
     return [case.observed[key] for _, case in point.good_runs if key in case.observed]
 
 
-def _agree(first: str, second: str, tolerance: float) -> bool:
+def agree(first: str, second: str, tolerance: float) -> bool:
     left, right = parse_number(first), parse_number(second)
     if left is None or right is None:
         return first == second
@@ -32,7 +32,7 @@ def _compare_answers(a: Point, b: Point) -> Row | None:
 
     def find_discord(answers: set[str]) -> tuple[str, str] | None:
         pairs = ((old, new) for old in sorted(before) for new in sorted(answers))
-        return next((pair for pair in pairs if not _agree(*pair, tolerance)), None)
+        return next((pair for pair in pairs if not agree(*pair, tolerance)), None)
 
     if own := find_discord(before):
         note = (

@@ -41,6 +41,7 @@ class Comparison:
     knows_environments: bool
     logs_of: list[str]  # the other suites that printed some of the launches
     is_from_study: bool
+    is_of_two_runs: bool  # one side was measured after the other, so drift may lie between them
     shown_only: list[Row] = field(default_factory=list)  # of the points that do not gate
     unmeasured: list[str] = field(default_factory=list)  # parts of the study that lack launches
     outliers: list[str] = field(default_factory=list)
@@ -159,6 +160,15 @@ def judge_points(matches: Sequence[Match], tolerance: float, comparisons: int) -
     return [row for match in matches for row in _judge_match(match, tolerance, comparisons)]
 
 
+def _are_two_runs(a: Sequence[Launch], b: Sequence[Launch]) -> bool:
+    """As far as the launches tell. Without a study or dates, they may have alternated."""
+    studies = [{launch.pair[0] for launch in side if launch.pair} for side in (a, b)]
+    if all(studies):
+        return studies[0].isdisjoint(studies[1])
+    first, second = sorted(sorted(launch.started for launch in side) for side in (a, b))
+    return min(len(first), len(second)) > 1 and bool(first[0]) and first[-1] < second[0]
+
+
 def _compare(
     sides: Sequence[tuple[str, list[Launch]]],
     matches: list[Match],
@@ -184,6 +194,7 @@ def _compare(
         knows_environments=is_recorded(a) and is_recorded(b),
         logs_of=sorted({launch.log_of for launch in [*a, *b]} - {""}),
         is_from_study=all(launch.pair for launch in [*a, *b]),
+        is_of_two_runs=_are_two_runs(a, b),
         shown_only=_sort(judge_points(others, tolerance, comparisons)),
         settings=compare_settings(a, b),
         outliers=describe_outliers(_list_figures(matches)),

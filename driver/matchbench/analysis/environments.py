@@ -13,6 +13,7 @@ from matchbench.reading.subfolders import SUBFOLDER
 FIRST_KEYS = ["mpi_library", "ucx_version", "pml"]
 # The first two differ in every launch. The rest only put numbers to the CPU sets.
 NOISY_ENVIRONMENT = {"probe_clock_floor_ns", "host_load", "cores", "host_cpus", "host_cores"}
+OF_THE_SYSTEM = ("kernel", "os", "network_cards")  # which a record has all of, or none
 # How launchers note or are told where ranks go. The outcome is in "hosts" and "cpu_sets", so one
 # that only a side's own launcher knows is no difference.
 PLACING_VARIABLES = (
@@ -78,6 +79,8 @@ def list_differences(a: Sequence[Launch], b: Sequence[Launch]) -> dict[str, tupl
     for side, summary in ((a, left), (b, right)):
         if not is_recorded(side):
             keys &= summary.keys()
+    if not ("kernel" in left and "kernel" in right):
+        keys -= {key for key in keys if key.startswith(OF_THE_SYSTEM)}
     if left.get("mpi_library") != right.get("mpi_library"):
         keys -= {key for key in left.keys() ^ right.keys() if key.startswith(PLACING_VARIABLES)}
     plain = {
@@ -97,6 +100,16 @@ def is_on_one_host(launches: Sequence[Launch]) -> bool:
     lists = (launch.environment.get("hosts") for launch in launches)
     jobs = [hosts for hosts in lists if isinstance(hosts, list) and len(hosts) > 1]
     return bool(jobs) and all(hosts.count(hosts[0]) == len(hosts) for hosts in jobs)
+
+
+def list_hosts(launches: Sequence[Launch]) -> list[str]:
+    lists = (launch.environment.get("hosts") for launch in launches)
+    return sorted({str(host) for hosts in lists if isinstance(hosts, list) for host in hosts})
+
+
+def name_library(launch: Launch) -> str:
+    """Without the details of its build."""
+    return " ".join(str(launch.environment.get("mpi_library") or "").split(", ")[0].split())
 
 
 def list_loads(launches: Sequence[Launch]) -> list[float]:

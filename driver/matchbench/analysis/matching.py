@@ -22,9 +22,9 @@ def _make_folder_key(point: Point) -> str:
     return point.descriptor.make_key(point.benchmark, params)
 
 
-def _absorb_crashes(points: list[Point]) -> list[Point]:
+def list_points(launches: Sequence[Launch]) -> list[Point]:
     """A launch that died early never learned its engine, but belongs with those that did."""
-    namesakes = defaultdict(list)
+    points, namesakes = group_points(launches), defaultdict(list)
     for point in points:
         namesakes[_make_loose_key(point)].append(point)
     kept = []
@@ -56,4 +56,4 @@ def _match_points(a: list[Point], b: list[Point]) -> list[Match]:
 
 
 def match_launches(a: Sequence[Launch], b: Sequence[Launch]) -> list[Match]:
-    return _match_points(_absorb_crashes(group_points(a)), _absorb_crashes(group_points(b)))
+    return _match_points(list_points(a), list_points(b))

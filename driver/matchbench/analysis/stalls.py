@@ -7,6 +7,7 @@ would thin out stalls that keep to a few sizes, so a point that has them regular
 import math
 from collections import Counter, defaultdict
 from collections.abc import Hashable, Iterator, Sequence
+from dataclasses import replace
 
 import numpy as np
 
@@ -87,6 +88,12 @@ def _list_factors(pool: Pool) -> Factors:
     return {
         number: 1 + lost[number] / count for number, count in trials.items() if 2 * count > most
     }
+
+
+def list_own_factors(points: Sequence[Point]) -> list[float]:
+    """For each round of one program's points, where there is no other side to set them against."""
+    pool = [(p, replace(p, runs=[])) for p in points if _list_timings(p)]
+    return list(_list_factors(pool).values()) if pool else []
 
 
 def make_pools(matches: Sequence[Match]) -> list[Pool]:

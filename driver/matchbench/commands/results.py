@@ -1,18 +1,16 @@
 """The compare, report and export subcommands."""
 
-import io
-import sys
 from argparse import Namespace
 from pathlib import Path
-from typing import TextIO
 
 from matchbench.analysis import comparison as comparing
 from matchbench.analysis.offload import judge_offload
 from matchbench.analysis.rows import OUTCOMES, find_worst_status
+from matchbench.commands.output import open_output, write_document
 from matchbench.errors import InputError, say
-from matchbench.files import naming
 from matchbench.profiling.folder import holds_profile, load_profile
 from matchbench.reading.folders import Results, load_results
+from matchbench.reading.runs import holds_runs, list_runs
 from matchbench.reading.stops import mark_unreached
 from matchbench.reporting import verdicts
 from matchbench.reporting.answer import (
@@ -68,13 +66,6 @@ def conclude(
     print(verdicts.printable("\n".join([*lines, f"report: {path}"])))
 
 
-def _open_output_for_data() -> TextIO:
-    """A file's format says that it is UTF-8, whatever the terminal's encoding is."""
-    if isinstance(sys.stdout, io.TextIOWrapper):
-        sys.stdout.reconfigure(encoding="utf-8", errors="replace")
-    return sys.stdout
-
-
 def _load_side(path: Path, only: list[str]) -> Results:
     results = load_results(path, needs_cases=False, only=only)
     if len(results.variants) > 1:
@@ -100,11 +91,8 @@ def compare(arguments: Namespace) -> int:
     comparisons = comparing.compare_sides(sides, arguments.tolerance / 100, unmeasured)
     files = [(arguments.json, format_json), (arguments.junit, format_junit)]
     for path, format_file in files:
-        if str(path) == "-":
-            _open_output_for_data().write(format_file(comparisons, left_out))
-        elif path is not None:
-            with naming(path):
-                path.write_text(format_file(comparisons, left_out), encoding="utf-8")
+        if path is not None:
+            write_document(path, format_file(comparisons, left_out))
     status = find_worst_status([comparison.status for comparison in comparisons])
     if all(str(path) != "-" for path, _ in files):
         launches = [launch for _, side in sides for launch in side]
@@ -118,6 +106,10 @@ def compare(arguments: Namespace) -> int:
 
 
 def report(arguments: Namespace) -> int:
+    if holds_runs(arguments.results):
+        from matchbench.commands.histories import report_history  # slow to import
+
+        return report_history(arguments)
     profile = load_profile(arguments.results) if holds_profile(arguments.results) else None
     results = (
         load_results(arguments.results)
@@ -136,14 +128,25 @@ def report(arguments: Namespace) -> int:
     return 0
 
 
+def _load_runs(path: Path) -> dict[str, Results]:
+    """By name. A run without results is named, and costs only itself."""
+    if not holds_runs(path):
+        return {path.resolve().name: load_results(path)}
+    runs = {}
+    for folder in list_runs(path):
+        try:
+            runs[folder.name] = load_results(folder)
+        except InputError as error:
+            say(str(error))
+    if not runs:
+        raise InputError(f"no results in {path}")
+    return runs
+
+
 def export(arguments: Namespace) -> int:
-    results = load_results(arguments.results)
-    if str(arguments.csv) == "-":
-        left_out = write_csv(results, _open_output_for_data())
-    else:
-        path = arguments.csv
-        with naming(path), path.open("w", newline="", encoding="utf-8", errors="replace") as file:
-            left_out = write_csv(results, file)
+    runs = _load_runs(arguments.results)
+    with open_output(arguments.csv) as file:
+        left_out = write_csv(runs, file)
     if left_out:
         say(f"{left_out} cases did not succeed, so they have no rows; the report lists them")
     return 0

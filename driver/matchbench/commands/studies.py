@@ -28,6 +28,7 @@ from matchbench.running.variants import fit_openshmem, prepare_variants
 from matchbench.schedulers.interface import JobRequest, Scheduler
 from matchbench.stacks.site import Site
 from matchbench.units import parse_duration
+from matchbench.watching.digests import store_digest
 
 EXPLAIN = "explain"
 LAUNCHES_OF_A_LONG_RUN = 60
@@ -78,7 +79,7 @@ def _prepare(arguments: Namespace, site: Site) -> Job:
         study = replace(study, left_out=study.left_out + left_out)
     for part in study.left_out:
         say(f"leaving out {part}")
-    pairing = arguments.pairing or find_pairing(arguments.out) or choose_pairing(variants)
+    pairing = arguments.pairing or find_pairing(arguments.out) or choose_pairing(study, variants)
     job = Job(
         study, variants, points, site, pairing, all_points, _describe_origin(arguments, study)
     )
@@ -123,11 +124,13 @@ def run(arguments: Namespace) -> int:
     runner.run_study(job, arguments.out, arguments.any_placement, tolerance, add_simulated_depth)
     results = load_results(arguments.out)
     conclude(results, arguments.out, arguments.tolerance)
+    if len(job.variants) == 1:
+        store_digest(arguments.out)  # it may become part of a history
     statuses = [case.status for launch in results.launches for case in launch.cases]
     unsupported = statuses.count("unsupported")
     aside = f"; {unsupported} are unsupported here" if unsupported else ""
     print(f"{statuses.count('ok')} of {len(statuses)} launches succeeded{aside}")
-    if {"failed", "timeout"} & set(statuses):
+    if {"failed", "timeout"} & set(statuses) or (job.site.survivors and results.unmeasured):
         return 1
     return 0 if "ok" in statuses else UnsupportedError.status
 

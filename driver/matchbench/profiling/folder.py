@@ -29,6 +29,11 @@ def save_profile(folder: Path, profile: Profile) -> None:
     write_atomically(folder / MANIFEST, json.dumps(marks | asdict(profile)) + "\n")
 
 
+def was_copied(folder: Path) -> bool:
+    """Whether the ranks could not map their files there, and copied them from time to time."""
+    return any(any((folder / name).glob("*.copied")) for name in (RANKS, CALLS))
+
+
 def read_excuse(folder: Path) -> str:
     notes = (folder / name / EXCUSE for name in (RANKS, CALLS))
     return next((read_text(note) for note in notes if note.exists()), "")

@@ -119,12 +119,14 @@ class Standstill:
             for kind, owner, peer, group, tag, site, handle in rows
         ]
 
-    def _list_requests(self, process: int, record: Array) -> list[Operation]:
+    def _list_requests(self, process: int, function: str, record: Array) -> list[Operation]:
         """Of a call with more requests than are kept, all that are open."""
         count = int(record["awaited_count"])
         handles = set(record["awaited"][:count].tolist())
-        own = (each for each in self.open[process] if each.is_counted)
-        return [each for each in own if count > MOST_AWAITED or each.handle in handles]
+        own = [each for each in self.open[process] if each.is_counted]
+        awaited = [each for each in own if count > MOST_AWAITED or each.handle in handles]
+        # A loop over several requests may have been stopped at one that had already ended.
+        return awaited or (own if len(own) == 1 and POLLING.fullmatch(function) else [])
 
     def _read_threads(self) -> list[Thread]:
         activity = self.activity
@@ -150,7 +152,7 @@ class Standstill:
             is_waiting = bool(still_polls or (function and records["site"][at]))
             awaited = []
             if is_waiting and COMPLETING.fullmatch(function):
-                awaited = self._list_requests(process, records[at])
+                awaited = self._list_requests(process, function, records[at])
             elif is_waiting:
                 awaited = [
                     each for each in (own[at] for own in shown) if each and each.site == site

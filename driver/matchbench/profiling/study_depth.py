@@ -119,7 +119,9 @@ def _list_lacking(filler: Filler, slot: Slot) -> list[DeclaredMetric]:
 def add_simulated_depth(filler: Filler) -> None:
     """A variant's first failure ends its traced launches. The next run tries them again."""
     done = find_done(filler.folder.path, filler.job.schedule)
-    early = (slot for slot in done if slot.round < MOST_ROUNDS)
+    early = (
+        slot for slot in done if slot.round < MOST_ROUNDS and slot.point not in filler.set_aside
+    )
     in_order = sorted(early, key=lambda slot: (slot.round, slot.point, slot.variant))
     lacking = {slot: metrics for slot in in_order if (metrics := _list_lacking(filler, slot))}
     failures: dict[str, str] = {}

@@ -20,7 +20,8 @@ from matchbench.reading.subfolders import keep_subfolders_apart
 MOST_NOTES_SHOWN = 10  # of each file
 # What our own commands put beside results.
 OWN_NAMES = {MANIFEST, "profile.json", "report.html", "code-map.json", "thread-rates.json"}
-OWN_ENDINGS = {".png", ".svg", ".counts", ".trace", ".calls", ".settings", ".times", ".stack"}
+OWN_ENDINGS = {".png", ".svg", ".copied", ".marks"}
+OWN_ENDINGS |= {".counts", ".trace", ".calls", ".settings", ".times", ".stack"}
 # These may quote a title or an error, so only rows show that one is a log.
 DOCUMENT_ENDINGS = {".html", ".csv", ".xml", ".toml", ".sbatch", ".md"}
 BUILD_OUTPUT = re.compile(r"(?<![a-z])(?:build|c?make|config(?:ure)?|compile|install)(?![a-z])")

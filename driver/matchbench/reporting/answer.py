@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterable, Iterator, Sequence
 
 from matchbench.analysis.comparison import Comparison
-from matchbench.analysis.environments import is_on_one_host
+from matchbench.analysis.environments import is_on_one_host, list_hosts, name_library
 from matchbench.analysis.rows import ANSWER_TROUBLES, FAILURES, Row
 from matchbench.instruments.interface import STOCK_ENGINE
 from matchbench.reading.folders import Results
@@ -28,24 +28,18 @@ def list_warnings(launches: Sequence[Launch]) -> list[str]:
     return list_kinds(text for launch in launches for text in launch.warnings)
 
 
-def _name_library(launch: Launch) -> str:
-    library = " ".join(str(launch.environment.get("mpi_library") or "").split(", ")[0].split())
-    pml = launch.environment.get("pml")
+def _name_stack(launch: Launch) -> str:
+    library, pml = name_library(launch), launch.environment.get("pml")
     return f"{library} (pml {pml})" if library and pml else library
 
 
-def _list_hosts(launches: Sequence[Launch]) -> list[str]:
-    lists = (launch.environment.get("hosts") for launch in launches)
-    return sorted({str(host) for hosts in lists if isinstance(hosts, list) for host in hosts})
-
-
 def state_conditions(launches: Sequence[Launch]) -> str:
-    libraries = list(dict.fromkeys(filter(None, map(_name_library, launches))))
+    libraries = list(dict.fromkeys(filter(None, map(_name_stack, launches))))
     unrecorded = sum(bool(launch.log_of) for launch in launches)
     if 0 < unrecorded < len(launches):
         recorded = state_conditions([launch for launch in launches if not launch.log_of])
         return f"{recorded} The conditions of {unrecorded:,} more, from logs, are unknown."
-    hosts = _list_hosts(launches)
+    hosts = list_hosts(launches)
     days = sorted({launch.started.partition("T")[0] for launch in launches} - {""})
     had_no_mpi = all(launch.environment.get("mpi_library", "") is None for launch in launches)
     what = _join(libraries) if libraries else "no MPI" if had_no_mpi else "an unrecorded MPI"

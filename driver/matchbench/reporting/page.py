@@ -1,33 +1,28 @@
-"""One HTML page that needs no network, with its plots also as files."""
+"""The page of a study, a comparison or a profile."""
 
-import base64
 import itertools
-import re
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
-import jinja2
 import numpy as np
 
-from matchbench import __version__
 from matchbench.analysis.card import list_caveats
 from matchbench.analysis.comparison import Comparison
 from matchbench.analysis.environments import list_loads, summarise_environment
 from matchbench.analysis.intervals import has_two_humps
-from matchbench.files import PACKAGE, naming, write_atomically
 from matchbench.reading.folders import Results
 from matchbench.reading.launches import Point, group_points
 from matchbench.reporting import verdicts
 from matchbench.reporting.answer import list_kinds, list_warnings
 from matchbench.reporting.charts import Chart, list_charts
 from matchbench.reporting.declared import DeclaredFigures
-from matchbench.reporting.plots import FORMATS, AnyChart, draw_all
+from matchbench.reporting.html import write_page, write_plots
+from matchbench.reporting.plots import AnyChart
 from matchbench.reporting.profile_section import ProfileSection
 from matchbench.reporting.ratio_plot import chart_all_ratios
 
 MOST_PLOTS = 24
 MOST_CAUSES = 3
-PAGE = "report.html"
 
 
 def _choose_charts(kinds: list[list[Chart]], most: int) -> list[Chart]:
@@ -35,21 +30,6 @@ def _choose_charts(kinds: list[list[Chart]], most: int) -> list[Chart]:
     in_turn = (chart for turn in itertools.zip_longest(*kinds) for chart in turn if chart)
     chosen = {id(chart) for chart in itertools.islice(in_turn, most)}
     return [chart for kind in kinds for chart in kind if id(chart) in chosen]
-
-
-def _write_plots(charts: Sequence[AnyChart], folder: Path) -> Iterator[dict[str, str]]:
-    folder.mkdir(exist_ok=True)
-    for suffix in FORMATS:
-        for stale in folder.glob(f"[0-9][0-9][0-9]-*.{suffix}"):
-            stale.unlink()
-    for number, (chart, images) in enumerate(zip(charts, draw_all(charts), strict=True), 1):
-        words = re.sub(r"[^A-Za-z0-9]+", "-", chart.file_stem or chart.title)
-        name = f"{number:03d}-{words[:80].strip('-')}"
-        for suffix, image in images.items():
-            with naming(folder / f"{name}.{suffix}"):
-                (folder / f"{name}.{suffix}").write_bytes(image)
-        data = base64.b64encode(images["png"]).decode()
-        yield {"title": chart.title, "caption": chart.caption, "file": name, "data": data}
 
 
 def _list_figures(variant: str, point: Point) -> Iterator[list[str]]:
@@ -103,18 +83,14 @@ def write_report(
         "declared_plots": [*declared.charts, *declared.maps],
         "plots": charts,
     }
-    written = _write_plots(list(itertools.chain(*groups.values())), folder / "plots")
+    written = write_plots(list(itertools.chain(*groups.values())), folder)
     plots = {name: list(itertools.islice(written, len(group))) for name, group in groups.items()}
     environments = {name: summarise_environment(group) for name, group in results.variants.items()}
-    templates = jinja2.Environment(
-        loader=jinja2.FileSystemLoader(PACKAGE / "templates"),
-        autoescape=True,
-        undefined=jinja2.StrictUndefined,
-        trim_blocks=True,
-    )
-    page = templates.get_template(PAGE).render(
+    return write_page(
+        "report.html",
+        folder,
+        results.title,
         results=results,
-        version=__version__,
         verdicts=verdicts,
         comparisons=comparisons,
         offload=offload,
@@ -131,5 +107,3 @@ def write_report(
         environments=environments,
         environment_keys=sorted({key for summary in environments.values() for key in summary}),
     )
-    write_atomically(folder / PAGE, page)
-    return folder / PAGE

@@ -15,6 +15,7 @@ from matplotlib.ticker import FuncFormatter, LogLocator, NullLocator
 
 from matchbench.reporting.charts import Chart, Mark
 from matchbench.reporting.gain_map import GainMap, draw_gains
+from matchbench.reporting.history_plot import TimeChart, draw_history
 from matchbench.reporting.ratio_plot import RatioChart, draw_ratios
 from matchbench.units import format_size
 
@@ -23,7 +24,7 @@ LABEL_WIDTH, TITLE_WIDTH, MOST_TITLE_LINES = 60, 66, 4
 FORMATS = ["png", "svg"]
 CHARTS_FOR_A_WORKER, MOST_WORKERS = 4, 4
 MARKERS = "osD^vPX*"
-AnyChart = Chart | RatioChart | GainMap
+AnyChart = Chart | RatioChart | GainMap | TimeChart
 
 
 def _list_ticks(chart: Chart) -> list[str]:
@@ -120,6 +121,8 @@ def _draw_curves(axes: Axes, chart: Chart) -> None:
 def _draw_figure(chart: AnyChart) -> Figure:
     if isinstance(chart, RatioChart):
         return draw_ratios(chart)
+    if isinstance(chart, TimeChart):
+        return draw_history(chart)
     figure, axes = _open_figure(chart.title)
     if isinstance(chart, GainMap):
         figure.colorbar(draw_gains(axes, chart), label=chart.gain_label)

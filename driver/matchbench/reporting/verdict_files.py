@@ -21,7 +21,7 @@ from matchbench.reporting.verdicts import (
 JUNIT_COUNTS = {"tests": "testcase", "failures": "failure", "errors": "error", "skipped": "skipped"}
 
 
-def _describe_row(row: Row) -> dict[str, Any]:
+def _describe_row(row: Row, can_launches_help: bool) -> dict[str, Any]:
     entry: dict[str, Any] = {
         "benchmark": row.point.benchmark,
         "params": row.point.params,
@@ -48,7 +48,7 @@ def _describe_row(row: Row) -> dict[str, Any]:
             "stops_early": effect.stops_early,
             "paired": effect.paired,
             "launches": effect.launches,
-            "launches_needed": effect.launches_needed,
+            "launches_needed": effect.launches_needed if can_launches_help else None,
         }
     return entry
 
@@ -61,7 +61,9 @@ def _describe(comparison: Comparison) -> dict[str, Any]:
         "exit_status": comparison.status,
         "tolerance_percent": 100 * comparison.tolerance,
         "launches_needed": max(list_needs(comparison), default=None),
-        "points": [_describe_row(row) for row in comparison.all_rows],
+        "points": [
+            _describe_row(row, not comparison.is_of_two_runs) for row in comparison.all_rows
+        ],
         "unread": comparison.losses,
         "outliers": comparison.outliers,
         "shutdown_trouble": comparison.shutdowns,

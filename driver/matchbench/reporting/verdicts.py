@@ -10,9 +10,13 @@ from matchbench.analysis.effects import MOST_LAUNCHES_ADVISED, Effect
 from matchbench.analysis.rows import ANSWER_TROUBLES, FAILURES, Row
 
 HEADINGS = ["verdict", "change", "interval", "A", "B", "metric", "launches", "point"]
-ABOUT_CHANGE = (
+ABOUT_PAIRS = (
     "The change is the median of comparisons between single launches or turns, which cancels the "
     "machine's drift. A and B are each side's own median, so it need not equal B / A."
+)
+ABOUT_UNPAIRED = (
+    "Unpaired figures cannot tell a slower library from a machine that has drifted between the "
+    "two sides, and their intervals leave that drift out."
 )
 NO_NETWORK = "the network, because all ranks shared a host"
 MOST_NAMED, MOST_LISTED, MOST_GAPS_NAMED = 3, 5, 12
@@ -70,8 +74,15 @@ def list_cells(row: Row) -> list[str]:
     return [row.verdict, change, bounds, *map(format_number, row.medians), metric, launches, point]
 
 
+def describe_method(comparison: Comparison) -> str:
+    kinds = {row.effect.paired for row in comparison.all_rows if row.effect}
+    return " ".join([ABOUT_PAIRS] * (True in kinds) + [ABOUT_UNPAIRED] * (False in kinds))
+
+
 def list_needs(comparison: Comparison) -> list[int]:
-    effects = (row.effect for row in comparison.rows if row.verdict == "inconclusive")
+    """None between two runs, where more launches would only measure the drift more closely."""
+    rows = [] if comparison.is_of_two_runs else comparison.rows
+    effects = (row.effect for row in rows if row.verdict == "inconclusive")
     return sorted(effect.launches_needed for effect in effects if effect and effect.launches_needed)
 
 
@@ -83,12 +94,17 @@ def _say_how_to_launch(comparison: Comparison, wanted: int) -> str:
     kind = f"{' or '.join(comparison.logs_of)} log" if comparison.logs_of else "result file"
     return (
         f"collect {more} more {kind}{'s' * (more > 1)} on each side that has fewer, one for each "
-        "launch, and compare the two folders"
+        "launch and with the sides in turn, and compare the two folders"
     )
 
 
 def advise_launches(comparison: Comparison) -> str:
     needs = list_needs(comparison)
+    if comparison.is_of_two_runs and any(row.verdict == "inconclusive" for row in comparison.rows):
+        return (
+            "These are two separate runs, so more launches cannot settle them. Run both sides in "
+            "one study, such as upgrade, or give five runs or more to matchbench history."
+        )
     if not needs:
         return ""
     if any(row.effect and row.effect.stops_early for row in comparison.rows):
@@ -259,7 +275,7 @@ def explain(comparison: Comparison, left_out: Sequence[str] = ()) -> list[str]:
         lines.append(f"Shown, but no part of the verdict: {_name_some(shown)}.")
     lines.append(f"Not covered: {_name_some(gaps, MOST_GAPS_NAMED)}." if gaps else "")
     lines.append(advise_launches(comparison))
-    if comparison.settings is not None and select("regression"):
+    if comparison.settings is not None and not comparison.is_of_two_runs and select("regression"):
         lines.append("To find the cause and a cure, give the study's folder to matchbench explain.")
     if comparison.unmeasured:
         lines.append(
@@ -279,7 +295,7 @@ def format_table(
     lines += ["  ".join([*map(str.ljust, row, widths), row[-1]]) for row in table]
     if len(table) <= len(rows):
         lines.append(f"and {len(rows) + 1 - len(table)} more, which the report shows")
-    lines += ["", ABOUT_CHANGE]
+    lines += ["", describe_method(comparison)]
     lines += ["", describe_environments(comparison)]
     differences = list_differences(comparison)
     lines += [f"  {name}: {a}  ->  {b}" for name, a, b in differences[:MOST_DIFFERENCES]]

@@ -95,6 +95,15 @@ class ResultFolder:
         for path in (self.result(slot), self.partial(slot), self.log(slot)):
             path.parent.mkdir(parents=True, exist_ok=True)
 
+    def clear_partial(self, slot: Slot) -> None:
+        """Leaves an empty file for the launch to fill.
+
+        NFS remembers for up to a minute that a name was absent, so this host might not see a file
+        that rank 0 made on another.
+        """
+        self.make_room(slot)
+        self.partial(slot).write_bytes(b"")
+
     def note_outputs(self, slot: Slot, before: Stamps, after: Stamps, is_whole: bool) -> None:
         """A change in an output does not keep the study from resuming.
 
@@ -164,7 +173,8 @@ def _start_manifest(path: Path) -> dict[str, Any]:
 
 def _has_results(path: Path) -> bool:
     """A launch that finished as the driver died counts too."""
-    return any(path.glob("*/*.jsonl")) or any(path.glob(".partial/*/*.jsonl"))
+    partials = path.glob(".partial/*/*.jsonl")
+    return any(path.glob("*/*.jsonl")) or any(file.stat().st_size for file in partials)
 
 
 def find_pairing(path: Path) -> str:

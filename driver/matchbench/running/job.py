@@ -22,6 +22,17 @@ class Batch:
     in_turns: bool
 
 
+@dataclass
+class Sharing:
+    """What is known of whether the variants' jobs can be alive together."""
+
+    known: dict[Hashable, bool] = field(default_factory=dict)  # by the keys of launches
+    has_failed_to_start: bool = False  # finding that out can take minutes, so once is enough
+
+    def is_worth_trying(self, key: Hashable) -> bool:
+        return self.known.get(key, not self.has_failed_to_start)
+
+
 @dataclass(frozen=True)
 class Job:
     study: Study
@@ -31,6 +42,7 @@ class Job:
     pairing: str
     all_points: list[int]  # the places of those that a verdict must cover, whatever --only says
     origin: dict[str, Any] = field(default_factory=dict)  # how to prepare this job again
+    sharing: Sharing = field(default_factory=Sharing)  # which the jobs made from this one inherit
 
     @property
     def schedule(self) -> Schedule:
@@ -76,7 +88,8 @@ class Job:
         return list(batches.values())
 
 
-def choose_pairing(variants: list[PreparedVariant]) -> str:
-    """Where nobody has said. A template's launcher may well refuse to share hosts between jobs."""
-    has_template = any(variant.launcher.is_template for variant in variants)
-    return TURNS if len(variants) > 1 and not has_template else APART
+def choose_pairing(study: Study, variants: list[PreparedVariant]) -> str:
+    """Where the user has not said. A template's launcher may refuse to share hosts between jobs."""
+    if any(variant.launcher.is_template for variant in variants):
+        return APART
+    return study.pairing or (TURNS if len(variants) > 1 else APART)

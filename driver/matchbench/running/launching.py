@@ -16,6 +16,7 @@ from matchbench.running.named_files import list_named_files, take_stamps
 from matchbench.running.pairing import Slot
 from matchbench.running.turns import FailedStartError, Invocation, LiveJob, SharingError
 from matchbench.stacks.processes import MARK, Outcome, run_launch
+from matchbench.stacks.site import LostHostsError
 from matchbench.stacks.stopwatch import SuspendedError
 from matchbench.stacks.trial import FailedTrialError
 
@@ -43,8 +44,6 @@ class Filler:
     budget: Budget
     should_stop: Callable[[], bool]  # asked between points
     set_aside: set[int] = field(default_factory=set)  # the points that are too slow for this run
-    # By the keys of launches: whether their jobs can be alive together, once that is known.
-    _can_share: dict[Hashable, bool] = field(default_factory=dict)
     _longest: dict[int, float] = field(default_factory=dict)  # each point's longest round so far
 
     def __post_init__(self) -> None:
@@ -76,7 +75,7 @@ class Filler:
         is_whole = False
         try:
             while True:
-                self._discard([slot])
+                folder.clear_partial(slot)
                 outcome = run_launch(words, env, cwd, folder.log(slot), limit, self.lock)
                 if not outcome.was_suspended:
                     is_whole = outcome.status == 0
@@ -101,9 +100,12 @@ class Filler:
         try:
             warnings = self.keeper.inspector.check_command(variant, slot) if point.command else []
         except FailedTrialError as error:
+            self.job.site.require_hosts()
             self.keeper.keep_without_figures(slot, "failed", f"a start failed: {error.cause}")
             return 0
         outcome, env = self._launch(slot, min(self.job.study.timeout, allowed - spent))
+        if outcome.status != 0:
+            self.job.site.require_hosts()
         self._raise_if_out_of_time(slot, outcome, allowed)
         if point.command:
             self.keeper.keep_command(slot, outcome, env, warnings)
@@ -111,19 +113,21 @@ class Filler:
             self.keeper.keep_benchmark(slot, outcome)
         return outcome.seconds if outcome.status == 0 else 0
 
-    def _fill_apart(self, group: Group) -> None:
-        allowed, spent = self.budget.allow_point(), 0.0
-        for slot in group:
+    def _fill_first_apart(self, waiting: list[Group]) -> None:
+        """If a host is lost meanwhile, the slots that are still empty stay in the list."""
+        group, allowed, spent = waiting[0], self.budget.allow_point(), 0.0
+        for at, slot in enumerate(group):
+            waiting[0] = group[at:]
             spent += self._fill_slot(slot, allowed, spent)
+        del waiting[0]
         if spent:
             self._note_duration(group, spent)
 
     def _take_turns(self, jobs: Mapping[str, LiveJob], group: Group) -> str | None:
         """The variant that failed, if one did."""
         study, arguments, allowed = self.job.study, {}, self.budget.allow_point()
-        self._discard(group)
         for slot in group:
-            self.folder.make_room(slot)
+            self.folder.clear_partial(slot)
             arguments[slot.variant] = self.job.find_point(slot).spell_arguments(
                 study.seed + slot.round, self.folder.partial(slot)
             )
@@ -131,7 +135,9 @@ class Filler:
         failed = turns.take_turns(jobs, arguments, shuffler, study.timeout, allowed)
         if failed is None:
             self._note_duration(group, sum(job.seconds for job in jobs.values()))
-        elif jobs[failed].outcome.status is None:
+            return None
+        self.job.site.require_hosts()
+        if jobs[failed].outcome.status is None:
             slowest = max(group, key=lambda slot: jobs[slot.variant].seconds)
             self._raise_if_out_of_time(slowest, jobs[slowest.variant].outcome, allowed)
             return slowest.variant  # the time may have run out in the other's turn
@@ -170,7 +176,7 @@ class Filler:
         A failure ends all the jobs. It then returns the other variants' slots of that point.
         """
         with turns.start_jobs(self._spell_jobs(waiting[0]), self._start_limit, self.lock) as jobs:
-            self._can_share[key] = True
+            self.job.sharing.known[key] = True
             while True:
                 failed = self._take_turns(jobs, waiting[0])
                 if failed is not None:
@@ -179,6 +185,8 @@ class Filler:
                 # Trouble at shut-down goes into the record of the last point.
                 is_last = len(waiting) == 1 or self.should_stop()
                 endings = turns.finish(jobs, self._start_limit) if is_last else {}
+                if any(ending.status != 0 for ending in endings.values()):
+                    self.job.site.require_hosts()
                 group = waiting.pop(0)
                 try:
                     for slot in group:
@@ -192,7 +200,7 @@ class Filler:
 
     def _is_own_failure(self, error: FailedStartError, group: Group, key: Hashable) -> bool:
         """Whether the stack is to blame for a failed start, and not the other jobs beside it."""
-        if error.is_crash or self._can_share.get(key):
+        if error.is_crash or self.job.sharing.known.get(key):
             return True
         # A job that ended well got no input, and would again. Each try after a hang may hang too.
         tries = {0: 0, None: 1}.get(error.outcome.status, TRIES_TO_START_TOGETHER)
@@ -211,18 +219,23 @@ class Filler:
         try:
             rest = self._serve(waiting, key)
         except SharingError as error:
+            self.job.site.require_hosts()
             rest = waiting.pop(0)
             self._discard(rest)
             if isinstance(error, FailedStartError) and self._is_own_failure(error, rest, key):
                 rest = self._keep_failure(rest, error.variant, error.job, error.outcome)
             else:
-                self._can_share[key] = False
-                name = self.job.find_point(rest[0]).benchmark
-                why_apart = f"{name} runs in separate launches, which are noisier: {error}"
+                self.job.sharing.known[key] = False
+                what = f"{self.job.find_point(rest[0]).benchmark} runs"
+                if isinstance(error, FailedStartError):
+                    self.job.sharing.has_failed_to_start = True
+                    what = "whatever has not yet taken turns runs"
+                why_apart = f"{what} in separate launches, which are noisier: {error}"
                 self.keeper.warnings.append(why_apart)
         self._discard(rest)
         if rest:
-            self._fill_apart(rest)
+            waiting.insert(0, rest)
+            self._fill_first_apart(waiting)
         if why_apart:  # only now, because a stack that cannot launch at all has its own message
             interject(why_apart)
 
@@ -237,17 +250,37 @@ class Filler:
         self.set_aside.add(slot.point)
         self.folder.note_cut(slot.point, note)
 
+    def _go_on_without(self, error: LostHostsError) -> None:
+        """A point keeps its layout, because on fewer hosts it would be another measurement."""
+        interject(f"{error}, so the launch in progress is not kept, and the other hosts go on")
+        for place in self.job.points:
+            points = [variant.points[place] for variant in self.job.variants]
+            needed = max(
+                (p.lay_out(self.job.site).hosts_used for p in points if p.ranks), default=0
+            )
+            if needed > len(self.job.site.survivors) and place not in self.set_aside:
+                note = f"{points[0].label}, which needs {needed} hosts, after {error}"
+                interject(f"going on without {note}")
+                self.set_aside.add(place)
+                self.folder.note_cut(place, note)
+
     def fill(self, batch: Batch) -> None:
         waiting, key = list(batch.groups), self.job.find_launch_key(batch.groups[0][0].point)
-        while waiting and not self.should_stop():
+        while waiting := [group for group in waiting if group[0].point not in self.set_aside]:
+            if self.should_stop():
+                break
+            is_whole = len(waiting[0]) == len(self.job.variants)
             try:
-                if batch.in_turns and self._can_share.get(key, True):
+                if batch.in_turns and is_whole and self.job.sharing.is_worth_trying(key):
                     self._fill_in_turns(waiting, key)
                 else:
-                    self._fill_apart(waiting.pop(0))
+                    self._fill_first_apart(waiting)
             except SuspendedError:
                 self._discard(waiting[0])
                 interject(SUSPENDED)
+            except LostHostsError as error:
+                self._discard(waiting[0])
+                self._go_on_without(error)
             except OutOfTimeError as error:
                 self._cut_short(error)
                 waiting = [group for group in waiting if group[0].point != error.slot.point]

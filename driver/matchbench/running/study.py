@@ -1,5 +1,6 @@
 """A study: its file with the paths resolved, in its full or its quick form."""
 
+import json
 import math
 import tomllib
 from collections.abc import Mapping
@@ -7,7 +8,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from matchbench.errors import InputError
+from matchbench.errors import InputError, suggest
 from matchbench.files import list_bundled, read_text
 from matchbench.reading.figures import DeclaredFigure
 from matchbench.reading.launches import USUAL_POLICY, Policy
@@ -57,6 +58,7 @@ class Study:
     is_quick: bool = False
     spreads_threads: bool = False
     provider: str = ""  # of libfabric, without which its variants would not differ
+    pairing: str = ""  # where the study says how its launches are started
     departures: str = ""
     figures: tuple[DeclaredFigure, ...] = ()
     # All that the file has, whether or not they run this time.
@@ -84,6 +86,27 @@ def _parse(path: Path) -> dict[str, Any]:
         return tomllib.loads(read_text(path))
     except (tomllib.TOMLDecodeError, RecursionError) as error:
         raise InputError(f"{path}: not valid TOML: {error}") from None
+
+
+def _borrow_points(data: dict[str, Any], path: Path) -> dict[str, Any]:
+    """With the benchmarks and commands of the study that `points_of` names, before its own."""
+    keys = {key.lower(): key for key in data}
+    name = data.get(keys.get("points_of", ""))
+    if not name or not isinstance(name, str):
+        return data
+    lender = list_bundled().get(name.lower())
+    if lender is None:
+        raise InputError(
+            f"{path}: 'points_of' must name a bundled study{suggest(name, list_bundled())}"
+        )
+    merged, lent = dict(data), _borrow_points(_parse(lender), lender)
+    for kind in ("benchmark", "command"):
+        own = merged.pop(keys.get(kind, kind), [])
+        merged[kind] = lent.get(kind, []) + (own if isinstance(own, list) else [own])
+    used = json.dumps([lent.get("benchmark"), lent.get("command")])
+    defaults = {n: v for n, v in lent.get("parameters", {}).items() if f"{{{n}}}" in used}
+    own = merged.pop(keys.get("parameters", "parameters"), {})
+    return merged | {"parameters": defaults | own if isinstance(own, dict) else own}
 
 
 def _resolve(name: str, home: Path) -> str:
@@ -151,7 +174,7 @@ def load_study(
 ) -> Study:
     """`mpicc` is for the variants that name none."""
     path = _locate(name)
-    file = check_study_file(path, _parse(path), settings, quick)
+    file = check_study_file(path, _borrow_points(_parse(path), path), settings, quick)
     # A bundled study's relative paths come from --set, so they start where the user is.
     home = Path.cwd() if path in list_bundled().values() else path.parent
     unnamed = [one for one in file.variant if one.optional and not (one.mpicc or one.setup)]
@@ -189,6 +212,7 @@ def load_study(
         is_quick=quick,
         spreads_threads=file.spread_threads,
         provider=file.provider,
+        pairing=file.pairing,
         departures=file.departures,
         figures=tuple(file.figure),
         named_variants=tuple(variant.name for variant in [*file.variant, *variants]),

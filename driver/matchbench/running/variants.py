@@ -77,7 +77,7 @@ class PreparedVariant:
         extra = list(scheduler.input_options) if scheduler else []
         launcher, env = self._spell_launcher(site, point, mark, extra)
         words = [*launcher, str(point.program.path), *point.words, f"--{TAKE_TURNS}"]
-        return words, env | list_sharing_variables()
+        return words, env | list_sharing_variables(point.lay_out(site), env)
 
     def try_launch(self, layout: Layout, directory: str | None = None) -> list[Rank]:
         """Starts identify_mpi as a point of that layout would be started."""

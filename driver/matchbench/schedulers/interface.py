@@ -41,12 +41,18 @@ class Scheduler:
     preference = 50  # where several claim a job or can submit one, the lowest number is used
     # The prefixes of the variables by which a lone MPI process would take itself for a job's rank.
     job_variable_prefixes: tuple[str, ...] = ()
-    # These let several jobs run on the same CPUs of one allocation, whatever launches them.
-    sharing_variables: Mapping[str, str] = {}
 
     def find_allocation(self, env: Mapping[str, str]) -> Allocation | None:
         """None outside its jobs."""
         raise NotImplementedError
+
+    def list_sharing_variables(self, layout: Layout, env: Mapping[str, str]) -> dict[str, str]:
+        """These let several such jobs run side by side, whatever launches them."""
+        return {}
+
+    def call_roll(self, hosts: list[str], env: Mapping[str, str]) -> dict[str, bool]:
+        """Whether each of those hosts, or else of the job's, still works. Empty if unknown."""
+        return {}
 
     # Starting ranks
 
@@ -106,8 +112,14 @@ def list_submitting() -> list[Scheduler]:
     return [scheduler for scheduler in list_schedulers() if scheduler.submitter]
 
 
-def list_sharing_variables() -> dict[str, str]:
-    return {name: v for each in list_schedulers() for name, v in each.sharing_variables.items()}
+def list_sharing_variables(layout: Layout, env: Mapping[str, str]) -> dict[str, str]:
+    found = (scheduler.list_sharing_variables(layout, env) for scheduler in list_schedulers())
+    return {name: value for variables in found for name, value in variables.items()}
+
+
+def call_roll(hosts: list[str]) -> dict[str, bool]:
+    answers = (scheduler.call_roll(hosts, os.environ) for scheduler in list_schedulers())
+    return next(filter(None, answers), {})
 
 
 def leave_job(env: Mapping[str, str]) -> dict[str, str]:

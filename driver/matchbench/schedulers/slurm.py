@@ -1,20 +1,24 @@
 """Slurm: a job's hosts and CPUs, srun and sbatch."""
 
 import functools
+import itertools
 import os
 import re
 import shlex
 import shutil
 import subprocess
 from collections.abc import Mapping
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 from matchbench.errors import InputError
 from matchbench.rank_layout import Layout
 from matchbench.schedulers.interface import Allocation, JobRequest, Scheduler
-from matchbench.shell import ask
+from matchbench.shell import ask, run_briefly
 
 TIME = re.compile(r"(?:(\d+)-)?(\d+)(?::(\d+))?(?::(\d+))?", re.ASCII)
+ROLL_CALL_SECONDS = 30
+MOST_STEPS_AT_ONCE = 32
 
 
 def _spell_directive(option: str) -> str:
@@ -29,12 +33,30 @@ def _read_configuration() -> str:
     return ask(["scontrol", "show", "config"], os.environ)
 
 
+def _is_set(key: str, word: str) -> bool:
+    return bool(re.search(rf"^{key}\s*=.*{word}", _read_configuration(), re.MULTILINE))
+
+
+def _find_failing(groups: list[list[str]], env: Mapping[str, str]) -> list[list[str]]:
+    """The groups of hosts on which a step that does nothing fails. They are tried side by side."""
+
+    def fails(hosts: list[str]) -> bool:
+        words = ["srun", "--overlap", "--mpi=none", "--ntasks-per-node=1", "--cpus-per-task=1"]
+        words += [
+            f"--nodes={len(hosts)}",
+            f"--ntasks={len(hosts)}",
+            f"--nodelist={','.join(hosts)}",
+        ]
+        return run_briefly([*words, "true"], env, ROLL_CALL_SECONDS).returncode != 0
+
+    with ThreadPoolExecutor(len(groups)) as pool:
+        return list(itertools.compress(groups, pool.map(fails, groups)))
+
+
 class Slurm(Scheduler):
     name = "Slurm"
     preference = 10  # its wrappers for other schedulers' scripts set their variables too
     job_variable_prefixes = ("SLURM_",)
-    # That includes the job steps in which mpirun starts its daemons.
-    sharing_variables: Mapping[str, str] = {"SLURM_OVERLAP": "1"}
     launcher = "srun"
     # Otherwise srun copies the input to every rank, and waits for those that never read it.
     input_options = ("--input=0",)
@@ -48,6 +70,29 @@ class Slurm(Scheduler):
         groups = env.get("SLURM_JOB_CPUS_PER_NODE") or env.get("SLURM_CPUS_ON_NODE", "")
         cpus = min(map(int, re.findall(r"(?:^|,)([1-9]\d*)", groups)), default=None)
         return Allocation(job, int(hosts or 1), cpus) if job or hosts or cpus else None
+
+    def list_sharing_variables(self, layout: Layout, env: Mapping[str, str]) -> dict[str, str]:
+        """Variables, because they also reach the job steps in which mpirun starts its daemons."""
+        variables, network = {"SLURM_OVERLAP": "1"}, env.get("SLURM_NETWORK", "")
+        if "SLURM_JOB_ID" in env and _is_set("SwitchType", "slingshot") and "depth" not in network:
+            # Otherwise a step reserves 2 of the card's 1,022 addressing contexts for each of its
+            # CPUs, whatever --overlap says.
+            options = [network, f"depth={layout.ranks_per_host}"]
+            variables["SLURM_NETWORK"] = ",".join(filter(None, options))
+        return variables
+
+    def call_roll(self, hosts: list[str], env: Mapping[str, str]) -> dict[str, bool]:
+        """By job steps, because Slurm itself takes SlurmdTimeout, usually 5 minutes, to notice."""
+        if int(env.get("SLURM_JOB_NUM_NODES") or 1) < 2:
+            return {}
+        hosts = hosts or ask(["scontrol", "show", "hostnames"], env).split()
+        lost, suspects = set(), [hosts] if hosts else []
+        while suspects and len(suspects) <= MOST_STEPS_AT_ONCE:
+            failed = _find_failing(suspects, env)
+            lost |= {group[0] for group in failed if len(group) == 1}
+            suspects = [group[half::2] for group in failed if len(group) > 1 for half in (0, 1)]
+        lost.update(*suspects)
+        return {host: host not in lost for host in hosts}
 
     def spell_launch(
         self, layout: Layout, pmi: str, variables: list[str], env: Mapping[str, str]
@@ -67,7 +112,7 @@ class Slurm(Scheduler):
 
     def can_bind(self) -> bool:
         """Without this plugin srun takes --cpu-bind, and does nothing."""
-        return bool(re.search(r"^TaskPlugin\s*=.*affinity", _read_configuration(), re.MULTILINE))
+        return _is_set("TaskPlugin", "affinity")
 
     def find_pmi_library(self, env: Mapping[str, str]) -> str:
         srun = shutil.which(self.launcher, path=env.get("PATH"))
@@ -94,6 +139,8 @@ class Slurm(Scheduler):
         options += [f"--account={request.account}"] if request.account else []
         options += [f"--partition={request.partition}"] if request.partition else []
         options += [f"--nodes={request.nodes}", "--exclusive", f"--time={request.time}"]
+        # The job outlives a lost node. If that was the driver's, Slurm starts the job again.
+        options += ["--no-kill", "--open-mode=append"]
         options.append(f"--output={request.log_folder}/slurm-%j.out")
         if request.warning_seconds:
             options.append(f"--signal=B:USR1@{request.warning_seconds}")

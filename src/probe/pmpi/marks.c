@@ -18,7 +18,7 @@ static struct {
 } store;
 
 void mb_marks_open(const char *folder, int rank) {
-    store.file = mb_file_create(folder, rank, "marks");
+    store.file = mb_file_create_mappable(folder, rank, "marks");
     if (store.file >= 0 && mb_file_reserve(store.file, 0, sizeof *store.header)) {
         store.header = mb_file_map(store.file, 0, MOST_BYTES);
     }

@@ -35,7 +35,7 @@ static bool reserve_more(void) {
 }
 
 mb_times_header_t *mb_times_open(const char *folder, int rank) {
-    times.file = mb_file_create(folder, rank, "times");
+    times.file = mb_file_create_mappable(folder, rank, "times");
     if (times.file >= 0 && reserve_more()) {
         times.header = mb_file_map(times.file, 0, MOST_BYTES);
     }

@@ -3,8 +3,14 @@
 from matchbench.advising.findings import HANG, Finding, Outcome
 from matchbench.advising.subject import Subject
 from matchbench.profiling.activity import Activity
+from matchbench.profiling.folder import was_copied
 from matchbench.profiling.output import find_failed_rank
 from matchbench.profiling.standstill import Standstill
+
+LAG = (
+    " This file system cannot map files, so the ranks copied theirs every few seconds, and what "
+    "they did after their last copy is unknown."
+)
 
 
 def _was_inside(activity: Activity, processes: list[int]) -> bool:
@@ -35,7 +41,7 @@ def check(subject: Subject) -> Outcome:
     is_stuck = diagnosis.cause != PROGRESSING
     finding = Finding(
         kind=HANG,
-        text=teller.tell(diagnosis),
+        text=teller.tell(diagnosis) + LAG * was_copied(subject.folder),
         share=float(is_stuck),
         places=teller.list_places(diagnosis),
         remedies=[REMEDIES[diagnosis.cause]],

@@ -1,0 +1,51 @@
+"""A folder of runs: each of its subfolders holds what was measured at one time."""
+
+import re
+from collections import Counter
+from pathlib import Path
+
+from matchbench.errors import InputError
+from matchbench.reading.manifest import MANIFEST, read_manifest
+
+PLOTS = "plots"  # which a report writes beside the runs
+# A month, and perhaps its day, anywhere in a name.
+DATE = re.compile(r"(?<!\d)((?:19|20)\d\d)[-_.]?(0[1-9]|1[0-2])(?:[-_.]?([0-3]\d))?(?!\d)")
+
+
+def order_by_name(name: str) -> list[int | str]:
+    """So that run9 comes before run10."""
+    parts = re.split(r"([0-9]+)", name.lower())
+    return [int(part) if at % 2 else part for at, part in enumerate(parts)]
+
+
+def _list_subfolders(path: Path) -> list[Path]:
+    folders = (entry for entry in path.iterdir() if entry.is_dir() and entry.name != PLOTS)
+    visible = (folder for folder in folders if not folder.name.startswith("."))
+    return sorted(visible, key=lambda folder: order_by_name(folder.name))
+
+
+def list_runs(path: Path) -> list[Path]:
+    """In the order of their names."""
+    if not path.is_dir():
+        raise InputError(f"{path}: no such folder")
+    if (path / MANIFEST).is_file():
+        raise InputError(f"{path} is one run; name the folder that has a subfolder for each run")
+    if not (runs := _list_subfolders(path)):
+        raise InputError(f"{path} has no subfolders; put each run into one of its own")
+    return runs
+
+
+def holds_runs(path: Path) -> bool:
+    """Whether its subfolders repeat one study, or are named after different days."""
+    if not path.is_dir() or (path / MANIFEST).is_file():
+        return False
+    studies: Counter[object] = Counter()
+    days = set()
+    for folder in _list_subfolders(path):
+        if date := DATE.search(folder.name):
+            days.add(date.groups())
+        if manifest := read_manifest(folder):
+            studies[manifest.get("name")] += 1
+        if len(days) > 1 or max(studies.values(), default=0) > 1:
+            return True
+    return False

@@ -1,0 +1,1 @@
+"""One system over many runs: their digests, the changes in their figures, and the verdict."""
