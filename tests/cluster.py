@@ -29,6 +29,7 @@ SlurmdSpoolDir={home}/spool-%n
 SlurmctldPidFile={home}/slurmctld.pid
 SlurmdPidFile={home}/%n.pid
 SlurmdParameters=config_overrides
+TmpFS=/var/tmp
 ProctrackType=proctrack/linuxproc
 TaskPlugin=task/none
 SchedulerParameters=batch_sched_delay=0

@@ -85,8 +85,8 @@ def test_the_readmes_offload_study_credits_no_card_between_two_nodes(cluster, tm
 
 
 def test_a_profile_through_srun_has_the_ranks_of_four_nodes(cluster, tmp_path):
-    job = ["srun", "-N", 4, "--mpi=pmi2", BUILD / "mpich/tests/queued", "all_to_one", 500]
-    options = ["--out", tmp_path, "--mpicc", "mpicc.mpich"]
+    job = ["srun", "-N", 4, "--mpi=pmix", BUILD / "ci/tests/queued", "all_to_one", 500]
+    options = ["--out", tmp_path, "--mpicc", "mpicc.openmpi"]
     result = in_allocation(cluster, 4, "profile", *options, "--", *job)
     assert result.code == 0 and "4 processes ran" in result.err, result.err
     fullest, *others = advise(tmp_path)["host_queues"]
@@ -170,7 +170,7 @@ def test_a_profile_is_whole_where_files_cannot_be_mapped(cluster, tmp_path):
     job = ["mpirun.openmpi", "-np", 2, BUILD / "ci/tests/queued", "all_to_one", 2000]
     advice = profile_without_mmap(cluster, tmp_path, *job)
     stored = json.loads((tmp_path / "profile.json").read_text())
-    assert stored["partial"] is False and stored["source"] == "ob1"
+    assert stored["partial"] is False and stored["source"] == "probe"
     assert [process["calls"]["state"] for process in stored["processes"]] == ["complete"] * 2
     assert 1900 < advice["peak_unexpected"] <= 2001 and list(tmp_path.glob("*/*.copied"))
 

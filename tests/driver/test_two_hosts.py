@@ -1,6 +1,5 @@
 """Two hosts and no scheduler. The remote one starts with an empty environment, as over ssh."""
 
-
 import pytest
 
 from driving import (

@@ -1,5 +1,6 @@
 """Bad input, missing resources, planted faults and warnings, under a real launcher."""
 
+import platform
 from dataclasses import replace
 
 import pytest
@@ -129,6 +130,34 @@ def test_tcp_beside_an_infiniband_port_is_a_warning(tmp_path):
     assert "over TCP" not in warnings_of(
         PROBED.using(OMPI_MCA_btl="self,tcp", SYSFS_PATH=str(tmp_path))
     )
+
+
+def test_records_hold_the_system_and_the_tuning_of_other_libraries(tmp_path):
+    """The cards are files in a mock sysfs, laid out as their drivers lay them out."""
+    cards = {
+        "infiniband/mlx5_0": ("mlx5_core", "fw_ver", "20.39.1002"),
+        "infiniband/mlx5_1": ("mlx5_core", "fw_ver", "20.39.1002"),
+        "cxi/cxi0": ("cxi_ss1", "device/uc/qspi_blob_version", "1.5.53"),
+    }
+    (tmp_path / "mlx5_core/module").mkdir(parents=True)
+    (tmp_path / "mlx5_core/module/version").write_text("24.10-1.1.4\n")
+    for name, (driver, file, firmware) in cards.items():
+        (tmp_path / "class" / name / "device/uc").mkdir(parents=True)
+        (tmp_path / "class" / name / "device/driver").symlink_to(tmp_path / driver)
+        (tmp_path / "class" / name / file).write_text(f"{firmware}\n")
+    names = ["PSM2_MQ_RNDV_SHM_THRESH", "PSM3_MQ_HASH_THRESH", "UCC_TLS", "HCOLL_ENABLE_SHARP"]
+    names += ["PRTE_MCA_routed_radix", "PMIX_MCA_gds_base_verbose", "SHARP_COLL_LOG_LEVEL"]
+    tuning = dict.fromkeys([*names, "MLX5_SINGLE_THREADED", "MALLOC_PERTURB_"], "0")
+    stack = STOCK.using(SYSFS_PATH=str(tmp_path), **tuning)
+    seen = stack.measure(LOWCOST, "--stencil 5 --trials 1").records[0]["environment"]
+    assert seen["kernel"] == platform.release()
+    assert seen["os"] == platform.freedesktop_os_release()["PRETTY_NAME"]
+    assert seen["network_cards"] == [
+        "mlx5_core 24.10-1.1.4 firmware 20.39.1002",
+        "cxi_ss1 firmware 1.5.53",
+    ]
+    assert tuning.items() <= seen["variables"].items()
+    assert "HFI_NO_BACKTRACE" not in seen["variables"]  # the launcher's own
 
 
 def test_a_probe_that_did_not_load_is_called_stale():

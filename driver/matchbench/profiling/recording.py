@@ -69,7 +69,8 @@ def _wait(child: subprocess.Popen[bytes]) -> int:
     handlers = {number: signal.signal(number, forward) for number in FORWARDED}
     os.waitid(os.P_PID, child.pid, os.WEXITED | os.WNOWAIT)  # its id stays ours until the wait
     for number, handler in handlers.items():
-        signal.signal(number, handler)
+        # None stands for a handler that Python did not set, such as a preloaded UCX's.
+        signal.signal(number, signal.SIG_DFL if handler is None else handler)
     status = child.wait()
     return status if status >= 0 else 128 - status
 

@@ -17,7 +17,7 @@ from matchbench.schedulers.interface import Allocation, JobRequest, Scheduler
 from matchbench.shell import ask, run_briefly
 
 TIME = re.compile(r"(?:(\d+)-)?(\d+)(?::(\d+))?(?::(\d+))?", re.ASCII)
-ROLL_CALL_SECONDS = 30
+ROLL_CALL_SECONDS = 20
 MOST_STEPS_AT_ONCE = 32
 
 
@@ -86,12 +86,14 @@ class Slurm(Scheduler):
         if int(env.get("SLURM_JOB_NUM_NODES") or 1) < 2:
             return {}
         hosts = hosts or ask(["scontrol", "show", "hostnames"], env).split()
-        lost, suspects = set(), [hosts] if hosts else []
-        while suspects and len(suspects) <= MOST_STEPS_AT_ONCE:
-            failed = _find_failing(suspects, env)
-            lost |= {group[0] for group in failed if len(group) == 1}
-            suspects = [group[half::2] for group in failed if len(group) > 1 for half in (0, 1)]
-        lost.update(*suspects)
+        lost = hosts
+        while lost:  # narrowed down, until it is single hosts or no longer shrinks
+            groups = [
+                lost[at::MOST_STEPS_AT_ONCE] for at in range(min(len(lost), MOST_STEPS_AT_ONCE))
+            ]
+            tried, lost = lost, list(itertools.chain(*_find_failing(groups, env)))
+            if len(tried) in (len(groups), len(lost)):
+                break
         return {host: host not in lost for host in hosts}
 
     def spell_launch(

@@ -1,0 +1,235 @@
+"""One system over many runs."""
+
+import csv
+import io
+import json
+import math
+import shutil
+
+import numpy as np
+import pytest
+from bs4 import BeautifulSoup
+
+from driving import HOSTILE, compare, matchbench, read_launches, write_script, write_synthetic
+from matchbench.watching.changes import Series, find_levels
+from support import BUILD
+
+DRIFTS = [1.0, 1.02, 0.97, 1.01, 0.99, 1.03, 0.98, 1.0]
+
+
+def write_run(home, month, values, name=None, environment=None, **options):
+    folder = home / (name or f"2026-{month:02d}")
+    drift = DRIFTS[month % len(DRIFTS)]
+    values = {size: value and value * drift for size, value in values.items()}
+    known = {"mpi_library": "Open MPI v4.1.6", "hosts": [f"n{month}", "n99"], "kernel": "5.14"}
+    write_synthetic(
+        folder, values, 3, paired=False, environment=known | (environment or {}), **options
+    )
+    for path in folder.glob("*.jsonl"):
+        started = f'"started": "2026-{month:02d}-01T08:00:00Z", "schema"'
+        path.write_text(path.read_text().replace('"schema"', started))
+    return folder
+
+
+def write_history(home, factors, **options):
+    """Only the point of size 8 has those factors."""
+    for month, factor in enumerate(factors, 1):
+        write_run(home, month, {8: factor, 64: 2, 512: 4}, **options)
+    return home
+
+
+def judge(home, *words):
+    result = matchbench("history", home, "--json", "-", *words)
+    return result.code, json.loads(result.out)
+
+
+def list_dates(document):
+    return [(each["first_run"], each["is_loss"]) for each in document["changes"]]
+
+
+@pytest.mark.parametrize(
+    ("factors", "status", "dates"),
+    [
+        ([1, 1, 1, 1, 1, 1], 0, []),
+        ([1, 1, 1, 1, 1.45, 1.45], 1, [("2026-05", True)]),
+        ([1, 1, 1, 1, 1, 2], 1, [("2026-06", True)]),
+        ([2, 2, 2, 1, 1, 1], 0, [("2026-04", False)]),
+        ([1, 1, 1, 2, 2, 2, 1, 1, 1], 0, [("2026-04", True), ("2026-07", False)]),
+        ([1, 1, 3, 1, 1, 1], 0, []),  # one bad day
+        ([1, 1, 0.3, 1, 1, 1], 0, []),
+        ([1, 1, 3, 1, 1, 1, 1.45, 1.45], 1, [("2026-07", True)]),  # which hides nothing
+        ([1, 1, 3, 1, 1, 1, 3], 3, []),  # and may have come again
+        ([1, 1.6, 0.7, 1.3, 0.8, 1.7], 3, []),  # too noisy for an all-clear
+        ([1, 1, 1, 1, 1.03, 1.03], 0, []),
+    ],
+)
+def test_the_latest_run_is_judged_and_lasting_changes_are_dated(tmp_path, factors, status, dates):
+    code, document = judge(write_history(tmp_path, factors))
+    assert (code, list_dates(document)) == (status, dates)
+
+
+def test_a_slow_creep_does_not_pass(tmp_path):
+    assert judge(write_history(tmp_path, [1.04**month for month in range(12)]))[0] == 1
+
+
+def test_a_fall_in_bandwidth_is_a_loss(tmp_path):
+    code, document = judge(write_history(tmp_path, [2, 2, 2, 2, 1, 1], better="higher"))
+    assert code == 1 and document["changes"][0]["change"] == pytest.approx(-50, abs=2)
+
+
+def test_a_change_comes_with_what_changed_on_the_system(tmp_path):
+    for month in range(1, 7):
+        cards = [f"mlx5_core firmware {'20.41' if month > 4 else '20.39'}"]
+        seen = {"network_cards": cards, "variables": {"UCX_JOB": str(month)}}
+        write_run(tmp_path, month, {8: 2 if month > 4 else 1}, environment=seen)
+    (change,) = judge(tmp_path)[1]["changes"]
+    assert change["point"] == "synthetic size=8" and change["change"] == pytest.approx(100, abs=6)
+    # The hosts and the variable differ in every job.
+    firmware = {"a": "mlx5_core firmware 20.39", "b": "mlx5_core firmware 20.41"}
+    assert change["differences"] == {"network_cards": firmware}
+    text = matchbench("history", tmp_path).out
+    assert "worse since 2026-05" in text and "20.39  ->  mlx5_core firmware 20.41" in text
+
+
+@pytest.mark.parametrize("count", [1, 4])
+def test_too_few_runs_say_how_many_are_needed(tmp_path, count):
+    result = matchbench("history", write_history(tmp_path, [1] * count))
+    assert result.code == 3 and f"it takes {5 - count} more run" in result.out
+
+
+def test_runs_go_by_their_dates_and_not_their_names(tmp_path):
+    for month, name in enumerate("fedcba", 1):
+        write_run(tmp_path, month, {8: 2 if month > 4 else 1}, name)
+    code, document = judge(tmp_path)
+    assert (code, list_dates(document)) == (1, [("b", True)])
+
+
+def test_logs_go_by_their_names(tmp_path):
+    for number in range(7, 13):
+        (tmp_path / f"run{number}").mkdir()
+        value = DRIFTS[number % 8] * (4 if number > 10 else 2)
+        text = f"# OSU MPI Latency Test v7.3\n# Size       Latency (us)\n8 {value:.2f}\n"
+        (tmp_path / f"run{number}/osu.log").write_text(text)
+    code, document = judge(tmp_path)
+    assert (code, list_dates(document)) == (1, [("run11", True)])
+    assert "were not recorded, and may differ" in matchbench("history", tmp_path).out
+
+
+def test_a_point_that_broke_keeps_failing_the_history(tmp_path):
+    code, document = judge(write_history(tmp_path, [1, 1, 1, 1, 1, None, None]))
+    (trouble,) = document["troubles"]
+    assert (code, trouble["verdict"], trouble["first_run"]) == (1, "broken", "2026-06")
+
+
+def test_what_the_latest_run_lacks_keeps_it_from_passing(tmp_path):
+    write_history(tmp_path, [1] * 6)
+    latest = write_run(tmp_path, 7, {8: 1, 64: 2})
+    code, document = judge(tmp_path)
+    assert code == 3 and document["troubles"][0]["point"] == "synthetic size=512"
+    shutil.rmtree(latest)
+    latest.mkdir()
+    (latest / "slurm-9.out").write_text("srun: error: node failure\n")
+    code, document = judge(tmp_path)
+    assert code == 3 and "2026-07, which may be the latest run" in document["unread"][0]
+    write_run(tmp_path, 8, {8: 1, 64: 2, 512: 4})
+    code, document = judge(tmp_path)
+    assert code == 0 and "2026-07, which has no results" in document["not_run"]
+
+
+def edit_cases(folder, edit):
+    for path in folder.glob("*.jsonl"):
+        first, *cases, end = map(json.loads, path.read_text().splitlines())
+        for case in cases:
+            edit(first, case)
+        path.write_text("".join(json.dumps(each) + "\n" for each in [first, *cases, end]))
+
+
+@pytest.mark.parametrize("fault", ["stalls", "shut-down", "answer"])
+def test_what_medians_hide_fails_the_history(tmp_path, fault):
+    def plant(first, case, is_faulty):
+        samples = case["metrics"]["latency_us"]["samples"]
+        samples[:] = samples * 9 + [samples[0] * (50 if is_faulty and fault == "stalls" else 1)]
+        first["shutdown_trouble"] = "it crashed" * (is_faulty and fault == "shut-down")
+        case["observed"] = {"answer": "41" if is_faulty and fault == "answer" else "42"}
+
+    for month, folder in enumerate(sorted(write_history(tmp_path, [1] * 6).iterdir()), 1):
+        edit_cases(folder, lambda first, case, month=month: plant(first, case, month > 4))
+    code, document = judge(tmp_path)
+    assert code == 1
+    assert {each["first_run"] for each in document["changes"] + document["troubles"]} == {"2026-05"}
+
+
+@pytest.mark.parametrize("what", ["nothing", "empty", "no results"])
+def test_a_folder_without_runs_is_refused(tmp_path, what):
+    if what == "no results":
+        (tmp_path / "2026-01").mkdir()
+    result = matchbench("history", tmp_path / "absent" if what == "nothing" else tmp_path)
+    assert result.code == 2 and len(result.err.splitlines()) == 1 and not result.out
+
+
+def test_a_report_on_monthly_runs_draws_them_over_time(tmp_path):
+    write_history(tmp_path, [1, 1, 1, 1, 1.45, 1.45], benchmark=HOSTILE)
+    for _ in range(2):  # its own files are no run
+        result = matchbench("report", tmp_path)
+        assert result.code == 0 and "worse since 2026-05" in result.out, result.err
+    page = BeautifulSoup((tmp_path / "report.html").read_text(), "html.parser")
+    assert HOSTILE in page.select_one(".status-1").text and not page.find("script")
+    drawn = (tmp_path / "plots/001-history.svg").read_text()
+    assert drawn.count("stroke-dasharray") == 1 and "size=512" in drawn
+
+
+def test_an_export_tells_the_runs_apart(tmp_path):
+    result = matchbench("export", write_history(tmp_path, [1, 1]), "--csv", "-")
+    rows = csv.DictReader(io.StringIO(result.out))
+    assert {(row["run"], row["date"][:10], row["hosts"], row["mpi"]) for row in rows} == {
+        ("2026-01", "2026-01-01", "n1 n99", "Open MPI v4.1.6"),
+        ("2026-02", "2026-02-01", "n2 n99", "Open MPI v4.1.6"),
+    }
+
+
+def test_two_runs_are_not_told_that_launches_would_settle_their_drift(tmp_path):
+    runs = [write_run(tmp_path, month, {8: 1}, noise=0.2) for month in (7, 8)]
+    code, document, _ = compare(*runs)
+    assert (code, document["launches_needed"]) == (3, None)
+    text = matchbench("compare", *runs).out
+    assert "cancels" not in text and "more launches cannot settle them" in text
+
+
+def simulate(generator, runs, figures, shared, step=1.0):
+    """With 5% drift, that part of which all figures share. The step begins the last third."""
+    drift = math.sqrt(shared) * generator.standard_normal(runs)
+    values = 0.05 * (drift + math.sqrt(1 - shared) * generator.standard_normal((figures, runs)))
+    values[0, 2 * runs // 3 :] += math.log(step)
+    every = find_levels([Series(np.arange(runs), row, math.log(1.05)) for row in values])
+    return [levels.series.runs[levels.starts].tolist() for levels in every]
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(("runs", "figures", "shared"), [(12, 1, 0), (12, 6, 1), (24, 6, 0)])
+def test_steps_are_dated_and_drift_raises_few_alarms(runs, figures, shared):
+    generator, count = np.random.default_rng(1), 500
+    alarms = sum(any(simulate(generator, runs, figures, shared)) for _ in range(count))
+    dates = [simulate(generator, runs, figures, shared, 1.25)[0] for _ in range(count)]
+    assert alarms <= 0.05 * count and dates.count([2 * runs // 3]) >= 0.95 * count
+
+
+@pytest.mark.exclusive
+def test_real_runs_name_the_month_of_a_fault(tmp_path):
+    home = tmp_path / "history"
+    lines = f"export LD_PRELOAD={BUILD}/ci/tests/libfaults_gate.so FAULT=slow-allreduce"
+    fault = ["--set", f"setup={write_script(tmp_path / 'fault.sh', lines)}"]
+    for month in range(1, 7):
+        words = ["--quick", "--only", "allreduce", *fault * (month > 4)]
+        result = matchbench("run", "baseline", "--out", home / f"m{month}", *words)
+        assert result.code == 0, result.err
+    code, document = judge(home)
+    (change,) = (each for each in document["changes"] if each["change"] > 100)
+    assert (code, change["first_run"], change["benchmark"]) == (1, "m5", "collective_latency")
+    assert next(iter(change["differences"])) == "libfaults_gate.so"
+    assert read_launches(home / "m1")[0][0]["launch"]["turns"]
+    # A stored digest does not outlive the files that it was made from.
+    for month in (5, 6):
+        for path in (home / "m4").glob("system/*.jsonl"):
+            text = path.read_text().replace('"started": "2', f'"started": "{month}')
+            (home / f"m{month}/system/{path.name}").write_text(text)
+    assert all(each["change"] < 100 for each in judge(home)[1]["changes"])
