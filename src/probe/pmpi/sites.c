@@ -78,14 +78,25 @@ static bool is_wrapper(const frames_t *frames, int position, mb_function_id_t fu
     return false;
 }
 
-/* Zero where this processor does not keep return addresses on the stack in plain form. */
+/* On recent Arm processors, a return address on the stack may have a signature in its top bits. */
+static uintptr_t read_return_address(const uintptr_t *slot) {
+#if defined(__aarch64__)
+    register uintptr_t address __asm__("x30") = *slot;
+    __asm__("hint #7" : "+r"(address)); /* XPACLRI, which older processors skip */
+    return address;
+#else
+    return *slot;
+#endif
+}
+
+/* Zero where this processor keeps return addresses in another way. */
 static size_t measure_frame(const frames_t *frames, int position, mb_return_t from) {
-    if (position + 1 >= frames->count || *from.slot != from.address ||
+    if (position + 1 >= frames->count || read_return_address(from.slot) != from.address ||
         frames->bottoms[position + 1] <= (uintptr_t)from.slot) {
         return 0;
     }
     size_t words = (frames->bottoms[position + 1] - (uintptr_t)from.slot) / sizeof(uintptr_t) - 1;
-    while (words > 0 && from.slot[words] != frames->addresses[position + 1]) {
+    while (words > 0 && read_return_address(from.slot + words) != frames->addresses[position + 1]) {
         words--;
     }
     return words;
@@ -178,7 +189,7 @@ static bool is_on_stack(const mb_thread_t *thread, const uintptr_t *slot, size_t
 /* Moves `from` on to a wrapper's caller, if that lies `words` further up. */
 static mb_site_t *try_step(mb_thread_t *thread, mb_function_id_t function, size_t words,
                            mb_return_t *from) {
-    mb_return_t next = {from->slot[words], from->slot + words};
+    mb_return_t next = {read_return_address(from->slot + words), from->slot + words};
     mb_site_t *site = find(thread, function, next.address);
     site = site != NULL ? site : learn(thread, function, next, true);
     *from = site != NULL ? next : *from;
