@@ -64,7 +64,7 @@ def test_no_file_names_a_benchmark():
 def list_back_end_names(text):
     """The strings in that source which are an instrument's name, or belong to one scheduler."""
     strings = (node.value for node in ast.walk(ast.parse(text)) if isinstance(node, ast.Constant))
-    name = re.compile(r"ob1|ucx|pmpi|srun|sbatch|(SLURM|PBS|LSB)_\w*")
+    name = re.compile(r"ob1|ucx|pmpi|srun|sbatch|(SLURM|PBS|LSB|SGE|FLUX)_\w*")
     return {each for each in strings if isinstance(each, str) and name.fullmatch(each)}
 
 
