@@ -44,6 +44,9 @@ pkg_check_modules(UCT QUIET IMPORTED_TARGET ucx-uct)
 if(UCT_FOUND)
   add_library(mock_card MODULE mpi/mock_card.c)
   target_link_libraries(mock_card PRIVATE PkgConfig::UCT ${CMAKE_DL_LIBS})
+  # pytest builds this into a libucp. Listed here, it is compiled and linted like the rest.
+  add_library(ucx_without_threads OBJECT mpi/ucx_without_threads.c)
+  target_link_libraries(ucx_without_threads PRIVATE PkgConfig::UCT)
 endif()
 # The driver and scripts/measure build these. Listed here, they are linted like the rest.
 add_executable(identify_mpi ../src/identify_mpi/identify_mpi.c)

@@ -17,7 +17,7 @@ from matchbench.stacks.launchers import choose_launcher
 from matchbench.stacks.openshmem import try_openshmem
 from matchbench.stacks.packages import advise_install
 from matchbench.stacks.placement import find_mismatch, parse_cpus
-from matchbench.stacks.pml import observe_without_launcher
+from matchbench.stacks.pml import excludes, observe_without_launcher, read_request
 from matchbench.stacks.site import Site, count_cpus
 from matchbench.stacks.stack import Stack, StackRequest, describe_wrong_library, resolve_stack
 from matchbench.stacks.trial import TRIAL_RANKS
@@ -91,10 +91,17 @@ def _check_probes(stack: Stack) -> Iterator[Finding]:
             yield Finding(f"{probe.name} probe", False, str(error))
 
 
-def _check_threads(stack: Stack) -> Iterator[Finding]:
+def _check_threads(stack: Stack) -> Finding:
     info = ask([stack.find_tool("ompi_info"), "--parsable"], stack.env)
-    threads = "MPI_THREAD_MULTIPLE: yes" in info
-    yield Finding("threads", threads, "MPI_THREAD_MULTIPLE" if threads else "use a threaded build")
+    if "MPI_THREAD_MULTIPLE: yes" not in info:
+        return Finding("threads", False, "use a threaded build")
+    # Whichever PML this host chooses: a compute node may have a card that it lacks.
+    for probe in interface.list_probes().values():
+        if lack := probe.explain_lack_of_threads(stack):
+            if excludes(read_request(stack), probe.pml):
+                return Finding("threads", True, f"only while pml {probe.pml} stays off: {lack}")
+            return Finding("threads", False, lack)
+    return Finding("threads", True, "MPI_THREAD_MULTIPLE")
 
 
 def _check_openshmem(stack: Stack) -> Iterator[Finding]:
@@ -154,7 +161,7 @@ def examine(request: StackRequest, launcher: str) -> Iterator[Finding]:
     yield from _check_tools(stack.env)
     yield from _check_launch(stack, launcher)
     if stack.family.has_pml:
-        yield from _check_threads(stack)
+        yield _check_threads(stack)
     yield from _check_probes(stack)
     yield from _check_openshmem(stack)
     for instrument in interface.list_instruments():

@@ -24,6 +24,7 @@ from matchbench.running.fitting import fit_to_site
 from matchbench.running.folder import find_done, find_pairing, name_folder, open_folder
 from matchbench.running.job import Job, choose_pairing
 from matchbench.running.study import Study, load_study
+from matchbench.running.threads import check_threads
 from matchbench.running.variants import fit_openshmem, prepare_variants
 from matchbench.schedulers.interface import JobRequest, Scheduler
 from matchbench.stacks.site import Site
@@ -76,6 +77,7 @@ def _prepare(arguments: Namespace, site: Site) -> Job:
         points, _ = fit_to_site(planned, points, site)
         all_points, left_out = fit_to_site(planned, all_points, site)
         study = replace(study, left_out=study.left_out + left_out)
+    check_threads(variants, points)
     for part in study.left_out:
         say(f"leaving out {part}")
     pairing = arguments.pairing or find_pairing(arguments.out) or choose_pairing(variants)

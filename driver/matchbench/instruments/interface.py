@@ -91,6 +91,10 @@ class Instrument:
         """For doctor: what else a user should know of the library that it goes into."""
         yield from ()
 
+    def explain_lack_of_threads(self, stack: Stack) -> str:
+        """Why its PML declines MPI_THREAD_MULTIPLE on any host, and the cure. Else nothing."""
+        return ""
+
     def identify_library(self, stack: Stack) -> dict[str, str]:
         """What can change beneath an MPI that has not, by a name for messages."""
         return {}

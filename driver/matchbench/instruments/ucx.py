@@ -40,6 +40,12 @@ def _locate(stack: Stack) -> list[str]:
     return [*found.splitlines(), "", "", ""][:3]
 
 
+def _prefer_libraries(folder: str, stack: Stack) -> dict[str, str]:
+    """The environment in which ucx_info runs on the libraries in that folder."""
+    search_path = filter(None, [folder, stack.env.get("LD_LIBRARY_PATH")])
+    return stack.env | {"LD_LIBRARY_PATH": ":".join(search_path)}
+
+
 def _check_card(tool: str, env: dict[str, str]) -> Check:
     done = run_briefly([tool, *SHOW_LANES], env | make_request() | {"UCX_LOG_FILE": "stderr"})
     # UCX's ucp_ep_config_lane_info_str writes a line for each lane, with the uses that it has.
@@ -73,11 +79,23 @@ class UcxProbe(BuiltProbe):
         elif not version:
             advice = advise_install("ucx-tools")
             yield "UCX", True, f"in {folder}"
+            yield "threads in UCX", None, f"unknown, because {tool} does not run"
             yield SUBJECT, None, f"unknown, because {tool} does not run; {advice}"
         else:
-            search_path = filter(None, [folder, stack.env.get("LD_LIBRARY_PATH")])
             yield "UCX", True, f"{version} in {folder}"
-            yield _check_card(tool, stack.env | {"LD_LIBRARY_PATH": ":".join(search_path)})
+            yield _check_card(tool, _prefer_libraries(folder, stack))
+
+    def explain_lack_of_threads(self, stack: Stack) -> str:
+        """Such a UCX gives a single-threaded worker, which mca_pml_ucx_init then turns down."""
+        folder, tool, version = _locate(stack)
+        build = ask([tool, "-b"], _prefer_libraries(folder, stack)) if version else ""
+        if not re.search(r"^#define ENABLE_MT +0$", build, re.MULTILINE):
+            return ""
+        return (
+            f"pml ucx declines MPI_THREAD_MULTIPLE, because the UCX in {folder} was built without "
+            "--enable-mt; use one that has it: in HPC-X, load the module hpcx-mt, or source "
+            "hpcx-mt-init.sh and run hpcx_load"
+        )
 
     def identify_library(self, stack: Stack) -> dict[str, str]:
         return {"the place of UCX": _locate(stack)[0] or "none"}
@@ -97,9 +115,8 @@ class UcxProbe(BuiltProbe):
         tool = _locate(stack)[1] if loaded else ""
         if not tool:
             return {}, set()
-        search_path = filter(None, [str(Path(loaded).parent), stack.env.get("LD_LIBRARY_PATH")])
         # With the hidden settings, and the comments that name each one's more general forms.
-        listing = ask([tool, "-f", "-a"], stack.env | {"LD_LIBRARY_PATH": ":".join(search_path)})
+        listing = ask([tool, "-f", "-a"], _prefer_libraries(str(Path(loaded).parent), stack))
         values = dict(re.findall(r"^(UCX_\w+)=(.*)$", listing, re.MULTILINE))
         inherited = re.findall(r"^# (?:inherits|alias of):(.*)$", listing, re.MULTILINE)
         return values, {*values, *re.findall(r"UCX_\w+", " ".join(inherited))}

@@ -7,7 +7,7 @@ from itertools import pairwise
 
 from matchbench.errors import UnsupportedError
 from matchbench.schedulers.interface import leave_job
-from matchbench.shell import quote_output, run_briefly
+from matchbench.shell import ask, quote_output, run_briefly
 from matchbench.stacks.identity import name_start, read_ranks
 from matchbench.stacks.stack import Stack
 
@@ -22,6 +22,13 @@ def find_request(words: Sequence[str], env: Mapping[str, str]) -> str:
     requests = [value for key, value in pairwise(words) if key == "pml"]
     requests += [word.partition("=")[2] for word in words if word.startswith(f"{VARIABLE}=")]
     return requests[-1] if requests else env.get(VARIABLE, "")
+
+
+def read_request(stack: Stack) -> str:
+    """As find_request, but Open MPI itself is asked, so its parameter files count too."""
+    words = [stack.find_tool("ompi_info"), "--param", "pml", "all", "--level", "9", "--parsable"]
+    found = re.search(r':param:pml:value:"?([^"\n]*)', ask(words, stack.env))
+    return found[1] if found else find_request([], stack.env)
 
 
 def excludes(request: str, pml: str) -> bool:
