@@ -8,7 +8,7 @@ library_loaded_by() {
         sed -nE "/^[[:space:]]*$2\.so[.0-9]* => \//{ s/.* => (.*) \(0x.*/\1/p; q; }"
 }
 
-# Prints the library that programs of $mpicc are linked to.
+# Prints the library that programs of $mpicc are linked to, or the libopen_mpi beneath it.
 find_mpi_library() {
     local ompi_info word words file
     if [[ -n $(ompi_version_of "$mpicc") ]] && ompi_info=$(tool_beside "$mpicc" ompi_info); then

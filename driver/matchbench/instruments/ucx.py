@@ -18,7 +18,7 @@ from matchbench.instruments.interface import (
 )
 from matchbench.shell import ask, find_bash, quote_output, run_briefly
 from matchbench.stacks.packages import advise_install
-from matchbench.stacks.stack import Stack
+from matchbench.stacks.stack import Stack, find_core_library
 
 PROFILE_VARIABLE = "MATCHBENCH_UCX_PROFILE"
 ONE_BUCKET = "one-bucket"  # what a profile calls stock matching with its hash switched off
@@ -123,7 +123,7 @@ class UcxProbe(BuiltProbe):
 
     def is_in_shell(self, stack: Stack) -> bool:
         built_for = os.environ.get("MATCHBENCH_PROBE_UCX_FOR")
-        return bool(built_for and os.path.realpath(built_for) == stack.library.file)
+        return bool(built_for and os.path.realpath(built_for) == find_core_library(stack))
 
     def attach(self, stack: Stack, request: ProfileRequest) -> Attachment:
         variables = {

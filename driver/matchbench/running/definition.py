@@ -28,7 +28,7 @@ from matchbench.running.variants import PreparedVariant
 from matchbench.stacks.building import hash_sources
 from matchbench.stacks.launchers import places_ranks
 from matchbench.stacks.site import Site, count_cpus
-from matchbench.stacks.stack import list_libraries
+from matchbench.stacks.stack import find_core_library, list_libraries
 from matchbench.tuning import select_tuning
 
 Definition = dict[str, str]
@@ -109,6 +109,8 @@ def _list_job_parts(variant: PreparedVariant) -> Parts:
     stack = variant.stack
     file = stack.library.file
     yield "the MPI's library", digest_file(Path(file)) if file else digest(stack.flags)
+    if (core := find_core_library(stack)) != file:
+        yield "the MPI's core library", digest_file(Path(core))
     for point in variant.points:
         if point.command:
             yield from _list_command_parts(point.command, point.words, stack.env)

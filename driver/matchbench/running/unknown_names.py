@@ -13,7 +13,8 @@ from matchbench.tuning import select_tuning
 
 # Two names that are so alike differ by a slip of the hand, even in the name of their plugin.
 ALL_BUT_THE_SAME = 0.95
-READERS = ("libmpi", "libopen-", "libuc", "libfabric")  # the files that may name a variable
+# The files that may name a variable.
+READERS = ("libmpi", "libopen_mpi", "libopen-", "libuc", "libfabric")
 
 
 @dataclass(frozen=True)

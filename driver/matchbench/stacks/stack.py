@@ -55,10 +55,21 @@ def list_libraries(program: str | Path, env: Mapping[str, str]) -> dict[str, str
     return {name: os.path.realpath(file) for name, file in found}
 
 
+def find_core_library(stack: Stack) -> str:
+    """The file that does the MPI's work. From Open MPI 6 on, libmpi holds only the entry points."""
+    loaded = list_libraries(stack.library.identifier, stack.env)
+    cores = (file for name, file in loaded.items() if name.startswith("libopen_mpi.so"))
+    return next(cores, stack.library.file)
+
+
 def find_foreign_mpi(program: str | Path, stack: Stack) -> str:
     """The MPI library that a program is linked to, if it is not this stack's."""
-    for name, file in list_libraries(program, stack.env).items():
-        if re.match(r"libmpi(ch)?\.so", name) and stack.library.file not in ("", file):
+    own = stack.library.file
+    for name, file in list_libraries(program, stack.env).items() if own else []:
+        if re.match(r"libmpi(ch)?\.so", name) and file != own:
+            return file
+        # An MPI that also offers the standard ABI keeps that library beside its usual one.
+        if name.startswith("libmpi_abi.so") and Path(file).parent != Path(own).parent:
             return file
     return ""
 

@@ -22,12 +22,15 @@ static bool is_foreign(const char *path) {
 
 static bool is_mpi(const char *path) {
     return mb_file_name_starts_with(path, "libmpi.so") ||
+           mb_file_name_starts_with(path, "libmpi_abi.so") ||
+           mb_file_name_starts_with(path, "libopen_mpi.so") ||
            mb_file_name_starts_with(path, "libmpich.so");
 }
 
 typedef struct {
     const char *foreign_ucx;
     const char *mpi;
+    bool has_expected_mpi; /* among several: Open MPI 6 has a libmpi on top of its libopen_mpi */
 } findings_t;
 
 static int inspect(struct dl_phdr_info *object, size_t size, void *data) {
@@ -37,13 +40,14 @@ static int inspect(struct dl_phdr_info *object, size_t size, void *data) {
         found->foreign_ucx = object->dlpi_name;
     } else if (is_mpi(object->dlpi_name)) {
         found->mpi = object->dlpi_name;
+        found->has_expected_mpi |= mb_is_same_file(found->mpi, mb_only_mpi_library);
     }
     return 0;
 }
 
 /* It runs before UCX's own constructors, which already call into libucs. */
 __attribute__((constructor(101))) static void refuse_another_installation(void) {
-    findings_t found = {NULL, NULL};
+    findings_t found = {NULL, NULL, false};
     dl_iterate_phdr(inspect, &found);
     const char *misfit = found.foreign_ucx;
     if (mb_only_mpi_library[0] != '\0') {
@@ -51,7 +55,7 @@ __attribute__((constructor(101))) static void refuse_another_installation(void) 
         if (found.mpi == NULL) {
             return;
         }
-        misfit = mb_is_same_file(found.mpi, mb_only_mpi_library) ? misfit : found.mpi;
+        misfit = found.has_expected_mpi ? misfit : found.mpi;
     }
     if (misfit != NULL) {
         char reason[2 * PATH_MAX];

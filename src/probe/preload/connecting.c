@@ -60,6 +60,16 @@ static void *find_next(const char *symbol) {
     return found;
 }
 
+static void explain_other_mpi(const char *path) {
+    if (strncmp(basename(path), "libmpi_abi", strlen("libmpi_abi")) == 0) {
+        explain("it is built for the standard ABI of %s; build it without that, or name a compiler "
+                "for that ABI, such as mpicc_abi, with --mpicc",
+                path);
+    } else {
+        explain("it uses another MPI, %s; name that MPI's compiler with --mpicc", path);
+    }
+}
+
 static bool is_expected(const char *mpi) {
     const char *expected = getenv(MB_EXPECTED_MPI_VARIABLE);
     char path[PATH_MAX];
@@ -68,13 +78,23 @@ static bool is_expected(const char *mpi) {
         return false;
     }
     if (expected != NULL && strcmp(basename(path), expected) != 0) {
-        explain("it uses another MPI, %s; name that MPI's compiler with --mpicc", path);
+        explain_other_mpi(path);
         return false;
     }
     return true;
 }
 
-static void load_recorder(void) {
+/*
+ * A recorder that was built for another library has brought that one in beside the program's. Its
+ * handles and constants would mean something else there. This holds even where nobody has said
+ * which MPI to expect, as when the library is preloaded by hand.
+ */
+static bool shares_programs_mpi(void *recorder) {
+    const char *unwrapped = "PMPI_Get_library_version";
+    return dlsym(recorder, unwrapped) == find_next(unwrapped);
+}
+
+static void load_recorder(const char *mpi) {
     const char *ours = find_file(symbols);
     char path[PATH_MAX];
     snprintf(path, sizeof path, "%.*s" RECORDER_FILE, (int)(basename(ours) - ours), ours);
@@ -85,6 +105,8 @@ static void load_recorder(void) {
     }
     if (connect == NULL) {
         explain("the profiler does not fit its MPI: %s", dlerror());
+    } else if (!shares_programs_mpi(recorder)) {
+        explain_other_mpi(mpi);
     } else {
         connect(&mb_connection);
     }
@@ -103,7 +125,7 @@ static void connect_once(void) {
         }
     }
     if (is_expected(mpi)) {
-        load_recorder();
+        load_recorder(mpi);
     }
     mb_is_connected = true;
 }
