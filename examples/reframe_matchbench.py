@@ -1,39 +1,56 @@
-"""A ReFrame test of latency behind a queue.
+"""A ReFrame test that passes only if a new MPI is proven no worse than the old one.
 
-reframe -c examples/reframe_matchbench.py -S programs=/path/to/build/bin -r
+reframe -c examples/reframe_matchbench.py -S old=/opt/old/bin/mpicc -S new=/opt/new/bin/mpicc -r
 
-On a cluster, add `num_tasks_per_node = 1`, and a `reference` for each depth.
+It needs `matchbench` on PATH. For a short try, add `-S options=--quick`.
 """
+
+import json
+import shlex
+from pathlib import Path
 
 import reframe as rfm
 import reframe.utility.sanity as sn
-from reframe.core.builtins import (
-    parameter,
-    performance_function,
-    run_before,
-    sanity_function,
-    variable,
-)
+from reframe.core.backends import getlauncher
+from reframe.core.builtins import run_before, sanity_function, variable
+from reframe.utility.typecheck import List
+
+RESULTS, VERDICT = "upgrade", "verdict.json"
 
 
 @rfm.simple_test
-class MatchbenchLatency(rfm.RunOnlyRegressionTest):
-    programs = variable(str)
-    depth = parameter([0, 1024])
+class MatchbenchUpgrade(rfm.RunOnlyRegressionTest):
+    old = variable(str)  # the full path of each MPI's compiler wrapper
+    new = variable(str)
+    only = variable(List[str], value=[])  # patterns that narrow the study to some points
+    options = variable(List[str], value=[])  # further ones for matchbench run
+
     valid_systems = ["*"]  # noqa: RUF012 (ReFrame needs lists)
     valid_prog_environs = ["*"]  # noqa: RUF012
+    keep_files = [RESULTS, VERDICT]  # noqa: RUF012
+    executable = "matchbench"
+    # Under a scheduler, two whole hosts, for the study's 15 minutes and the builds before them.
     num_tasks = 2
-    time_limit = "2m"
+    num_tasks_per_node = 1
+    exclusive_access = True
+    time_limit = "30m"
 
     @run_before("run")
-    def spell_command(self) -> None:
-        self.executable = f"{self.programs}/tagmatch_latency"
-        self.executable_opts = ["-m 8 -x 10 -i 1000 -c --prepost", f"--depth {self.depth}"]
+    def spell_commands(self) -> None:
+        # The driver runs once, and starts each MPI's ranks itself.
+        self.job.launcher = getlauncher("local")()
+        only = [f"--only={pattern}" for pattern in self.only]
+        mpis = [f"--set=old={self.old}", f"--set=new={self.new}"]
+        run = ["run", "upgrade", f"--out={RESULTS}", *mpis, *only, *self.options]
+        self.executable_opts = [shlex.join(run)]
+        compare = ["compare", RESULTS, *only, f"--json={VERDICT}"]
+        self.postrun_cmds = [f"{self.executable} {shlex.join(compare)}"]
 
     @sanity_function
-    def data_arrived_intact(self) -> object:
-        return sn.assert_found(r"^8.*Pass", self.stdout)
-
-    @performance_function("us")
-    def latency(self) -> object:
-        return sn.extractsingle(r"^8\s+(\S+)", self.stdout, 1, float)
+    def new_mpi_is_no_worse(self) -> object:
+        """It reads the verdict's file, because not every scheduler tells a job's exit status."""
+        path = Path(self.stagedir, VERDICT)
+        sn.assert_true(path.exists(), f"there is no verdict; see {self.stderr}").evaluate()
+        verdict = json.loads(path.read_text())
+        failure = f"the verdict is '{verdict['verdict']}'; see {RESULTS}/report.html"
+        return sn.assert_eq(verdict["exit_status"], 0, failure)

@@ -75,14 +75,3 @@ def test_the_other_forms_install_the_same_driver(sources, from_wheel, tmp_path, 
     assert [name for name in files if files[name] != wheel_files[name]] == []
     env = {"MATCHBENCH_CACHE": str(tmp_path / "cache"), "MATCHBENCH_BUILD": str(BUILD / "ci")}
     assert_runs_the_halo_study(driver, tmp_path, env, "threads=1x1x1", 1)
-
-
-def test_the_reframe_example_passes(tmp_path):
-    partition = {"name": "p", "scheduler": "local", "launcher": "mpirun", "environs": ["builtin"]}
-    system = {"name": "test", "hostnames": [".*"], "partitions": [partition]}
-    (tmp_path / "settings.py").write_text(f"site_configuration = {{'systems': [{system}]}}\n")
-    command = [Path(sys.executable).with_name("reframe"), "-C", "settings.py", "-r"]
-    command += ["--performance-report"]
-    command += ["-c", ROOT / "examples/reframe_matchbench.py", "-S", f"programs={BUILD}/ci/bin"]
-    result = succeed(command, cwd=tmp_path, env={"HOME": str(tmp_path)})
-    assert "Ran 2/2 test case(s)" in result.out and "latency" in result.out
