@@ -137,6 +137,7 @@ static void teardown(mb_case_t *c) {
 
 static const mb_benchmark_t collective_latency = {
     .name = "collective_latency",
+    .title = "{op}",
     .summary = "Latency of blocking, non-blocking and neighbour collectives, with OSU's rows.",
     .ranks = "2 or more",
     .trials = "1",

@@ -44,6 +44,7 @@ static mb_status_t setup(mb_case_t *c) {
 
 static const mb_benchmark_t halo_lowcost = {
     .name = "halo_lowcost",
+    .title = "low-cost halo",
     .summary = "A threaded halo exchange, emulated on two ranks, with the depth of its searches.",
     .family = "halo",
     .ranks = "2",

@@ -55,6 +55,7 @@ static mb_status_t setup(mb_case_t *c) {
 
 static const mb_benchmark_t halo_realworld = {
     .name = "halo_realworld",
+    .title = "real-world halo",
     .summary = "A full threaded halo exchange, measured at the centre rank.",
     .family = "halo",
     .ranks = "9 for a 2D stencil, 27 for a 3D one",

@@ -252,6 +252,7 @@ static void teardown(mb_case_t *c) {
 
 const mb_benchmark_t mb_partitioned_timing = {
     .name = "partitioned",
+    .title = "partitioned send",
     .summary = "Whether it pays for threads that finish early to send early.",
     .ranks = "2",
     .threaded = true,

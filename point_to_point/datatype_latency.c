@@ -192,6 +192,7 @@ static void teardown(mb_case_t *c) {
 
 static const mb_benchmark_t datatype_latency = {
     .name = "datatype_latency",
+    .title = "{layout} datatype",
     .summary = "Latency of a ping-pong of strided derived datatypes.",
     .ranks = "2",
     .across_hosts = true,

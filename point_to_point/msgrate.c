@@ -212,6 +212,7 @@ static void teardown(mb_case_t *c) {
 
 static const mb_benchmark_t msgrate = {
     .name = "msgrate",
+    .title = "{pattern}",
     .summary = "Two-sided message rate with cold caches, in the patterns of Sandia's SMB.",
     .ranks = "2 or more",
     .trials = "5",

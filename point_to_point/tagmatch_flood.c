@@ -248,6 +248,7 @@ static void teardown(mb_case_t *c) {
 
 static const mb_benchmark_t tagmatch_flood = {
     .name = "tagmatch_flood",
+    .title = "flood",
     .summary = "Many senders flood one rank, which then drains its unexpected queue.",
     .ranks = "2 or more; rank 0 receives",
     .trials = "10",

@@ -259,6 +259,7 @@ static void teardown(mb_case_t *c) {
 
 static const mb_benchmark_t tagmatch_order = {
     .name = "tagmatch_order",
+    .title = "{order}",
     .summary = "Many one-byte messages, matched in the order of their queue or out of it.",
     .ranks = "2",
     .trials = "10",

@@ -345,6 +345,7 @@ static void teardown(mb_case_t *c) {
 
 static const mb_benchmark_t tagmatch_rate_mt = {
     .name = "tagmatch_rate_mt",
+    .title = "threaded message rate",
     .summary = "Two-sided message rate of threads, or of as many processes.",
     .ranks = "1 or 2 for threads, or twice --threads for processes; the second half sends",
     .threaded = true,

@@ -26,6 +26,7 @@ static void trial(mb_case_t *c) {
 
 static const mb_benchmark_t bw = {
     .name = MB_MODEL_PREFIX "_bw",
+    .title = MB_MODEL_TITLE " {op} bandwidth",
     .summary = MB_MODEL_TITLE " bandwidth of a window of messages that threads divide among them.",
     .family = "one-sided bandwidth",
     .ranks = "2",

@@ -21,6 +21,7 @@ static void trial(mb_case_t *c) {
 
 static const mb_benchmark_t latency = {
     .name = MB_MODEL_PREFIX "_latency",
+    .title = MB_MODEL_TITLE " {op} latency",
     .summary = MB_MODEL_TITLE " latency of one message that threads divide among them.",
     .family = "one-sided latency",
     .ranks = "2",

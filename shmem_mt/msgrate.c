@@ -45,6 +45,7 @@ static void trial(mb_case_t *c) {
 
 static const mb_benchmark_t msgrate = {
     .name = MB_MODEL_PREFIX "_msgrate",
+    .title = MB_MODEL_TITLE " {op} message rate",
     .summary = MB_MODEL_TITLE " message rate with cold caches; threads divide the messages.",
     .family = "one-sided message rate",
     .ranks = "2 or more",

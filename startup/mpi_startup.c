@@ -45,6 +45,7 @@ static void teardown(mb_case_t *c) {
 
 static const mb_benchmark_t mpi_startup = {
     .name = "mpi_startup",
+    .title = "MPI",
     .summary = "The time and the resident memory that MPI takes to start.",
     .ranks = "any number",
     .measures_once = true,

@@ -10,6 +10,7 @@ static const mb_option_t options[] = {
 
 static const mb_benchmark_t tagmatch_bw = {
     .name = "tagmatch_bw",
+    .title = "bandwidth",
     .summary = "Bandwidth of windows of sends, as in osu_bw, behind a queue of known depth.",
     .ranks = "2",
     .options = options,

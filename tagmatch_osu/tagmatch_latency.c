@@ -9,6 +9,7 @@ static const mb_option_t options[] = {
 
 static const mb_benchmark_t tagmatch_latency = {
     .name = "tagmatch_latency",
+    .title = "latency",
     .summary = "Ping-pong latency, as in osu_latency, behind a queue of known depth.",
     .ranks = "2",
     .options = options,

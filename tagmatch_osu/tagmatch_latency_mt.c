@@ -11,6 +11,7 @@ static const mb_option_t options[] = {
 
 static const mb_benchmark_t tagmatch_latency_mt = {
     .name = "tagmatch_latency_mt",
+    .title = "threaded latency",
     .summary =
         "Ping-pong latency between threads, as in osu_latency_mt, behind a queue of known depth.",
     .ranks = "2",

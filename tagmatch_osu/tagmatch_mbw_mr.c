@@ -15,6 +15,7 @@ static const mb_param_t added_params[] = {{"pairs"}, {0}};
 
 static const mb_benchmark_t tagmatch_mbw_mr = {
     .name = "tagmatch_mbw_mr",
+    .title = "many-pair bandwidth",
     .summary = "Bandwidth and message rate of many pairs, as in osu_mbw_mr, behind a queue of "
                "known depth.",
     .ranks = "an even number; the first half sends to the second",

@@ -163,6 +163,9 @@ typedef struct {
     /* Where validate drops a param that does not apply, a sweep runs that case only once. */
     bool skips_repeats;
     bool measures_once; /* a launch has only one sample to give, so --trials must be 1 */
+    /* How reports name its points, before a metric's title. "{op}" stands for that param's value.
+     */
+    const char *title;
 } mb_benchmark_t;
 
 /* Returns the exit code. */

@@ -53,7 +53,7 @@ def state_verdict(subject: Subject, advice: Advice) -> str:
         )
     worst = advice.deciding[0]
     if advice.verdict == HANG:
-        return f"Advice: hang ({worst.cause}). The job did not finish, and here is why."
+        return f"Advice: hang ({worst.cause}). The job did not finish."
     gain = worst.remedies[0].gain if worst.remedies else None
     saving = f"about {gain:.0%} of the run time (estimated)" if gain else ""
     if advice.verdict == SWITCH:
@@ -69,8 +69,8 @@ def _state_remedy(remedy: Remedy) -> str:
     return f"  {remedy.gain:4.0%}  {remedy.name}: {remedy.action} ({remedy.source}{rate})."
 
 
-def _state_finding(finding: Finding) -> Iterator[str]:
-    yield f"\n{finding.kind.capitalize()}: {finding.text}"
+def state_finding(finding: Finding) -> Iterator[str]:
+    yield f"{finding.kind.capitalize()}: {finding.text}"
     yield from (f"  {detail}" for detail in finding.details)
     if finding.remedies:
         has_gains = finding.remedies[0].gain is not None
@@ -148,17 +148,18 @@ def list_votes(model: Model, votes: dict[str, Vote]) -> Iterator[str]:
         yield f"  {name:12}{model.accuracy[name]:5.0%}  {vote.verdict:9}{vote.reason}".rstrip()
 
 
-def explain(subject: Subject, advice: Advice) -> Iterator[str]:
-    yield state_verdict(subject, advice)
+def list_recipes(subject: Subject, advice: Advice) -> Iterator[str]:
+    if runnable := find_runnable(advice):
+        yield from _write_recipe(subject, runnable)
+    if hints := next((remedy for remedy in advice.remedies if remedy.name == HINTS), None):
+        yield from _explain_hints(subject, hints)
+
+
+def state_answer(subject: Subject, advice: Advice) -> Iterator[str]:
+    yield from state_verdict(subject, advice).splitlines()
     others = advice.doubts[1:] if advice.verdict == ABSTAIN else advice.doubts
     if advice.verdict != HANG:
         yield from (f"Not settled: {doubt}." for doubt in others)
     yield from advice.caveats
     if subject.card_account:
         yield _state_card_account(subject.card_account)
-    for finding in advice.findings:
-        yield from _state_finding(finding)
-    if runnable := find_runnable(advice):
-        yield from _write_recipe(subject, runnable)
-    if hints := next((remedy for remedy in advice.remedies if remedy.name == HINTS), None):
-        yield from _explain_hints(subject, hints)

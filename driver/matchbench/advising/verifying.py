@@ -12,6 +12,7 @@ from matchbench.advising.recipes import apply_variables, set_engine
 from matchbench.advising.remedies import ENGINE
 from matchbench.analysis.effects import find_ratio
 from matchbench.errors import DriverError
+from matchbench.files import read_text
 from matchbench.instruments.interface import (
     ENGINE_VARIABLE,
     find_probe_with_every_engine,
@@ -26,6 +27,8 @@ from matchbench.stacks import pml
 from matchbench.stacks.processes import MARK, run_launch
 
 LEAST_SECONDS, SLOWEST_FACTOR = 600, 10
+FOLDER = "verify"  # in the profile's
+OUTCOME = "outcome.md"  # of the latest verification, for the report
 AGREEMENT_STATUS = {"agrees": 0, "disagrees": 1, "inconclusive": 3}
 
 
@@ -152,3 +155,9 @@ def judge(verdict: str, ratios: Sequence[float]) -> str:
     if helps is None:
         return "inconclusive"
     return "agrees" if helps == (verdict == SWITCH) else "disagrees"
+
+
+def recall_outcome(profile_folder: Path) -> str:
+    """Of the latest verification, or nothing."""
+    kept = profile_folder / FOLDER / OUTCOME
+    return read_text(kept).strip() if kept.is_file() else ""

@@ -18,6 +18,7 @@ from matchbench.analysis.environments import (
 )
 from matchbench.analysis.intervals import has_two_humps
 from matchbench.analysis.matching import Match, match_launches
+from matchbench.analysis.naming import Names
 from matchbench.analysis.outliers import describe_outliers
 from matchbench.analysis.pairs import line_up
 from matchbench.analysis.rows import OUTCOMES, VERDICTS, Row, find_worst_status
@@ -144,10 +145,11 @@ def _judge_match(match: Match, tolerance: float, comparisons: int) -> list[Row]:
     return rows
 
 
-def _sort(rows: list[Row]) -> list[Row]:
+def _sort_and_name(rows: list[Row], names: Names) -> list[Row]:
     order = list(VERDICTS)
     return sorted(
-        rows, key=lambda row: (order.index(row.verdict), -row.effect.harm if row.effect else 0)
+        (replace(row, names=names) for row in rows),
+        key=lambda row: (order.index(row.verdict), -row.effect.harm if row.effect else 0),
     )
 
 
@@ -183,10 +185,11 @@ def _compare(
         *([one for one in side if one.policy.gates] for side in (a, b))
     )
     others = [match for match in matches if not _gates(match)]
+    names = Names(point for left, right in matches if (point := left or right))
     return Comparison(
         names=(baseline, name),
         tolerance=tolerance,
-        rows=_sort(rows),
+        rows=_sort_and_name(rows, names),
         differences=list_differences(a, b),
         on_one_host=is_on_one_host([*a, *b]),
         losses=[loss for launch in [*a, *b] for loss in launch.list_losses()],
@@ -195,9 +198,9 @@ def _compare(
         logs_of=sorted({launch.log_of for launch in [*a, *b]} - {""}),
         is_from_study=all(launch.pair for launch in [*a, *b]),
         is_of_two_runs=_are_two_runs(a, b),
-        shown_only=_sort(judge_points(others, tolerance, comparisons)),
+        shown_only=_sort_and_name(judge_points(others, tolerance, comparisons), names),
         settings=compare_settings(a, b),
-        outliers=describe_outliers(_list_figures(matches)),
+        outliers=describe_outliers(_list_figures(matches), names),
     )
 
 

@@ -165,7 +165,7 @@ def _describe_software(variant: OffloadVariant) -> str:
 
 
 def _describe_lone_wins(variant: OffloadVariant) -> str:
-    gains = {row.point.label: row.effect.speedup for row in variant.lone_wins if row.effect}
+    gains = {row.point_name: row.effect.speedup for row in variant.lone_wins if row.effect}
     best = sorted(gains, key=gains.__getitem__, reverse=True)[:MOST_NAMED]
     named = "; ".join(f"{gains[label]:.2f}x at {label}" for label in best)
     where = "elsewhere" if variant.window else "alone"
@@ -176,7 +176,7 @@ def _describe_failures(comparison: Comparison) -> list[str]:
     """Empty only if every launch of both variants ran well to its end, and was read."""
     baseline, name = comparison.names
     rows = [row for row in comparison.rows if row.verdict in BLOCKING]
-    points = {row.point.label: f"{row.point.label} [{', '.join(row.notes)}]" for row in rows}
+    points = {row.point_name: f"{row.point_name} [{', '.join(row.notes)}]" for row in rows}
     lists = {
         "Points that failed or are missing": list(points.values()),
         "Results that are unread": comparison.losses,
@@ -204,7 +204,7 @@ def _describe_variant(variant: OffloadVariant) -> str:
     for row in variant.without_size[:MOST_NAMED]:
         assert row.effect is not None
         sentences.append(
-            f"{row.point.label}, {row.metric_name}: {row.verdict}, a speed-up of "
+            f"{row.name}: {row.verdict}, a speed-up of "
             f"{row.effect.speedup:.2f}x [{', '.join(row.notes)}]."
         )
     if len(variant.without_size) > MOST_NAMED:

@@ -7,6 +7,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from matchbench.analysis.intervals import find_robust_deviation
+from matchbench.analysis.naming import Names
 from matchbench.reading.launches import Launch, Point
 
 LEAST_LAUNCHES = 4
@@ -33,7 +34,7 @@ def _name_hosts(launch: Launch) -> str:
     return "whose hosts are not recorded"
 
 
-def describe_outliers(figures: Sequence[tuple[Point, Point, str]]) -> list[str]:
+def describe_outliers(figures: Sequence[tuple[Point, Point, str]], names: Names) -> list[str]:
     """The farthest first. Where both launches of a pair lie far, it was the machine that moved."""
     found: dict[Launch, list[tuple[float, str]]] = defaultdict(list)
     for a, b, name in figures:
@@ -42,7 +43,8 @@ def describe_outliers(figures: Sequence[tuple[Point, Point, str]]) -> list[str]:
             shared = {launch.pair for launch in other} - {None}
             for launch, factor in own.items():
                 if launch.pair not in shared:
-                    where = f"{name} is {factor:.2g} times their median at {a.label}"
+                    figure = names.name(a, a.list_metrics()[name], name)
+                    where = f"{figure} is {factor:.2g} times their median"
                     found[launch].append((abs(math.log(factor)), where))
     return [
         f"{launch.origin}, {_name_hosts(launch)}: {max(each)[1]}"

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 
 from matchbench.analysis.card import CardShare
 from matchbench.analysis.effects import Effect
+from matchbench.analysis.naming import Names
 from matchbench.reading.launches import Metric, Point
 
 # Failures and then the worst first, each with the exit status that it leads to.
@@ -44,3 +45,13 @@ class Row:
     notes: list[str] = field(default_factory=list)
     cards: tuple[CardShare | None, CardShare | None] = (None, None)  # in A and in B
     loss: str = "runs"  # what B no longer does at this point, if it is broken
+    names: Names = field(default=Names([]), compare=False)  # among the points of its comparison
+
+    @property
+    def point_name(self) -> str:
+        return self.names.name(self.point)
+
+    @property
+    def name(self) -> str:
+        """Of its figure."""
+        return self.names.name(self.point, self.metric, self.metric_name)

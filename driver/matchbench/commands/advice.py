@@ -3,7 +3,6 @@
 import json
 from argparse import Namespace
 from dataclasses import asdict
-from pathlib import Path
 from typing import Any
 
 from matchbench.advising import advice as advising
@@ -19,21 +18,18 @@ from matchbench.advising.remedies import ENGINE, offer_engine
 from matchbench.advising.subject import Subject
 from matchbench.advising.votes import gather_votes
 from matchbench.analysis.intervals import count_least_pairs
+from matchbench.commands.output import write_document
 from matchbench.errors import DriverError, InputError, UnsupportedError
-from matchbench.files import locked, naming, read_text, write_atomically
+from matchbench.files import locked, write_atomically
 from matchbench.instruments.interface import ENGINE_VARIABLE, find_probe, list_probes
 from matchbench.profiling import summary
-from matchbench.profiling.backlog import Backlog
 from matchbench.profiling.cards import Card, read_cards
 from matchbench.profiling.folder import load_profile
 from matchbench.profiling.profile import Profile
 from matchbench.reporting.verdicts import printable
 from matchbench.stacks import pml
-from matchbench.stacks.stopping import StoppedError
 
-ROWS_IN_TERMINAL, ROWS_ON_PAGE = 5, 20
-VERIFY_FOLDER = "verify"
-OUTCOME = "outcome.md"  # of the latest verification, for the report
+ROWS_IN_TERMINAL = 5
 
 
 def _choose_what_to_verify(found: Profile, advice: advising.Advice) -> Remedy:
@@ -54,7 +50,7 @@ def _choose_what_to_verify(found: Profile, advice: advising.Advice) -> Remedy:
 
 
 def _verify(subject: Subject, verdict: str, remedy: Remedy, pairs: int) -> dict[str, Any]:
-    folder = subject.folder / VERIFY_FOLDER
+    folder = subject.folder / verifying.FOLDER
     try:
         with locked(folder, 0):
             ratios = verifying.measure_remedy(
@@ -64,7 +60,7 @@ def _verify(subject: Subject, verdict: str, remedy: Remedy, pairs: int) -> dict[
         if type(error) is not DriverError:  # bad input, or a signal
             raise
         warning = f"do not follow this advice, because checking it failed: {error}"
-        write_atomically(folder / OUTCOME, f"\nNot verified: {warning}")
+        write_atomically(folder / verifying.OUTCOME, f"\nNot verified: {warning}")
         raise DriverError(warning) from None
     agreement = verifying.judge(NO_GAIN if verdict == NO_GAIN else SWITCH, ratios)
     gain = asdict(verifying.find_gain(ratios))
@@ -115,23 +111,6 @@ def _read_request(arguments: Namespace) -> Request | None:
     )
 
 
-def recall_advice(
-    found: Profile, folder: Path
-) -> tuple[list[str], str, list[summary.Table], Backlog | None]:
-    """For the report: the advice's lines, its latest verification, its tables and the queues."""
-    try:
-        subject = Subject(found, folder)
-        lines = list(explaining.explain(subject, advising.advise(subject)))
-        tables = _list_tables(subject, ROWS_ON_PAGE)
-    except StoppedError:
-        raise
-    except DriverError as error:
-        return [f"There is no advice: {error}"], "", [], None
-    kept = folder / VERIFY_FOLDER / OUTCOME
-    proof = read_text(kept) if kept.is_file() else "Not verified; advise --verify measures it."
-    return lines, proof.strip(), tables, subject.backlog
-
-
 def advise(arguments: Namespace) -> int:
     if arguments.verify and arguments.pairs < count_least_pairs(1):
         raise InputError(f"--pairs: a 95% interval needs at least {count_least_pairs(1)}")
@@ -152,8 +131,12 @@ def advise(arguments: Namespace) -> int:
         lines = list(summary.describe(found))
         tables = [] if advice.verdict == HANG else _list_tables(subject, ROWS_IN_TERMINAL)
         lines += [f"\n{table}" for table in tables]
-        lines += ["", *explaining.explain(subject, advice)]
+        lines += [
+            line for each in advice.findings for line in ("", *explaining.state_finding(each))
+        ]
+        lines += explaining.list_recipes(subject, advice)
         lines += explaining.list_votes(model, votes) if model else []
+        lines += ["", *explaining.state_answer(subject, advice)]
         lines += explaining.state_projection(projection) if projection else []
         print(printable("\n".join(lines)), flush=True)
     document, status = make_document(subject, advice), 0
@@ -166,12 +149,9 @@ def advise(arguments: Namespace) -> int:
         )
         status = verifying.AGREEMENT_STATUS[result["agreement"]]
         outcome = _state_verification(found, remedy, result)
-        write_atomically(subject.folder / VERIFY_FOLDER / OUTCOME, outcome)
+        write_atomically(subject.folder / verifying.FOLDER / verifying.OUTCOME, outcome)
         if to_terminal:
             print(outcome)
-    if not to_terminal:
-        print(json.dumps(document))
-    elif arguments.json:
-        with naming(arguments.json):
-            arguments.json.write_text(json.dumps(document) + "\n", encoding="utf-8")
+    if arguments.json:
+        write_document(arguments.json, json.dumps(document) + "\n")
     return status

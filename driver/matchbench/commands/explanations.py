@@ -8,11 +8,14 @@ from pathlib import Path
 
 from matchbench.analysis.comparison import Comparison, compare_variants
 from matchbench.analysis.rows import VERDICTS
+from matchbench.commands.output import write_document
+from matchbench.commands.results import write_page
 from matchbench.commands.studies import prepare_again
 from matchbench.errors import InputError, UnsupportedError
+from matchbench.explaining import ANSWER, FOLDER
 from matchbench.explaining.explanation import Explainer, Explanation
 from matchbench.explaining.trials import Laboratory, has_loss, list_losses
-from matchbench.files import naming, write_atomically
+from matchbench.files import write_atomically
 from matchbench.reading.folders import Results, load_results
 from matchbench.reading.manifest import read_manifest
 from matchbench.reporting import explanation as rendering
@@ -66,17 +69,20 @@ def explain(arguments: Namespace) -> int:
     if explanation.cures:
         write_atomically(script, rendering.make_script(explanation.variables))
     faults = (row for row in comparison.rows if VERDICTS[row.verdict] == 1 and not has_loss(row))
-    failures = [row.point.label for row in faults]
+    failures = {row.point.label: row.point_name for row in faults}
     lines += [
-        f"No search, as it fails or is slow only in some launches: {label}." for label in failures
+        f"There is no search for {name}, which fails or is slow only in some launches."
+        for name in failures.values()
     ]
+    text = printable("\n".join(lines).strip())
+    if any(map(has_loss, comparison.rows)):
+        (folder / FOLDER).mkdir(exist_ok=True)
+        write_atomically(folder / FOLDER / ANSWER, text)
+        write_page(results, arguments.results, folder, arguments.tolerance)
     status = explanation.status or int(bool(failures))
-    document = rendering.make_document(explanation) | {"exit_status": status, "broken": failures}
-    if str(arguments.json) == "-":
-        print(json.dumps(document))
-        return status
+    document = rendering.make_document(explanation) | {"exit_status": status, "broken": [*failures]}
     if arguments.json:
-        with naming(arguments.json):
-            arguments.json.write_text(json.dumps(document) + "\n", encoding="utf-8")
-    print(printable("\n".join(lines).strip()))
+        write_document(arguments.json, json.dumps(document) + "\n")
+    if str(arguments.json) != "-":
+        print(text)
     return status

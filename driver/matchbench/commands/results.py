@@ -5,65 +5,81 @@ from pathlib import Path
 
 from matchbench.analysis import comparison as comparing
 from matchbench.analysis.offload import judge_offload
-from matchbench.analysis.rows import OUTCOMES, find_worst_status
+from matchbench.analysis.rows import find_worst_status
 from matchbench.commands.output import open_output, write_document
 from matchbench.errors import InputError, say
+from matchbench.explaining import ANSWER, FOLDER
+from matchbench.files import read_text
 from matchbench.profiling.folder import holds_profile, load_profile
 from matchbench.reading.folders import Results, load_results
+from matchbench.reading.launches import Launch
+from matchbench.reading.manifest import MANIFEST
 from matchbench.reading.runs import holds_runs, list_runs
 from matchbench.reading.stops import mark_unreached
 from matchbench.reporting import verdicts
 from matchbench.reporting.answer import (
-    QUICK,
+    Answer,
     list_warnings,
     state_answer,
-    state_conditions,
-    state_worst,
 )
 from matchbench.reporting.export import write_csv
-from matchbench.reporting.profile_section import ProfileSection, make_section
 from matchbench.reporting.verdict_files import format_json, format_junit
 
 ROWS_AFTER_RUN = 12
 
 
-def conclude(
-    results: Results,
-    folder: Path,
-    tolerance: float,
-    most_plots: int | None = None,
-    profile: ProfileSection | None = None,
-) -> None:
-    # Importing matplotlib takes a while, and only a report needs it.
+def _as_study(path: Path) -> Path | None:
+    return path if (path / MANIFEST).is_file() else None
+
+
+def _format_warnings(results: Results) -> str:
+    return "\n".join(f"warning: {warning}" for warning in list_warnings(results.launches))
+
+
+def _make_folder(options: Namespace) -> Path:
+    beside = options.results if options.results.is_dir() else options.results.parent
+    folder: Path = options.out or beside
+    folder.mkdir(parents=True, exist_ok=True)
+    return folder
+
+
+def write_page(
+    results: Results, home: Path, folder: Path, tolerance: float, most_plots: int | None = None
+) -> tuple[Path, Answer, list[str]]:
+    """Of the results in `home`. Also gives its answer, and the evidence for a terminal."""
+    # Importing matplotlib takes a while, and only a page needs it.
     from matchbench.reporting import page
     from matchbench.reporting.declared import make_declared_figures
 
-    variants = results.variants  # a profile's folder may have none
-    comparisons = (
-        comparing.compare_variants(variants, tolerance / 100, results.unmeasured)
-        if variants
-        else []
-    )
-    offload = judge_offload(variants, comparisons) if variants else []
+    variants = results.variants
+    comparisons = comparing.compare_variants(variants, tolerance / 100, results.unmeasured)
+    offload = judge_offload(variants, comparisons)
     declared = make_declared_figures(results, comparisons)
-    answer = state_answer(results, comparisons, bool(offload), declared.charts)
-    answer = [*(profile.answer if profile else []), *answer]
+    answer = state_answer(results, comparisons, _as_study(home), offload, declared.charts)
+    kept = home / FOLDER / ANSWER
+    explanation = read_text(kept) if kept.is_file() else ""
     path = page.write_report(
-        results,
-        comparisons,
-        answer,
-        offload,
-        declared,
-        folder,
-        most_plots or page.MOST_PLOTS,
-        profile,
+        results, comparisons, answer, declared, explanation, folder, most_plots or page.MOST_PLOTS
     )
-    lines = [*answer, *offload, *([profile.advice] if profile else []), ""]
-    lines += [f"warning: {warning}" for warning in list_warnings(results.launches)]
-    lines += page.describe_shutdowns(results)
-    tables = (verdicts.format_table(each, ROWS_AFTER_RUN, results.left_out) for each in comparisons)
-    lines += [] if offload else [f"{table}\n" for table in tables]
-    print(verdicts.printable("\n".join([*lines, f"report: {path}"])))
+    tables = [] if offload else [verdicts.format_table(c, ROWS_AFTER_RUN) for c in comparisons]
+    return (
+        path,
+        answer,
+        [*tables, _format_warnings(results), "\n".join(page.describe_shutdowns(results))],
+    )
+
+
+def conclude(
+    results: Results,
+    home: Path,
+    tolerance: float,
+    remark: str = "",
+    options: Namespace | None = None,
+) -> None:
+    """Writes the page, and prints the answer. `options` are those of the report subcommand."""
+    folder, most_plots = (_make_folder(options), options.plots) if options else (home, None)
+    path, answer, evidence = write_page(results, home, folder, tolerance, most_plots)
+    print(answer.format(*evidence, f"{remark}\nreport: {path}".strip()))
 
 
 def _load_side(path: Path, only: list[str]) -> Results:
@@ -74,57 +90,58 @@ def _load_side(path: Path, only: list[str]) -> Results:
     return results
 
 
+def _load_two(paths: list[Path], only: list[str]) -> tuple[Results, list[tuple[str, list[Launch]]]]:
+    """All of both as one, and each side's launches."""
+    a, b = (_load_side(path, only) for path in paths)
+    mark_unreached(a.launches + b.launches, only_proven=True)
+    both = Results(
+        title="",
+        description="",
+        variants={"A": a.launches, "B": b.launches},
+        notes=[],
+        left_out=list(dict.fromkeys(a.left_out + b.left_out)),
+        unmeasured=list(dict.fromkeys(a.unmeasured + b.unmeasured)),
+        is_quick=a.is_quick or b.is_quick,
+    )
+    return both, list(zip(map(str, paths), both.variants.values(), strict=True))
+
+
 def compare(arguments: Namespace) -> int:
     if arguments.b is None:
-        loaded = [load_results(arguments.a, only=arguments.only)]
-        sides = list(loaded[0].variants.items())
+        results = load_results(arguments.a, only=arguments.only)
+        sides = list(results.variants.items())
     else:
-        paths = [arguments.a, arguments.b]
-        loaded = [_load_side(path, arguments.only) for path in paths]
-        sides = [(str(path), each.launches) for path, each in zip(paths, loaded, strict=True)]
-        mark_unreached([launch for _, side in sides for launch in side], only_proven=True)
-    left_out = list(dict.fromkeys(part for each in loaded for part in each.left_out))
-    unmeasured = list(dict.fromkeys(part for each in loaded for part in each.unmeasured))
-    is_quick = any(each.is_quick for each in loaded)
+        results, sides = _load_two([arguments.a, arguments.b], arguments.only)
     if len(sides) < 2:
         raise InputError(f"{arguments.a} holds only one variant; name two folders to compare")
-    comparisons = comparing.compare_sides(sides, arguments.tolerance / 100, unmeasured)
+    comparisons = comparing.compare_sides(sides, arguments.tolerance / 100, results.unmeasured)
     files = [(arguments.json, format_json), (arguments.junit, format_junit)]
     for path, format_file in files:
         if path is not None:
-            write_document(path, format_file(comparisons, left_out))
-    status = find_worst_status([comparison.status for comparison in comparisons])
+            write_document(path, format_file(comparisons, results.left_out))
     if all(str(path) != "-" for path, _ in files):
-        launches = [launch for _, side in sides for launch in side]
-        lines = [*state_worst(comparisons), state_conditions(launches), *[QUICK] * is_quick]
-        lines += [f"warning: {warning}" for warning in list_warnings(launches)]
-        print(verdicts.printable("\n".join([*lines, ""])))
-        print("\n\n".join(verdicts.format_table(each, None, left_out) for each in comparisons))
-        if len(comparisons) > 1:
-            print(f"\nAll {len(comparisons)} comparisons together: {OUTCOMES[status]}")
-    return status
+        answer = state_answer(results, comparisons, None if arguments.b else _as_study(arguments.a))
+        print(answer.format(*map(verdicts.format_table, comparisons), _format_warnings(results)))
+    return find_worst_status([comparison.status for comparison in comparisons])
 
 
 def report(arguments: Namespace) -> int:
-    if holds_runs(arguments.results):
-        from matchbench.commands.histories import report_history  # slow to import
+    """The other kinds of page are slow to import."""
+    home = arguments.results
+    if holds_profile(home):
+        from matchbench.reporting.profile_page import write_profile_page
 
-        return report_history(arguments)
-    profile = load_profile(arguments.results) if holds_profile(arguments.results) else None
-    results = (
-        load_results(arguments.results)
-        if profile is None or any(arguments.results.rglob("*.jsonl"))
-        else Results(arguments.results.resolve().name, "", {}, [])
-    )
-    beside = arguments.results if arguments.results.is_dir() else arguments.results.parent
-    folder = arguments.out or beside
-    folder.mkdir(parents=True, exist_ok=True)
-    section = None
-    if profile is not None:
-        from matchbench.commands.advice import recall_advice  # slow to import, and rarely needed
+        path, answer = write_profile_page(load_profile(home), home, _make_folder(arguments))
+    elif holds_runs(home):
+        from matchbench.reporting.history_page import write_history_page
+        from matchbench.watching.history import judge_history
 
-        section = make_section(profile, *recall_advice(profile, arguments.results))
-    conclude(results, folder, arguments.tolerance, arguments.plots, section)
+        history = judge_history(home, arguments.tolerance / 100)
+        path, answer = write_history_page(history, _make_folder(arguments), arguments.plots)
+    else:
+        conclude(load_results(home), home, arguments.tolerance, options=arguments)
+        return 0
+    print(answer.format(f"report: {path}"))
     return 0
 
 

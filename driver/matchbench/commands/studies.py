@@ -125,13 +125,13 @@ def run(arguments: Namespace) -> int:
     tolerance = arguments.tolerance / 100
     runner.run_study(job, arguments.out, arguments.any_placement, tolerance, add_simulated_depth)
     results = load_results(arguments.out)
-    conclude(results, arguments.out, arguments.tolerance)
     if len(job.variants) == 1:
         store_digest(arguments.out)  # it may become part of a history
     statuses = [case.status for launch in results.launches for case in launch.cases]
     unsupported = statuses.count("unsupported")
     aside = f"; {unsupported} are unsupported here" if unsupported else ""
-    print(f"{statuses.count('ok')} of {len(statuses)} launches succeeded{aside}")
+    tally = f"{statuses.count('ok')} of {len(statuses)} launches succeeded{aside}"
+    conclude(results, arguments.out, arguments.tolerance, tally)
     if {"failed", "timeout"} & set(statuses) or (job.site.survivors and results.unmeasured):
         return 1
     return 0 if "ok" in statuses else UnsupportedError.status

@@ -2,3 +2,4 @@
 
 FOLDER = "explanation"  # in the study's own
 USUAL_BUDGET = "30m"
+ANSWER = "answer.txt"  # in that folder: what the latest search found, for the gate's page

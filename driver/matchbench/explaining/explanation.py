@@ -170,7 +170,7 @@ class Explainer:
 
     def _explain_first(self, losses: list[Loss], explanation: Explanation) -> list[Loss]:
         """Gives the losses that it has dealt with."""
-        say(f"looking into {losses[0].row.point.label}; losses left: {len(losses)}")
+        say(f"looking into {losses[0].row.name}; losses left: {len(losses)}")
         search = Search(self.laboratory, losses[0])
         mystery = self._blame_preload(search, losses)
         if not mystery and (cure := self._find_cure(search, losses)):

@@ -33,6 +33,7 @@ NEUTRAL = Traits()
 class Descriptor(BaseModel):
     model_config = ConfigDict(frozen=True)
 
+    title: str = ""  # how reports name its points; "{op}" stands for that param's value
     family: str = ""  # programs of one family share their figures
     baseline: bool = False  # of its family
     params: dict[str, Traits] = {}

@@ -1,11 +1,15 @@
-"""What leads a page and the terminal's output: what was found, under which conditions."""
+"""What was found, and under which conditions. It comes first on a page and last in a terminal."""
 
 import re
+import shlex
 from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from pathlib import Path
 
 from matchbench.analysis.comparison import Comparison
 from matchbench.analysis.environments import is_on_one_host, list_hosts, name_library
-from matchbench.analysis.rows import ANSWER_TROUBLES, FAILURES, Row
+from matchbench.analysis.rows import ANSWER_TROUBLES, FAILURES, OUTCOMES, Row, find_worst_status
+from matchbench.explaining.trials import has_loss
 from matchbench.instruments.interface import STOCK_ENGINE
 from matchbench.reading.folders import Results
 from matchbench.reading.launches import Launch, group_points
@@ -13,6 +17,24 @@ from matchbench.reporting import findings, verdicts
 from matchbench.reporting.charts import Chart
 
 QUICK = "This was a quick run, with small points and few launches: do not publish it."
+NO_NETWORK = "the network, because all ranks shared a host"
+MOST_GAPS_NAMED = 12
+
+
+@dataclass(frozen=True)
+class Answer:
+    lines: list[str]  # the verdict, what it rests on, and what to do next
+    conditions: list[str]
+    status: int | None = None  # of a verdict, as compare exits
+
+    def format(self, *before: str) -> str:
+        """For a terminal, below those blocks of text."""
+        blocks = [*before, "\n".join(self.conditions), "\n".join(self.lines)]
+        return verdicts.printable("\n\n".join(filter(None, blocks)))
+
+
+def state_gaps(gaps: Sequence[str]) -> list[str]:
+    return [f"Not covered: {verdicts.name_some(gaps, MOST_GAPS_NAMED)}."] if gaps else []
 
 
 def _join(names: Sequence[str]) -> str:
@@ -59,7 +81,7 @@ def _state_failure(comparisons: Sequence[Comparison], failed: Sequence[Row]) -> 
     broken = [row for row in failed if row.verdict == "broken"]
     comparison, row = _find_worst(comparisons, (broken or failed)[:1])
     others = len({each.point.key for each in broken or failed}) - 1
-    points = row.point.label + (f" and {others} more" if others else "")
+    points = row.point_name + (f" and {others} more" if others else "")
     old, new = comparison.names
     cause = "; ".join(row.notes)
     if broken:
@@ -74,44 +96,77 @@ def _state_applications(comparisons: Sequence[Comparison]) -> Iterator[str]:
             aside = "" if row.point.policy.gates else ", which does not gate"
             what = f"'{new}' (B) against '{old}' (A)"
             if row.verdict in ANSWER_TROUBLES:
-                yield f"{row.point.label}, {what}: {row.verdict}{aside}: {'; '.join(row.notes)}."
+                yield f"{row.point_name}, {what}: {row.verdict}{aside}: {'; '.join(row.notes)}."
             elif row.effect and row.verdict not in FAILURES:
                 yield f"{what}: {verdicts.describe_shift(row)} ({row.verdict}{aside})."
+
+
+def _state_losses(comparisons: Sequence[Comparison], rows: Sequence[Row], how: str) -> str:
+    comparison, row = _find_worst(comparisons, rows)
+    old, new = comparison.names
+    rest = f", the worst of {len(rows)}" * (len(rows) > 1)
+    return f"'{new}' is {how} than '{old}': {verdicts.describe_shift(row)}{rest}."
+
+
+def _state_pass(comparisons: Sequence[Comparison], rows: Sequence[Row]) -> str:
+    baseline, tolerance = comparisons[0].names[0], f"{100 * comparisons[0].tolerance:g}%"
+    others = _join([f"'{comparison.names[1]}'" for comparison in comparisons])
+    own = any(row.effect and row.effect.tolerance > comparisons[0].tolerance for row in rows)
+    figure = "gating figure" if any(each.shown_only for each in comparisons) else "figure"
+    bar = f"{tolerance}, or its own tolerance," if own else tolerance
+    return f"No {figure} of {others} is more than {bar} worse than that of '{baseline}'."
 
 
 def state_worst(comparisons: Sequence[Comparison]) -> Iterator[str]:
     """Of all comparisons together. A failure is said whatever else was found."""
     rows = [row for comparison in comparisons for row in comparison.rows]
-    failed = [row for row in rows if row.verdict in FAILURES]
-    worse = [row for row in rows if row.verdict == "regression"]
-    suspect = [row for row in rows if row.effect and row.effect.likely == "regression"]
-    baseline, tolerance = comparisons[0].names[0], f"{100 * comparisons[0].tolerance:g}%"
     yield from _state_applications(comparisons)
-    if failed:
+    if failed := [row for row in rows if row.verdict in FAILURES]:
         yield _state_failure(comparisons, failed)
     if shutdowns := [text for comparison in comparisons for text in comparison.shutdowns]:
         yield f"The library crashed or hung after measuring, in {' and '.join(shutdowns[:2])}."
     if any(comparison.losses for comparison in comparisons):
         yield "Some results could not be read, so nothing here is a pass."
     if comparisons[0].unmeasured:
-        yield f"This cannot pass without: {'; '.join(comparisons[0].unmeasured)}."
-    if worse or suspect:
-        comparison, row = _find_worst(comparisons, worse or suspect)
-        certainty = "is" if worse else "is probably"
-        rest = len(worse or suspect) - 1
-        yield (
-            f"'{comparison.names[1]}' {certainty} worse than '{baseline}': "
-            f"{verdicts.describe_shift(row)}{f', the worst of {rest + 1}' if rest else ''}. "
-            + ("Weigh that before you adopt it." if worse else "More launches would prove it.")
-        )
-    elif all(comparison.status == 0 for comparison in comparisons):
-        others = _join([f"'{comparison.names[1]}'" for comparison in comparisons])
-        own = any(row.point.policy.tolerance or (row.metric and row.metric.floor) for row in rows)
-        figure = "gating figure" if any(each.shown_only for each in comparisons) else "figure"
-        bar = f"{tolerance}, or its own tolerance," if own else tolerance
-        yield f"No {figure} of {others} is more than {bar} worse than that of '{baseline}'."
-    elif not failed and not any(row.verdict in ANSWER_TROUBLES for row in rows):
+        yield f"This cannot pass without: {verdicts.name_some(comparisons[0].unmeasured)}."
+    if missing := list(dict.fromkeys(row.point_name for row in rows if row.verdict == "missing")):
+        yield f"Missing on one side: {verdicts.name_some(missing)}."
+    if worse := [row for row in rows if row.verdict == "regression"]:
+        yield _state_losses(comparisons, worse, "worse")
+    if suspect := [row for row in rows if row.effect and row.effect.likely == "regression"]:
+        yield f"Not yet proven: {_state_losses(comparisons, suspect, 'probably worse')}"
+    if all(comparison.status == 0 for comparison in comparisons):
+        yield _state_pass(comparisons, rows)
+    elif not (worse or suspect or failed or any(row.verdict in ANSWER_TROUBLES for row in rows)):
+        baseline = comparisons[0].names[0]
         yield f"Nothing is proven worse than '{baseline}', but not everything is decided."
+
+
+def _list_next_steps(comparisons: Sequence[Comparison], study: Path | None) -> Iterator[str]:
+    """Only those that can work on these results."""
+    first = comparisons[0]
+    yield from filter(None, [verdicts.advise_launches(max(comparisons, key=verdicts.list_needs))])
+    if first.unmeasured:
+        yield (
+            "The same matchbench run, without --only, measures the rest. compare --only judges a "
+            "part of a study."
+        )
+    is_searchable = len(comparisons) == 1 and first.settings is not None
+    if study and is_searchable and any(map(has_loss, first.rows)):
+        yield f"To find the cause and a cure: matchbench explain {shlex.quote(str(study))}"
+
+
+def list_gaps(comparisons: Sequence[Comparison]) -> Iterator[str]:
+    for row in (row for comparison in comparisons for row in comparison.rows):
+        if row.verdict == "unsupported":
+            yield row.point_name
+        elif row.verdict == "unavailable":
+            yield f"{row.metric_name} of {row.point.benchmark}"
+
+
+def state_verdict(comparisons: Sequence[Comparison]) -> list[str]:
+    status = find_worst_status([comparison.status for comparison in comparisons])
+    return [f"Verdict: {OUTCOMES[status]}.", *state_worst(comparisons)]
 
 
 def _state_gain(comparisons: Sequence[Comparison]) -> Iterator[str]:
@@ -142,24 +197,23 @@ def _state_engines(launches: Sequence[Launch]) -> Iterator[str]:
 def state_answer(
     results: Results,
     comparisons: Sequence[Comparison],
-    judges_offload: bool = False,
+    study: Path | None = None,
+    offload: Sequence[str] = (),
     figures: Sequence[Chart] = (),
-) -> list[str]:
-    """Only the offload verdict knows whether a gain can be a card's, so it is left to say so."""
-    launches = results.launches
-    if not launches:
-        return []
-    lines = [QUICK] if results.is_quick else []
-    if comparisons:
-        lines += state_worst(comparisons)
-        lines += [] if judges_offload else _state_gain(comparisons)
+) -> Answer:
+    """`study` is their folder. Only the offload verdict knows whether a gain can be a card's."""
+    launches, status = results.launches, None
+    if offload:
+        lines = [*state_worst(comparisons), *offload]
+    elif comparisons:
+        status = find_worst_status([comparison.status for comparison in comparisons])
+        lines = [*state_verdict(comparisons), *_state_gain(comparisons)]
+        lines += _list_next_steps(comparisons, study)
     else:
-        lines += findings.list_findings(group_points(launches), figures)
+        lines = findings.list_findings(group_points(launches), figures)
         lines += [f"Not measured: {gap}." for gap in results.unmeasured]
-    lines += [state_conditions(launches), *_state_engines(launches)]
-    gaps = [verdicts.NO_NETWORK] if is_on_one_host(launches) else []
-    if gaps + results.left_out:
-        lines.append(f"Not covered: {'; '.join(gaps + results.left_out)}.")
-    if results.departures:
-        lines.append(f"Unlike its paper: {results.departures}")
-    return lines
+    gaps = [NO_NETWORK] * is_on_one_host(launches) + results.left_out
+    conditions = [state_conditions(launches), *_state_engines(launches)]
+    conditions += state_gaps(list(dict.fromkeys([*gaps, *list_gaps(comparisons)])))
+    conditions += [f"Unlike its paper: {results.departures}"] * bool(results.departures)
+    return Answer(lines, conditions + [QUICK] * results.is_quick, status)

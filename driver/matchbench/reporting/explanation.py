@@ -10,7 +10,7 @@ from matchbench.analysis.rows import Row
 from matchbench.explaining.explanation import Cure, Explanation, Mystery
 from matchbench.explaining.trials import Change, Loss
 from matchbench.reading.settings import FROM_ARGUMENTS, OPEN_MPI_PREFIX, name_setting
-from matchbench.reporting.verdicts import describe_shift
+from matchbench.reporting.verdicts import describe_shift, to_change
 
 FORMAT = 1
 SCRIPT = "cure.sh"
@@ -19,7 +19,7 @@ PARAMETER_FILES = {OPEN_MPI_PREFIX: "Open MPI's openmpi-mca-params.conf", "UCX_"
 
 
 def _describe_harm(row: Row) -> str:
-    return describe_shift(row) if row.effect else f"{row.point.label} is {row.verdict}"
+    return describe_shift(row) if row.effect else f"{row.point_name} is {row.verdict}"
 
 
 def _list_some(losses: list[Loss]) -> Iterator[str]:
@@ -145,6 +145,12 @@ def _label(losses: list[Loss]) -> list[str]:
     return list(dict.fromkeys(loss.row.point.label for loss in losses))
 
 
+def _describe_exactly(row: Row) -> str:
+    change = to_change(row.effect, row.effect.interval.estimate) if row.effect else None
+    amount = f" {change:+.1f}%" if row.effect and row.effect.relative else ""
+    return f"{row.metric_name}{amount} at {row.point.label}: {row.verdict}".strip()
+
+
 def make_document(explanation: Explanation) -> dict[str, Any]:
     harms = explanation.side_effects
     cures = [
@@ -156,7 +162,7 @@ def make_document(explanation: Explanation) -> dict[str, Any]:
             "recovered": cure.recoveries[0].share,
             "recovered_interval": [cure.recoveries[0].low, cure.recoveries[0].high],
             "confirmed": True,
-            "side_effects": None if harms is None else list(map(_describe_harm, harms)),
+            "side_effects": None if harms is None else [_describe_exactly(row) for row in harms],
         }
         for cure in explanation.cures
     ]

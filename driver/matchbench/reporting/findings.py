@@ -6,6 +6,7 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence
 
 from matchbench.analysis.cost import list_core_hours
+from matchbench.analysis.naming import Names
 from matchbench.reading.launches import Metric, Point
 from matchbench.reporting.charts import Chart
 from matchbench.reporting.verdicts import format_number
@@ -27,7 +28,7 @@ def _spell_range(values: Sequence[float]) -> str:
 def _state_failures(points: Sequence[Point]) -> Iterator[str]:
     failed = [p for p in points if any(c.status not in ("ok", "unsupported") for _, c in p.runs)]
     if failed:
-        first = f"{failed[0].label}: {failed[0].describe_trouble()}"
+        first = f"{Names(points).name(failed[0])}: {failed[0].describe_trouble()}"
         yield f"Launches failed at {len(failed)} of {len(points)} points, first at {first}."
 
 
@@ -84,7 +85,7 @@ def _state_deepest(points: Sequence[Point]) -> Iterator[str]:
         factor, point, metric = max(depths, key=lambda each: each[0])
         yield (
             f"At worst, the {metric.title or 'entries'} are {_spell_range([factor])} times the "
-            f"ideal ({metric.source}), at {point.label}."
+            f"ideal ({metric.source}), at {Names(points).name(point)}."
         )
 
 

@@ -2,13 +2,13 @@
 
 import json
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from typing import Any
 
 from matchbench.analysis.rows import VERDICTS
 from matchbench.analysis.stalls import MOST_WIDENING
-from matchbench.reporting.answer import QUICK
-from matchbench.reporting.verdicts import MOST_DIFFERENCES, NO_NETWORK, format_number
+from matchbench.reporting.answer import NO_NETWORK, QUICK, Answer, state_gaps
+from matchbench.reporting.verdicts import MOST_DIFFERENCES, describe_move, name_some
 from matchbench.watching.history import Differences, History, Trouble
 from matchbench.watching.tracks import Change, Track
 
@@ -16,15 +16,9 @@ MOST_LISTED = 8
 Step = tuple[Track, Change]
 
 
-def name_figure(track: Track) -> str:
-    return f"{track.latest.title} at {track.outcome.label}"
-
-
 def _describe_move(track: Track, before: float, after: float) -> str:
-    amount = f" by {abs(after / before - 1):.0%}" if before > 0 else ""
-    values = f"from {format_number(before)} to {format_number(after)} {track.latest.unit}".strip()
-    verb = "rose" if after > before else "fell"
-    return f"{name_figure(track)} {verb}{amount}, {values} ({track.latest.source})"
+    latest, change = track.latest, 100 * (after / before - 1) if before > 0 else None
+    return f"{describe_move(latest.name, before, after, latest.unit, change)} ({latest.source})"
 
 
 def _rank(step: Step) -> tuple[bool, float]:
@@ -60,13 +54,9 @@ def describe_system(history: History, first: int) -> str:
     return f"The conditions of {before.name} and {after.name} were not recorded, and may differ."
 
 
-def _name_some(texts: Sequence[str]) -> str:
-    return "; ".join(texts[:3]) + f"; and {len(texts) - 3} more" * (len(texts) > 3)
-
-
 def _describe_trouble(history: History, trouble: Trouble) -> str:
     since = history.runs[trouble.first_run].name
-    return f"Since {since}, {trouble.outcome.label} {trouble.text}."
+    return f"Since {since}, {trouble.outcome.name} {trouble.text}."
 
 
 def list_doubts(history: History) -> list[Track]:
@@ -93,9 +83,9 @@ def _state_losses(history: History) -> Iterator[str]:
 def _state_open_questions(history: History) -> Iterator[str]:
     if doubts := list_doubts(history):
         moves = [_describe_move(track, track.level or 0, track.latest.value) for track in doubts]
-        yield f"The spread between runs leaves this undecided: {_name_some(moves)}."
+        yield f"The spread between runs leaves this undecided: {name_some(moves)}."
     if history.gaps:
-        yield f"This cannot pass without: {_name_some(history.gaps)}."
+        yield f"This cannot pass without: {name_some(history.gaps)}."
     if needed := history.runs_needed:
         young = sum(track.gates and track.runs_needed > 0 for track in history.tracks)
         whose = "" if young == len(history.tracks) else f" for {young} of the figures"
@@ -119,21 +109,22 @@ def _state_conditions(history: History) -> str:
     )
 
 
-def state_answer(history: History) -> list[str]:
+def state_answer(history: History) -> Answer:
     latest = history.runs[-1]
-    lines = [*_state_losses(history), *_state_open_questions(history)]
+    lines = [
+        f"Verdict: {history.verdict}.",
+        *_state_losses(history),
+        *_state_open_questions(history),
+    ]
     if history.status == 0:
         tolerance = 100 * history.tolerance
         lines.append(
             f"The latest run, {latest.name}, is no worse than those before it. A loss of less than "
             f"{MOST_WIDENING * tolerance:g}% may hide in their spread, until more runs show it."
         )
-    lines.append(_state_conditions(history))
-    if gaps := [NO_NETWORK] * latest.on_one_host + history.left_out:
-        lines.append(
-            f"Not covered: {'; '.join(gaps[:MOST_LISTED])}{'; ...' * (len(gaps) > MOST_LISTED)}."
-        )
-    return lines + [QUICK] * latest.is_quick
+    gaps = state_gaps([NO_NETWORK] * latest.on_one_host + history.left_out)
+    conditions = [_state_conditions(history), *gaps, *[QUICK] * latest.is_quick]
+    return Answer(lines, conditions, history.status)
 
 
 def list_events(history: History) -> Iterator[tuple[int, list[str]]]:
@@ -141,25 +132,23 @@ def list_events(history: History) -> Iterator[tuple[int, list[str]]]:
     steps = group_changes(history)
     for first in sorted(history.differences):
         troubles = (each for each in history.troubles if each.first_run == first)
-        lines = [f"{each.outcome.label} {each.text}." for each in troubles]
+        lines = [f"{each.outcome.name} {each.text}." for each in troubles]
         yield first, lines + list(map(describe_step, steps.get(first, [])))
 
 
+def _indent_some(texts: list[str], most: int, indent: str) -> list[str]:
+    rest = [f"and {len(texts) - most} more, which the report shows"] * (len(texts) > most)
+    return [indent + text for text in texts[:most] + rest]
+
+
 def format_history(history: History) -> str:
-    lines = []
+    blocks = []
     for first, events in list_events(history):
         differences = [f"{n}: {a}  ->  {b}" for n, (a, b) in history.differences[first].items()]
-        lines.append(f"From {history.runs[first].name}:")
-        for texts, most, indent in (
-            (events, MOST_LISTED, "  "),
-            (differences, MOST_DIFFERENCES, "    "),
-        ):
-            lines += [f"  {describe_system(history, first)}"] * (texts is differences)
-            lines += [indent + text for text in texts[:most]]
-            if len(texts) > most:
-                lines.append(f"{indent}and {len(texts) - most} more, which the report shows")
-        lines.append("")
-    return "\n".join([*lines, *state_answer(history)])
+        lines = [f"From {history.runs[first].name}:", *_indent_some(events, MOST_LISTED, "  ")]
+        lines.append(f"  {describe_system(history, first)}")
+        blocks.append("\n".join(lines + _indent_some(differences, MOST_DIFFERENCES, "    ")))
+    return state_answer(history).format(*blocks)
 
 
 def _in_percent(share: float | None) -> float | None:

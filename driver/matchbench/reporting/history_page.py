@@ -2,13 +2,16 @@
 
 from pathlib import Path
 
+from matchbench.reporting.answer import Answer
 from matchbench.reporting.history import describe_system, list_events, state_answer
 from matchbench.reporting.history_plot import chart_history
 from matchbench.reporting.html import write_page, write_plots
 from matchbench.watching.history import History
 
 
-def write_history_page(history: History, folder: Path, most_plots: int | None) -> Path:
+def write_history_page(
+    history: History, folder: Path, most_plots: int | None
+) -> tuple[Path, Answer]:
     events = [
         {
             "run": history.runs[first].name,
@@ -28,13 +31,14 @@ def write_history_page(history: History, folder: Path, most_plots: int | None) -
         ]
         for run in history.runs
     ]
-    return write_page(
+    answer = state_answer(history)
+    path = write_page(
         "history.html",
         folder,
         history.title,
-        history=history,
-        answer=state_answer(history),
+        answer=answer,
         events=events[::-1],
-        plots=list(write_plots(chart_history(history)[:most_plots], folder)),
+        plots=write_plots(folder, all=chart_history(history)[:most_plots])["all"],
         runs=runs,
     )
+    return path, answer

@@ -7,7 +7,6 @@ from dataclasses import dataclass
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from matchbench.reporting.history import name_figure
 from matchbench.watching.history import History
 from matchbench.watching.tracks import Track
 
@@ -56,7 +55,7 @@ def _draw_track(axes: Axes, track: Track, names: list[str]) -> None:
     axes.set_xlim(-0.5, len(names) - 0.5)
     if min(values.values()) >= 0:
         axes.set_ylim(0, 1.15 * max(values.values()) or 1)
-    title = textwrap.fill(name_figure(track), TITLE_WIDTH, max_lines=3)
+    title = textwrap.fill(track.latest.name, TITLE_WIDTH, max_lines=3)
     axes.set_title(title, fontsize=8, y=1, color=LOSS if track.verdict == "regression" else "black")
     axes.set_ylabel(f"{track.latest.unit} ({track.latest.source})".strip(), fontsize=7)
     axes.tick_params(labelsize=7)

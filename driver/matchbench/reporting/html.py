@@ -1,6 +1,7 @@
 """Writes one HTML page that needs no network, with its plots also as files."""
 
 import base64
+import itertools
 import re
 from collections.abc import Iterator, Sequence
 from pathlib import Path
@@ -15,9 +16,7 @@ from matchbench.reporting.plots import FORMATS, AnyChart, draw_all
 PAGE = "report.html"
 
 
-def write_plots(charts: Sequence[AnyChart], home: Path) -> Iterator[dict[str, str]]:
-    """Gives each as the templates take it."""
-    folder = home / PLOTS
+def _write_each(charts: Sequence[AnyChart], folder: Path) -> Iterator[dict[str, str]]:
     folder.mkdir(exist_ok=True)
     for suffix in FORMATS:
         for stale in folder.glob(f"[0-9][0-9][0-9]-*.{suffix}"):
@@ -30,6 +29,12 @@ def write_plots(charts: Sequence[AnyChart], home: Path) -> Iterator[dict[str, st
                 (folder / f"{name}.{suffix}").write_bytes(image)
         data = base64.b64encode(images["png"]).decode()
         yield {"title": chart.title, "caption": chart.caption, "file": name, "data": data}
+
+
+def write_plots(folder: Path, **groups: Sequence[AnyChart]) -> dict[str, list[dict[str, str]]]:
+    """Gives them in the same groups, as the templates take them."""
+    written = _write_each(list(itertools.chain(*groups.values())), folder / PLOTS)
+    return {name: list(itertools.islice(written, len(group))) for name, group in groups.items()}
 
 
 def write_page(template: str, folder: Path, title: str, **values: object) -> Path:

@@ -1,7 +1,7 @@
-"""The page of a study, a comparison or a profile."""
+"""The page of a study, and that of a gate: a study that sets one side against another."""
 
 import itertools
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from pathlib import Path
 
 import numpy as np
@@ -10,16 +10,17 @@ from matchbench.analysis.card import list_caveats
 from matchbench.analysis.comparison import Comparison
 from matchbench.analysis.environments import list_loads, summarise_environment
 from matchbench.analysis.intervals import has_two_humps
+from matchbench.analysis.naming import Names
 from matchbench.reading.folders import Results
 from matchbench.reading.launches import Point, group_points
 from matchbench.reporting import verdicts
-from matchbench.reporting.answer import list_kinds, list_warnings
+from matchbench.reporting.answer import Answer, list_kinds, list_warnings
 from matchbench.reporting.charts import Chart, list_charts
 from matchbench.reporting.declared import DeclaredFigures
 from matchbench.reporting.html import write_page, write_plots
 from matchbench.reporting.plots import AnyChart
-from matchbench.reporting.profile_section import ProfileSection
-from matchbench.reporting.ratio_plot import chart_all_ratios
+from matchbench.reporting.ratio_plot import MOST_LABELS, chart_all_ratios, chart_ratios
+from matchbench.reporting.size_plot import chart_sizes
 
 MOST_PLOTS = 24
 MOST_CAUSES = 3
@@ -32,9 +33,9 @@ def _choose_charts(kinds: list[list[Chart]], most: int) -> list[Chart]:
     return [chart for kind in kinds for chart in kind if id(chart) in chosen]
 
 
-def _list_figures(variant: str, point: Point) -> Iterator[list[str]]:
+def _list_figures(variant: str, point: Point, names: Names) -> Iterator[list[str]]:
     if trouble := point.describe_trouble():
-        yield [variant, point.label, "", "", "", "", trouble]
+        yield [variant, names.name(point), "", "", "", trouble]
     for name, metric in point.list_metrics().items():
         if metric.main:
             values = np.array([value for _, value in point.list_values(name)])
@@ -42,7 +43,8 @@ def _list_figures(variant: str, point: Point) -> Iterator[list[str]]:
             humps = ["two humps"] if has_two_humps(values) else []
             remark = "; ".join([metric.source, *humps, *list_caveats(point)])
             figure = f"{median} {metric.unit}"
-            yield [variant, point.label, name, figure, f"{q1} to {q3}", str(len(values)), remark]
+            what = names.name(point, metric, name)
+            yield [variant, what, figure, f"{q1} to {q3}", str(len(values)), remark]
 
 
 def _list_unavailable(points: dict[str, list[Point]]) -> list[str]:
@@ -64,45 +66,54 @@ def describe_shutdowns(results: Results) -> list[str]:
     return [summary, *list_kinds(troubles)[:MOST_CAUSES]] if troubles else []
 
 
+def _chart_gate(comparison: Comparison) -> list[AnyChart]:
+    by_size, rest = chart_sizes(comparison)
+    parts = (rest[at : at + MOST_LABELS] for at in range(0, len(rest), MOST_LABELS))
+    return [*by_size, *filter(None, (chart_ratios(comparison, part) for part in parts))]
+
+
 def write_report(
     results: Results,
     comparisons: list[Comparison],
-    answer: list[str],
-    offload: list[str],
+    answer: Answer,
     declared: DeclaredFigures,
+    explanation: str,
     folder: Path,
     most_plots: int = MOST_PLOTS,
-    section: ProfileSection | None = None,
 ) -> Path:
     points = {name: group_points(launches) for name, launches in results.variants.items()}
     kinds = list_charts(points, comparisons)
     charts = _choose_charts(kinds, most_plots)
-    groups: dict[str, Sequence[AnyChart]] = {
-        "profile_plots": section.charts if section else [],
-        "ratio_plots": chart_all_ratios(comparisons),
-        "declared_plots": [*declared.charts, *declared.maps],
-        "plots": charts,
-    }
-    written = write_plots(list(itertools.chain(*groups.values())), folder)
-    plots = {name: list(itertools.islice(written, len(group))) for name, group in groups.items()}
+    is_gate = len(comparisons) == 1 and not results.figures
+    plots = write_plots(
+        folder,
+        ratio_plots=_chart_gate(comparisons[0])[:most_plots]
+        if is_gate
+        else chart_all_ratios(comparisons),
+        declared_plots=[*declared.charts, *declared.maps],
+        plots=charts,
+    )
+    figures = []
+    for variant, group in points.items():
+        names = Names(group)
+        figures += [row for point in group for row in _list_figures(variant, point, names)]
     environments = {name: summarise_environment(group) for name, group in results.variants.items()}
     return write_page(
-        "report.html",
+        "gate.html" if is_gate else "study.html",
         folder,
         results.title,
         results=results,
         verdicts=verdicts,
         comparisons=comparisons,
-        offload=offload,
         loads=list_loads(results.launches),
         warnings=list_warnings(results.launches) + results.notes,
         shutdowns=describe_shutdowns(results),
-        profile=section,
         answer=answer,
+        explanation=explanation,
         declared=declared,
         **plots,
         plots_left_out=sum(map(len, kinds)) - len(charts),
-        figures=[row for v, group in points.items() for p in group for row in _list_figures(v, p)],
+        figures=figures,
         unavailable=_list_unavailable(points),
         environments=environments,
         environment_keys=sorted({key for summary in environments.values() for key in summary}),

@@ -16,7 +16,9 @@ from matplotlib.ticker import FuncFormatter, LogLocator, NullLocator
 from matchbench.reporting.charts import Chart, Mark
 from matchbench.reporting.gain_map import GainMap, draw_gains
 from matchbench.reporting.history_plot import TimeChart, draw_history
+from matchbench.reporting.profile_plots import AccountChart, QueueChart, draw_account, draw_queues
 from matchbench.reporting.ratio_plot import RatioChart, draw_ratios
+from matchbench.reporting.size_plot import SizeChart, draw_sizes
 from matchbench.units import format_size
 
 MOST_TICKS = 12
@@ -24,7 +26,7 @@ LABEL_WIDTH, TITLE_WIDTH, MOST_TITLE_LINES = 60, 66, 4
 FORMATS = ["png", "svg"]
 CHARTS_FOR_A_WORKER, MOST_WORKERS = 4, 4
 MARKERS = "osD^vPX*"
-AnyChart = Chart | RatioChart | GainMap | TimeChart
+AnyChart = Chart | RatioChart | GainMap | TimeChart | SizeChart | AccountChart | QueueChart
 
 
 def _list_ticks(chart: Chart) -> list[str]:
@@ -123,6 +125,12 @@ def _draw_figure(chart: AnyChart) -> Figure:
         return draw_ratios(chart)
     if isinstance(chart, TimeChart):
         return draw_history(chart)
+    if isinstance(chart, SizeChart):
+        return draw_sizes(chart)
+    if isinstance(chart, AccountChart):
+        return draw_account(chart)
+    if isinstance(chart, QueueChart):
+        return draw_queues(chart)
     figure, axes = _open_figure(chart.title)
     if isinstance(chart, GainMap):
         figure.colorbar(draw_gains(axes, chart), label=chart.gain_label)

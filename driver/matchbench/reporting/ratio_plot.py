@@ -1,14 +1,16 @@
 """The plot that opens a comparison: every figure's ratio and its interval."""
 
 import math
-import re
 import textwrap
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
+from matplotlib.axis import Axis
 from matplotlib.figure import Figure
 from matplotlib.ticker import FuncFormatter, LogLocator, MaxNLocator, NullLocator
 
 from matchbench.analysis.comparison import Comparison
+from matchbench.analysis.rows import Row
 
 MOST_LABELS, LABEL_WIDTH, TITLE_WIDTH = 60, 90, 110
 INCHES_FOR_A_ROW = 0.19
@@ -45,24 +47,41 @@ class RatioChart:
     x_range: tuple[float, ...] = ()  # that it shares with the other variants' plots
 
 
-def chart_ratios(comparison: Comparison) -> RatioChart | None:
-    bars, sources = [], set()
-    for row in comparison.all_rows:
-        if row.effect and row.effect.relative and row.metric:
-            interval, sign = row.effect.interval, -1 if row.effect.higher_is_better else 1
-            ends = [
-                sign * e if math.isfinite(e) else row.effect.harm
-                for e in (interval.low, interval.high)
-            ]
-            logs = (max(-WIDEST, min(each, WIDEST)) for each in (row.effect.harm, *sorted(ends)))
-            label = f"{row.point.label}: {row.metric.title or row.metric_name}"
-            bars.append(Bar(label, row.verdict, *map(math.exp, logs)))
-            sources.add(row.metric.source)
+def make_bar(row: Row) -> Bar | None:
+    if not (row.effect and row.effect.relative):
+        return None
+    interval, sign = row.effect.interval, -1 if row.effect.higher_is_better else 1
+    ends = [
+        sign * e if math.isfinite(e) else row.effect.harm for e in (interval.low, interval.high)
+    ]
+    logs = (max(-WIDEST, min(each, WIDEST)) for each in (row.effect.harm, *sorted(ends)))
+    return Bar(row.name, row.verdict, *map(math.exp, logs))
+
+
+def mark_ratios(axis: Axis, low: float, high: float) -> None:
+    """On a logarithmic axis between those ends. One of the ticks is always 1."""
+    locator = (
+        MaxNLocator(5)
+        if high < 5 * low
+        else LogLocator(subs=(1, 2, 5) if high < 300 * low else (1,))
+    )
+    room = math.log(high / low) / 12
+    others = (
+        t for t in locator.tick_values(low, high) if low <= t <= high and abs(math.log(t)) > room
+    )
+    axis.set_ticks(sorted([1, *others]))
+    axis.set_minor_locator(NullLocator())
+    axis.set_major_formatter(FuncFormatter(lambda value, _: f"{value:,.10g}"))
+
+
+def chart_ratios(comparison: Comparison, rows: Sequence[Row]) -> RatioChart | None:
+    bars = list(filter(None, map(make_bar, rows)))
+    sources = {row.metric.source for row in rows if row.metric and row.effect}
     if not bars:
         return None
     a, b = comparison.names
-    lacking = len(comparison.all_rows) - len(bars)
-    caption = "Every ratio, the worst on top. Bars are intervals; a hollow mark has none."
+    lacking = len(rows) - len(bars)
+    caption = "Ratios, the worst on top. Bars are intervals; a hollow mark has none."
     return RatioChart(
         title=f"{b} against {a}",
         x_label=f"times as slow or costly; right is worse ({', '.join(sorted(sources))})",
@@ -74,21 +93,9 @@ def chart_ratios(comparison: Comparison) -> RatioChart | None:
 
 
 def chart_all_ratios(comparisons: list[Comparison]) -> list[RatioChart]:
-    charts = list(filter(None, map(chart_ratios, comparisons)))
+    charts = [chart for each in comparisons if (chart := chart_ratios(each, each.all_rows))]
     ends = [end for chart in charts for bar in chart.bars for end in (bar.low, bar.high)]
     return [replace(chart, x_range=(min(ends), max(ends))) for chart in charts]
-
-
-def _shorten(label: str, labels: list[str]) -> str:
-    """Params that all rows of its benchmark share give way first, as far as they must."""
-    benchmark, *params = label.rpartition(": ")[0].split() or [""]
-    alike = [other.replace(":", "").split() for other in labels if other.startswith(benchmark)]
-    for param in params:
-        if len(label) > LABEL_WIDTH and all(param in words for words in alike):
-            label = re.sub(rf"( \.\.\.)? {re.escape(param)}(?=[ :])", " ...", label, count=1)
-    if len(label) <= LABEL_WIDTH:
-        return label
-    return f"{label[: LABEL_WIDTH // 2]} ... {label[-LABEL_WIDTH // 2 :]}"
 
 
 def draw_ratios(chart: RatioChart) -> Figure:
@@ -108,14 +115,10 @@ def draw_ratios(chart: RatioChart) -> Figure:
         axes.scatter(ratios, places, 18, fills, marker=marker, edgecolors=colour, label=verdict)
     axes.update_datalim([(end, 0) for end in chart.x_range])
     axes.set_xscale("log")
-    left, right = axes.get_xlim()
-    steps = (1, 2, 5) if right < 300 * left else (1,)
-    axes.xaxis.set_major_locator(MaxNLocator(7) if right < 5 * left else LogLocator(subs=steps))
-    axes.xaxis.set_minor_locator(NullLocator())
-    axes.xaxis.set_major_formatter(FuncFormatter(lambda value, _: f"{value:,.10g}"))
-    whole = [bar.label for bar in chart.bars] if len(chart.bars) <= MOST_LABELS else []
-    labels = [_shorten(label, whole) for label in whole]
-    axes.set_yticks(range(len(labels)), labels, fontsize=7)
+    mark_ratios(axes.xaxis, *axes.get_xlim())
+    named = chart.bars if len(chart.bars) <= MOST_LABELS else []
+    labels = [textwrap.shorten(bar.label, LABEL_WIDTH) for bar in named]
+    axes.set_yticks(range(len(labels)), labels, fontsize=8)
     axes.set(ylim=(-1, len(chart.bars)), xlabel=chart.x_label)
     axes.grid(alpha=0.25)
     figure.suptitle(textwrap.fill(chart.title, TITLE_WIDTH, max_lines=3))

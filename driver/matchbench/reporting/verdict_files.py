@@ -7,14 +7,15 @@ from xml.etree import ElementTree
 
 from matchbench.analysis.comparison import Comparison
 from matchbench.analysis.rows import OUTCOMES, VERDICTS, Row, find_worst_status
+from matchbench.reporting.answer import NO_NETWORK, list_gaps, state_gaps, state_verdict
 from matchbench.reporting.verdicts import (
-    explain,
+    advise_launches,
+    count_verdicts,
     list_cells,
-    list_leads,
     list_needs,
     list_notes,
+    list_remarks,
     printable,
-    summarise,
     to_change,
 )
 
@@ -105,11 +106,12 @@ def _make_suite(comparison: Comparison, left_out: Sequence[str]) -> ElementTree.
             kind = "failure" if VERDICTS[row.verdict] == 1 and row.point.policy.gates else "skipped"
             message = printable(" ".join(filter(None, list_cells(row))))
             ElementTree.SubElement(case, kind, message=message)
-    remarks = explain(comparison, left_out)
+    remarks = [*state_verdict([comparison]), count_verdicts(comparison), *list_remarks(comparison)]
+    gaps = [*[NO_NETWORK] * comparison.on_one_host, *left_out, *list_gaps([comparison])]
+    remarks += filter(None, [advise_launches(comparison), *state_gaps(list(dict.fromkeys(gaps)))])
     if comparison.verdict == "inconclusive":  # skipped cases alone would leave the build green
         case = ElementTree.SubElement(suite, "testcase", classname="matchbench", name="verdict")
-        lines = [*list_leads(comparison), f"{summarise(comparison)}.", *remarks]
-        ElementTree.SubElement(case, "error", message=printable(" ".join(lines)))
+        ElementTree.SubElement(case, "error", message=printable(" ".join(remarks)))
     ElementTree.SubElement(suite, "system-out").text = printable("\n".join(remarks))
     return _count_cases(suite)
 

@@ -1,4 +1,4 @@
-"""A comparison for people: as a table, and in sentences."""
+"""The evidence of one comparison: its table, what differs between its sides, and remarks."""
 
 import math
 import re
@@ -7,9 +7,9 @@ from collections.abc import Sequence
 
 from matchbench.analysis.comparison import UNLIKE_METHODS, Comparison
 from matchbench.analysis.effects import MOST_LAUNCHES_ADVISED, Effect
-from matchbench.analysis.rows import ANSWER_TROUBLES, FAILURES, Row
+from matchbench.analysis.rows import Row
 
-HEADINGS = ["verdict", "change", "interval", "A", "B", "metric", "launches", "point"]
+HEADINGS = ["verdict", "change", "interval", "A", "B", "unit", "launches", "what"]
 ABOUT_PAIRS = (
     "The change is the median of comparisons between single launches or turns, which cancels the "
     "machine's drift. A and B are each side's own median, so it need not equal B / A."
@@ -18,13 +18,12 @@ ABOUT_UNPAIRED = (
     "Unpaired figures cannot tell a slower library from a machine that has drifted between the "
     "two sides, and their intervals leave that drift out."
 )
-NO_NETWORK = "the network, because all ranks shared a host"
-MOST_NAMED, MOST_LISTED, MOST_GAPS_NAMED = 3, 5, 12
+MOST_NAMED, MOST_LISTED = 3, 5
 MOST_DIFFERENCES = 15
 
 
-def format_number(value: float) -> str:
-    return f"{value:.0f}" if abs(value) >= 1000 else f"{value:.4g}"
+def format_number(value: float, digits: int = 4) -> str:
+    return f"{value:.0f}" if abs(value) >= 999.5 else f"{value:.{digits}g}"
 
 
 def printable(text: str) -> str:
@@ -58,8 +57,8 @@ def list_notes(row: Row) -> list[str]:
 
 
 def list_cells(row: Row) -> list[str]:
-    point = row.point.label + "".join(f" [{note}]" for note in list_notes(row))
-    metric = f"{row.metric_name} ({row.metric.source})" if row.metric else ""
+    point = row.name + "".join(f" [{note}]" for note in list_notes(row))
+    metric = f"{row.metric.unit} ({row.metric.source})".strip() if row.metric else ""
     if row.effect is None or row.medians is None:
         return [row.verdict, "", "", "", "", metric, "", point]
     effect = row.effect
@@ -121,72 +120,42 @@ def advise_launches(comparison: Comparison) -> str:
     return f"Inconclusive figures: {len(needs)}. {text}: {_say_how_to_launch(comparison, half)}."
 
 
-def summarise(comparison: Comparison) -> str:
-    counts = Counter(row.verdict for row in comparison.rows)
-    a, b = comparison.names
-    tally = ", ".join(f"{count} {verdict}" for verdict, count in counts.items())
-    tally += f", {len(comparison.losses)} unread" if comparison.losses else ""
-    tally += ", and unmeasured points" if comparison.unmeasured else ""
-    tolerance = f"{100 * comparison.tolerance:g}%"
-    return f"{b} (B) against {a} (A): {comparison.verdict} ({tally}; tolerance {tolerance})"
+def describe_move(name: str, before: float, after: float, unit: str, change: float | None) -> str:
+    """`change` is in percent."""
+    verb = "rose" if (after - before if change is None else change) > 0 else "fell"
+    amount = "" if change is None else f" by {abs(change):.{0 if abs(change) >= 10 else 1}f}%"
+    values = f"from {format_number(before, 3)} to {format_number(after, 3)} {unit}".strip()
+    return f"{name} {verb}{amount}, {values}"
 
 
 def describe_shift(row: Row) -> str:
-    assert row.effect is not None and row.metric is not None
-    usual = _format_change(row.effect, row.effect.interval.estimate)
-    change = next(iter(_describe_slow_launches(row.effect)), usual)
-    return f"{row.metric.title or row.metric_name} {change} at {row.point.label}"
+    assert row.effect is not None and row.metric is not None and row.medians is not None
+    for text in _describe_slow_launches(row.effect):
+        return f"{row.name} is {text} ({row.metric.source})"
+    change = to_change(row.effect, row.effect.interval.estimate) if row.effect.relative else None
+    return f"{describe_move(row.name, *row.medians, row.metric.unit, change)} ({row.metric.source})"
 
 
-def _name_some(texts: list[str], most: int = MOST_NAMED) -> str:
+def name_some(texts: Sequence[str], most: int = MOST_NAMED) -> str:
     rest = f"; and {len(texts) - most} more" if len(texts) > most else ""
     return "; ".join(texts[:most]) + rest
 
 
-def _list_suspicions(comparison: Comparison) -> list[str]:
-    """A sentence on the large losses that only lack launches, or nothing."""
-    rows = [row for row in comparison.rows if row.effect and row.effect.likely == "regression"]
-    named = _name_some([describe_shift(row) for row in rows])
-    what = "worse too" if comparison.verdict == "regression" else "a regression"
-    return [f"Probably {what}, but not yet proven: {named}."] if rows else []
-
-
-def _tell_plainly(comparison: Comparison) -> str:
-    """The tally again, for a reader who knows neither the letters nor the verdicts' names."""
-    judged = [(row.verdict, row.effect.tolerance) for row in comparison.rows if row.effect]
-    counts = Counter(verdict for verdict, _ in judged)
-    passed = [limit for verdict, limit in judged if verdict in ("no-worse", "equivalent")]
-    lenient = sum(limit > comparison.tolerance for limit in passed)
-    a, b = (f"'{name}'" for name in comparison.names)
+def count_verdicts(comparison: Comparison) -> str:
+    counts = Counter(row.verdict for row in comparison.rows)
+    tally = ", ".join(f"{count} {verdict}" for verdict, count in counts.items()) or "nothing"
+    tally += f", {len(comparison.losses)} unread" if comparison.losses else ""
     libraries = [text.partition(", ")[0] for text in comparison.differences.get("mpi_library", ())]
-    if len(set(libraries)) == 2:
-        a, b = libraries
-    tolerance = f"{100 * comparison.tolerance:g}%"
-    parts = {
-        f"more than {tolerance} worse": counts["regression"],
-        f"more than {tolerance} better": counts["improvement"],
-        f"at most {tolerance} worse": len(passed) - lenient,
-        "within a wider limit of their own": lenient,
-        "undecided": counts["inconclusive"],
-        "clouded by failed launches": counts["failed"] + counts["missing"],
-    }
-    tally = ", ".join(f"{count} {what}" for what, count in parts.items() if count)
-    return f"Figures of {b}, against those of {a}: {tally}." if tally else ""
+    a, b = (
+        f"'{name}', {library}" if len(set(libraries)) == 2 else f"'{name}'"
+        for name, library in zip(comparison.names, libraries or ["", ""], strict=True)
+    )
+    return f"{b} (B) against {a} (A), with a tolerance of {100 * comparison.tolerance:g}%: {tally}."
 
 
 def _list_some(title: str, texts: list[str]) -> list[str]:
     rest = [f"{len(texts) - MOST_LISTED} more"] if len(texts) > MOST_LISTED else []
     return [f"{title}: {text}." for text in texts[:MOST_LISTED] + rest]
-
-
-def _has_proven_harm(comparison: Comparison) -> bool:
-    harms = (*FAILURES, *ANSWER_TROUBLES, "regression")
-    return bool(comparison.losses) or any(row.verdict in harms for row in comparison.rows)
-
-
-def list_leads(comparison: Comparison) -> list[str]:
-    """What stands above the table. No suspicion comes before harm that is proven."""
-    return [] if _has_proven_harm(comparison) else _list_suspicions(comparison)
 
 
 def describe_environments(comparison: Comparison) -> str:
@@ -224,82 +193,38 @@ def list_differences(comparison: Comparison) -> list[list[str]]:
     ]
 
 
-def explain(comparison: Comparison, left_out: Sequence[str] = ()) -> list[str]:
-    """What the verdict rests on, what to do next, and what it does not cover."""
-
-    def select(*verdicts: str) -> list[Row]:
-        return [row for row in comparison.rows if row.verdict in verdicts]
-
-    def name_points(*verdicts: str) -> list[str]:
-        return list(dict.fromkeys(row.point.label for row in select(*verdicts)))
-
-    def spell(lists: dict[str, list[str]]) -> list[str]:
-        return [line for title, texts in lists.items() for line in _list_some(title, texts)]
-
-    lacking = (f"{row.metric_name} of {row.point.benchmark}" for row in select("unavailable"))
-    gaps = [*left_out, *name_points("unsupported"), *dict.fromkeys(lacking)]
-    if comparison.on_one_host:
-        gaps.insert(0, NO_NETWORK)
-    lines = spell(
-        {
-            "No longer works": name_points("broken"),
-            "Gives another answer": name_points("wrong-answer"),
-            "May not give the same answer": name_points("unverified"),
-            "Failed": name_points("failed"),
-            "Results are unread, so this cannot pass": comparison.losses,
-            "Not measured, so this cannot pass": comparison.unmeasured,
-            "Measured, but then crashed or hung": comparison.shutdowns,
-        }
-    )
-    lines.append(_tell_plainly(comparison))
-    lines += _list_some("Worse", [describe_shift(row) for row in select("regression")])
-    lines += _list_suspicions(comparison) if _has_proven_harm(comparison) else []
-    lines += spell(
-        {
-            "Missing on one side": name_points("missing"),
-            "Better": [describe_shift(row) for row in reversed(select("improvement"))],
-            "Far from the other launches of its side": comparison.outliers,
-        }
-    )
-    if count := sum(row.effect.too_coarse for row in select("inconclusive") if row.effect):
+def list_remarks(comparison: Comparison) -> list[str]:
+    """What neither the table nor the answer says."""
+    lines = _list_some("Unread", comparison.losses)
+    lines += _list_some("Far from the other launches of its side", comparison.outliers)
+    undecided = (row.effect for row in comparison.rows if row.verdict == "inconclusive")
+    if count := sum(effect.too_coarse for effect in undecided if effect):
         lines.append(
             f"Figures that are printed with too few digits for this tolerance: {count}. More "
             "launches will not settle them; a wider --tolerance or more digits will."
         )
-    if count := len(select("not-comparable")):
+    if count := sum(row.verdict == "not-comparable" for row in comparison.rows):
         lines.append(
             f"Figures that are not comparable, because {UNLIKE_METHODS}: {count}. Measure both "
             "sides with one version of matchbench."
         )
-    if shown := list(dict.fromkeys(row.point.label for row in comparison.shown_only)):
-        lines.append(f"Shown, but no part of the verdict: {_name_some(shown)}.")
-    lines.append(f"Not covered: {_name_some(gaps, MOST_GAPS_NAMED)}." if gaps else "")
-    lines.append(advise_launches(comparison))
-    if comparison.settings is not None and not comparison.is_of_two_runs and select("regression"):
-        lines.append("To find the cause and a cure, give the study's folder to matchbench explain.")
-    if comparison.unmeasured:
-        lines.append(
-            "The same matchbench run, without --only, measures the rest. compare --only judges a "
-            "part of a study."
-        )
-    return [line for line in lines if line]
+    if shown := list(dict.fromkeys(row.point_name for row in comparison.shown_only)):
+        lines.append(f"Shown, but no part of the verdict: {name_some(shown)}.")
+    return lines
 
 
-def format_table(
-    comparison: Comparison, most_rows: int | None = None, left_out: Sequence[str] = ()
-) -> str:
+def format_table(comparison: Comparison, most_rows: int | None = None) -> str:
     rows = comparison.all_rows
     table = [HEADINGS, *map(list_cells, rows[:most_rows])]
     widths = [max(len(row[column]) for row in table) for column in range(len(HEADINGS) - 1)]
-    lines = [f"{line}\n" for line in list_leads(comparison)]
+    lines = [count_verdicts(comparison)]
     lines += ["  ".join([*map(str.ljust, row, widths), row[-1]]) for row in table]
     if len(table) <= len(rows):
         lines.append(f"and {len(rows) + 1 - len(table)} more, which the report shows")
-    lines += ["", describe_method(comparison)]
-    lines += ["", describe_environments(comparison)]
+    lines += ["", *filter(None, [describe_method(comparison)]), *list_remarks(comparison)]
+    lines.append(describe_environments(comparison))
     differences = list_differences(comparison)
     lines += [f"  {name}: {a}  ->  {b}" for name, a, b in differences[:MOST_DIFFERENCES]]
     if len(differences) > MOST_DIFFERENCES:
         lines.append(f"  and {len(differences) - MOST_DIFFERENCES} more, which the report shows")
-    lines += ["", summarise(comparison), *explain(comparison, left_out)]
-    return printable("\n".join(lines))
+    return "\n".join(lines)

@@ -20,6 +20,7 @@ from pydantic import BaseModel, ValidationError
 from matchbench import __version__
 from matchbench.analysis import environments, stalls
 from matchbench.analysis.matching import list_points
+from matchbench.analysis.naming import Names
 from matchbench.errors import InputError
 from matchbench.files import write_atomically
 from matchbench.reading.command_output import ANSWER
@@ -37,7 +38,7 @@ class Reading(BaseModel):
 
     value: float
     error: float  # its standard error, as far as the launches' own scatter goes
-    title: str
+    name: str
     unit: str
     higher_is_better: bool
     source: str
@@ -48,7 +49,8 @@ class Reading(BaseModel):
 class Outcome(BaseModel):
     """Of one point in one run."""
 
-    label: str
+    label: str  # exact, for files
+    name: str  # for people
     benchmark: str
     params: dict[str, object]
     policy: Policy
@@ -83,7 +85,7 @@ def _read(values: Sequence[float], metric: Metric, name: str) -> Reading:
     return Reading(
         value=median,
         error=MEDIAN_ERROR * deviation / math.sqrt(len(values)),
-        title=metric.title or name,
+        name=name,
         unit=metric.unit,
         higher_is_better=metric.better == "higher",
         source=metric.source,
@@ -92,15 +94,20 @@ def _read(values: Sequence[float], metric: Metric, name: str) -> Reading:
     )
 
 
-def _digest_point(point: Point) -> Outcome:
+def _digest_point(point: Point, names: Names) -> Outcome:
     observed = (case.observed for _, case in point.good_runs)
     return Outcome(
         label=point.label,
+        name=names.name(point),
         benchmark=point.benchmark,
         params=point.params,
         policy=point.policy,
         readings={
-            name: _read([value for _, value in point.list_values(name)], metric, name)
+            name: _read(
+                [value for _, value in point.list_values(name)],
+                metric,
+                names.name(point, metric, name),
+            )
             for name, metric in point.list_metrics().items()
             if metric.gated
         },
@@ -120,10 +127,11 @@ def _digest_stalls(points: list[Point]) -> Outcome | None:
     metric = Metric(samples=factors, better="lower", source=source, title=stalls.TITLE)
     return Outcome(
         label=first.benchmark,
+        name=first.benchmark,
         benchmark=first.benchmark,
         params={},
         policy=first.policy,
-        readings={stalls.NAME: _read(factors, metric, stalls.NAME)},
+        readings={stalls.NAME: _read(factors, metric, f"{first.benchmark}, {stalls.TITLE}")},
         method=str(len(points)),  # other points have other stalls
     )
 
@@ -136,7 +144,8 @@ def _digest_shutdown(launches: list[Launch]) -> Outcome:
         rounds[number] = rounds.get(number) or launch.shutdown_trouble
     troubles, first = list(filter(None, rounds.values())), launches[0]
     return Outcome(
-        label=f"the shut-down of {first.benchmark}",
+        label=first.benchmark,
+        name=f"the shut-down of {first.benchmark}",
         benchmark=first.benchmark,
         params={},
         policy=first.policy,
@@ -154,9 +163,9 @@ def _list_outcomes(launches: list[Launch]) -> Iterator[tuple[str, Outcome]]:
     plain = [
         p.descriptor.make_key(p.benchmark, p.descriptor.drop_treatments(p.params)) for p in points
     ]
-    counts, programs = Counter(plain), defaultdict(list)
+    counts, programs, names = Counter(plain), defaultdict(list), Names(points)
     for point, key in zip(points, plain, strict=True):
-        yield key if counts[key] == 1 else point.key, _digest_point(point)
+        yield key if counts[key] == 1 else point.key, _digest_point(point, names)
         if point.policy.gates:
             programs[point.benchmark].append(point)
     for program, its_points in programs.items():
@@ -177,6 +186,9 @@ def _make_digest(folder: Path) -> Digest:
         whose = f" under '{variant}'" if len(results.variants) > 1 else ""
         for key, outcome in _list_outcomes(group):
             outcome.label += whose
+            outcome.name += whose
+            for reading in outcome.readings.values():
+                reading.name += whose
             outcomes[key + whose] = outcome
     return Digest(
         started=min(filter(None, (launch.started for launch in launches)), default=""),

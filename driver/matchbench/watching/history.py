@@ -116,7 +116,7 @@ def _list_troubles(runs: Sequence[Digest]) -> Iterator[Trouble]:
 def _list_left_out(runs: Sequence[Digest]) -> list[str]:
     latest, recent = runs[-1], {key for run in runs[-LEAST_RUNS:] for key in run.outcomes}
     dropped = {key for run in runs for key, o in run.outcomes.items() if o.params} - recent
-    unsupported = [each.label for each in latest.outcomes.values() if each.is_unsupported]
+    unsupported = [each.name for each in latest.outcomes.values() if each.is_unsupported]
     texts = [*latest.left_out, *(f"{label}, which is unsupported" for label in unsupported)]
     return texts + [f"{len(dropped)} points that only earlier runs have"] * bool(dropped)
 

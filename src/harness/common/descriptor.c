@@ -114,8 +114,9 @@ static void add_params(json_t *params, const mb_param_t *table) {
 mb_status_t mb_descriptor_build(const mb_benchmark_t *benchmark, const mb_option_set_t *sets,
                                 size_t set_count, json_t **descriptor, mb_error_t *error) {
     json_t *params = json_object();
-    *descriptor = json_pack("{ss* so* so}", "family", benchmark->family, "baseline",
-                            true_or_absent(benchmark->baseline), "params", params);
+    *descriptor =
+        json_pack("{ss* ss* so* so}", "title", benchmark->title, "family", benchmark->family,
+                  "baseline", true_or_absent(benchmark->baseline), "params", params);
     for (const mb_option_set_t *set = sets; set < sets + set_count; set++) {
         for (const mb_option_t *option = set->table; option->name != NULL; option++) {
             if (option->param == NULL) {
