@@ -86,6 +86,11 @@ def matchbench(*words, env=None, limit=400, cwd=None, times_points=False):
         return Result(driver.exitcode, _read_back(out), _read_back(err))
 
 
+def read_answer(output):
+    """The lines of the last paragraph."""
+    return output.rpartition("\n\n")[2].splitlines()
+
+
 def write_study(folder, text):
     path = folder / "study.toml"
     path.write_text(text)

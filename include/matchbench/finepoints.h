@@ -1,7 +1,7 @@
 /*
  * Partitioned sends on any MPI-3 library, after "Finepoints: Partitioned Multithreaded MPI
- * Communication" (Grant, Dosanjh, Levenhagen, Brightwell and Skjellum). docs/finepoints.md is the
- * manual.
+ * Communication" (Grant, Dosanjh, Levenhagen, Brightwell and Skjellum).
+ * docs/reference/finepoints.md is the manual.
  *
  * Requests  MPI_Start, MPI_Wait, MPI_Test, their array forms, MPI_Request_get_status and
  *           MPI_Request_free accept them. Link this library before the MPI library.

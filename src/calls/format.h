@@ -1,6 +1,6 @@
 /*
  * A call trace holds one process's point-to-point calls, as PMPI saw them: a header, and from
- * MB_CALLS_FIRST on an array of records, oldest first. docs/call-traces.md describes the method.
+ * MB_CALLS_FIRST on an array of records, oldest first. See docs/methods/profiles.md.
  * The driver's profiling/layout.py takes the header's layout from this very text.
  */
 #ifndef MB_CALLS_FORMAT_H

@@ -1,5 +1,5 @@
 /*
- * A trace holds one process's matching events. docs/profiling.md describes the format.
+ * A trace holds one process's matching events.
  * The driver's profiling/layout.py takes the header's layout and the states from this very text.
  *
  * After the header come chunks. Each belongs to one stream, and a stream's chunks, in the order

@@ -30,6 +30,7 @@ name = "collective_latency"
 ranks = 4
 options = { op = "barrier", iterations = 2, skip = 0, timeout = 5 }
 """
+SHORT = ["--budget", "20s"]
 PLACEHOLDERS = {"ACCOUNT": "project", "PARTITION": "batch"}
 
 
@@ -66,13 +67,17 @@ def test_the_readmes_study_measures_depth_between_two_nodes(cluster, tmp_path):
 
 @pytest.mark.exclusive
 def test_the_readmes_upgrade_raises_no_alarm_between_two_nodes(cluster, tmp_path):
-    result = in_allocation(cluster, 2, *read_routine("run upgrade"), "--quick", cwd=tmp_path)
+    result = in_allocation(
+        cluster, 2, *read_routine("run upgrade"), *SHORT, "--quick", cwd=tmp_path
+    )
     assert result.code == 0, result.err
     assert list_host_pairs(tmp_path / "upgrade") == {("node1", "node2")}
     # Whether it is decided within the budget depends on the machine.
     assert cluster.matchbench(*read_routine("compare upgrade"), cwd=tmp_path).code in (0, 3)
     assert 'failures="0"' in (tmp_path / "upgrade.xml").read_text()
-    assert in_allocation(cluster, 2, *read_routine("explain upgrade"), cwd=tmp_path).code in (0, 3)
+    assert in_allocation(
+        cluster, 2, *read_routine("explain upgrade"), *SHORT, cwd=tmp_path
+    ).code in (0, 3)
 
 
 @pytest.mark.exclusive

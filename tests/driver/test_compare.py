@@ -4,7 +4,7 @@ from xml.etree import ElementTree
 
 import pytest
 
-from driving import HOSTILE, compare, matchbench, write_synthetic
+from driving import HOSTILE, compare, matchbench, read_answer, write_synthetic
 from matchbench.reading.folders import load_results
 from matchbench.reading.launches import group_points
 from matchbench.reporting.charts import list_charts
@@ -120,9 +120,9 @@ def test_a_plain_but_unproven_loss_leads_and_is_not_green_in_junit(tmp_path):
     write_synthetic(tmp_path / "a", BASE, launches=3)
     write_synthetic(tmp_path / "b", BASE | {2: 60.0}, launches=3)
     result = matchbench("compare", tmp_path, "--junit", tmp_path / "junit.xml")
-    first_line = result.out.splitlines()[0]
-    assert result.code == 3 and first_line.startswith("'b' is probably worse than 'a'")
-    assert "size=2" in first_line and "size=4" not in first_line
+    verdict, suspicion, *_ = read_answer(result.out)
+    assert (result.code, verdict) == (3, "Verdict: inconclusive.")
+    assert "'b' is probably worse than 'a'" in suspicion and ", 2 B rose" in suspicion
     assert ElementTree.parse(tmp_path / "junit.xml").getroot().get("errors") == "1"
 
 
@@ -170,10 +170,10 @@ def test_the_verdict_is_told_in_plain_words_with_the_libraries_names(tmp_path):
     a = write_synthetic(tmp_path / "a", BASE, environment={"mpi_library": "Some MPI v4, built"})
     changed = {1: 8.0, 2: 20.0, 4: 48.0}
     b = write_synthetic(tmp_path / "b", changed, environment={"mpi_library": "Some MPI v5, built"})
-    assert (
-        "Figures of Some MPI v5, against those of Some MPI v4: 1 more than 5% worse, 1 more than "
-        "5% better, 1 at most 5% worse.\nWorse: "
-    ) in matchbench("compare", a, b).out
+    out = matchbench("compare", a, b).out
+    assert out.startswith(f"'{b}', Some MPI v5 (B) against '{a}', Some MPI v4 (A)")
+    assert "4 B rose by 20%, from 40 to 48" in read_answer(out)[1]
+    assert out.count("Verdict:") == out.count("rose by") == 1
 
 
 def test_a_broken_link_is_a_lost_launch(tmp_path):

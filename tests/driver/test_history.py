@@ -10,9 +10,10 @@ import numpy as np
 import pytest
 from bs4 import BeautifulSoup
 
-from driving import HOSTILE, compare, matchbench, read_launches, write_script, write_synthetic
+from driving import HOSTILE, compare, matchbench, write_synthetic
+from matchbench.errors import InputError
+from matchbench.running.study import load_study
 from matchbench.watching.changes import Series, find_levels
-from support import BUILD
 
 DRIFTS = [1.0, 1.02, 0.97, 1.01, 0.99, 1.03, 0.98, 1.0]
 
@@ -175,7 +176,7 @@ def test_a_report_on_monthly_runs_draws_them_over_time(tmp_path):
     page = BeautifulSoup((tmp_path / "report.html").read_text(), "html.parser")
     assert HOSTILE in page.select_one(".status-1").text and not page.find("script")
     drawn = (tmp_path / "plots/001-history.svg").read_text()
-    assert drawn.count("stroke-dasharray") == 1 and "size=512" in drawn
+    assert drawn.count("stroke-dasharray") == 1 and "512 B" in drawn
 
 
 def test_an_export_tells_the_runs_apart(tmp_path):
@@ -213,23 +214,22 @@ def test_steps_are_dated_and_drift_raises_few_alarms(runs, figures, shared):
     assert alarms <= 0.05 * count and dates.count([2 * runs // 3]) >= 0.95 * count
 
 
-@pytest.mark.exclusive
-def test_real_runs_name_the_month_of_a_fault(tmp_path):
-    home = tmp_path / "history"
-    lines = f"export LD_PRELOAD={BUILD}/ci/tests/libfaults_gate.so FAULT=slow-allreduce"
-    fault = ["--set", f"setup={write_script(tmp_path / 'fault.sh', lines)}"]
+def test_a_studys_digest_does_not_outlive_the_files_that_it_was_made_from(tmp_path):
     for month in range(1, 7):
-        words = ["--quick", "--only", "allreduce", *fault * (month > 4)]
-        result = matchbench("run", "baseline", "--out", home / f"m{month}", *words)
-        assert result.code == 0, result.err
-    code, document = judge(home)
-    (change,) = (each for each in document["changes"] if each["change"] > 100)
-    assert (code, change["first_run"], change["benchmark"]) == (1, "m5", "collective_latency")
-    assert next(iter(change["differences"])) == "libfaults_gate.so"
-    assert read_launches(home / "m1")[0][0]["launch"]["turns"]
-    # A stored digest does not outlive the files that it was made from.
-    for month in (5, 6):
-        for path in (home / "m4").glob("system/*.jsonl"):
-            text = path.read_text().replace('"started": "2', f'"started": "{month}')
-            (home / f"m{month}/system/{path.name}").write_text(text)
-    assert all(each["change"] < 100 for each in judge(home)[1]["changes"])
+        write_run(tmp_path, month, {8: 1}, f"m{month}/system")
+        manifest = {"format": 1, "id": str(month), "variants": []}
+        (tmp_path / f"m{month}/study.json").write_text(json.dumps(manifest))
+    assert judge(tmp_path)[0] == 0 and len(list(tmp_path.glob("*/.digest.json"))) == 6
+    write_run(tmp_path, 6, {8: 2}, "m6/system")
+    (tmp_path / "m1/.digest.json").write_text("{cut off")
+    assert list_dates(judge(tmp_path)[1]) == [("m6", True)]
+
+
+def test_the_baseline_has_the_gates_points():
+    gate, baseline = (
+        load_study(name, False, {"app": "a.out"}, None) for name in ("upgrade", "baseline")
+    )
+    assert (baseline.benchmarks, baseline.commands) == (gate.benchmarks, gate.commands)
+    assert len(baseline.variants) == 1 and baseline.budget
+    with pytest.raises(InputError, match="no parameter 'old'"):
+        load_study("baseline", False, {"old": "mpicc"}, None)

@@ -7,7 +7,7 @@ from collections import Counter
 
 import pytest
 
-from driving import compare, matchbench, run_study, write_synthetic
+from driving import compare, matchbench, read_answer, run_study, write_synthetic
 from matchbench.analysis.comparison import compare_variants
 from matchbench.analysis.offload import judge_offload
 from matchbench.reading.folders import load_results
@@ -106,7 +106,7 @@ def test_advice_and_environments_fit_single_logs():
 
 def test_wrong_data_comes_first_and_blocks_the_offload_advice(tmp_path):
     out = matchbench("report", LOGS / "offload-failures/study", "--out", tmp_path, "--plots", 1).out
-    assert "16 of 16 launches: a message arrived with wrong data" in out.splitlines()[0]
+    assert "16 of 16 launches: a message arrived with wrong data" in read_answer(out)[0]
     assert "wins from 16 KiB to 64 KiB" in out
     assert "Nothing is suggested" in out and "UCX_RC_MLX5_TM_ENABLE" not in out
 

@@ -145,4 +145,8 @@ def test_a_win_on_deep_queues_alone_is_named_and_not_advised_against(tmp_path):
     for case in (case for launch in variants["on"] for case in launch.cases):
         case.observed["timed_matches"] = {"card_share": 1.0}
     text = " ".join(judge_offload(variants, compare_variants(variants, 0.05)))
-    assert "5.00x at synthetic depth=512" in text and "never" not in text and "Leave" not in text
+    assert (
+        "5.00x at synthetic, 4 KiB, depth 512" in text
+        and "never" not in text
+        and "Leave" not in text
+    )

@@ -33,9 +33,9 @@ def conclude(tmp_path_factory):
         comparisons = compare_variants(results.variants, 0.05)
         offload = judge_offload(results.variants, comparisons)
         made = make_declared_figures(results, comparisons)
-        answer = state_answer(results, comparisons, bool(offload), made.charts)
-        assert answer[-1].startswith("Unlike its paper: ")
-        return "\n".join([*answer, *offload]), made
+        answer = state_answer(results, comparisons, None, offload, made.charts)
+        assert answer.conditions[-1].startswith("Unlike its paper: ")
+        return answer.format(), made
 
     return load
 

@@ -270,5 +270,6 @@ def test_the_report_has_the_histogram_and_the_worst_rows_as_text(tmp_path):
     page = (tmp_path / "report.html").read_text()
     assert "Worst ranks" in page and "Worst communicators" in page and "&lt;b&gt;tame" in page
     assert "<script>" not in page and TAME not in page
-    assert page.index("Advice: ") < page.index("Not verified") < page.index("Worst ranks")
+    parts = ["Advice: ", "Where the time of rank", "by call site", "Worst ranks", "<h2>Queues"]
+    assert sorted(parts, key=page.index) == parts and "--verify" not in page
     assert list(tmp_path.glob("plots/*depth-histogram.png"))

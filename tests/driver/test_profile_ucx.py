@@ -5,8 +5,7 @@ import os
 
 import pytest
 
-from driver import test_two_hosts
-from driving import DRIVER, DRIVER_ENV, matchbench, write_script
+from driving import DRIVER, DRIVER_ENV, matchbench
 from profiling import (
     OUTCOMES,
     PROFILED,
@@ -19,7 +18,6 @@ from profiling import (
 )
 from support import BUILD, UCX, UCX_OVER_TCP, run, samples
 
-hosts = test_two_hosts.hosts  # a fixture
 ANY_DEVICE = ["--mca", "pml_ucx_tls", "any", "--mca", "pml_ucx_devices", "any"]
 # Open MPI gives each new communicator the lowest context that is free, from 3 on.
 WILD, TAME = 3, 4
@@ -162,23 +160,27 @@ def test_the_probe_follows_the_librarys_own_choice_and_forces_none(tmp_path, opt
 
 @pytest.mark.skipif(os.geteuid() != 0, reason="network namespaces need root")
 @pytest.mark.parametrize("way", ["plainly", "in a script", "with the user's list"])
+@pytest.mark.xdist_group("cluster")
 @pytest.mark.slow
-def test_both_instruments_reach_every_program_on_another_host(hosts, tmp_path, way):
-    """The ranks only print what they got: UCX does not connect these two namespaces."""
-    agent = write_script(tmp_path / "agent", test_two_hosts.AGENT)
+def test_both_instruments_reach_every_program_on_another_host(cluster, tmp_path, way):
+    """The ranks only print what they got."""
     report = tmp_path / "report"
     report.write_text(REPORT)
-    rank = ["--host", hosts.split(",")[1], "sh", report]
+    rank = ["--host", "node2", "sh", report]
     command = mpirun(1, *rank, ":", "-np", 1, *rank)
-    env = DRIVER_ENV | find_probe_variables(UCX.env_script) | {"OMPI_MCA_plm_rsh_agent": str(agent)}
+    env = (
+        DRIVER_ENV
+        | find_probe_variables(UCX.env_script)
+        | {"OMPI_MCA_plm_rsh_agent": str(cluster.agent)}
+    )
     if way == "in a script":
         command = ["sh", "-c", " ".join(map(str, command)).replace("--host", "-x A=1 --host")]
     elif way == "with the user's list":
         env["OMPI_MCA_mca_base_env_list"] = "MY_OWN=1"
     out = tmp_path / "out"
     words = [*DRIVER, "profile", "--out", out, "--trace", "--", *command]
-    result = run(["ip", "netns", "exec", test_two_hosts.HOSTS[0], *words], env)
-    line = f"remote {out}/ranks {out}/calls {64 << 20} {BUILD}/ci/{PMPI_LIBRARY}\n"
+    result = cluster.run(*words, env=env)
+    line = f"node2 {out}/ranks {out}/calls {64 << 20} {BUILD}/ci/{PMPI_LIBRARY}\n"
     assert result.out == 2 * line, result.err
 
 

@@ -85,7 +85,10 @@ def test_a_launch_far_from_its_fellows_is_named_with_its_file_and_hosts(tmp_path
     far = write_synthetic(tmp_path / "far/b", {1: 30.0, 2: 20.0}, 1, environment=hosts)
     (far / "0.jsonl").replace(b / "0.jsonl")
     (outlier,) = compare(a, b)[1]["outliers"]
-    assert outlier.startswith(f"{b}/0.jsonl") and "on n1, n7: latency_us is 3 times" in outlier
+    assert (
+        outlier.startswith(f"{b}/0.jsonl")
+        and "on n1, n7: synthetic latency_us, 1 B is 3 times" in outlier
+    )
 
 
 @pytest.mark.parametrize("encoding", ["ascii", "latin-1"])

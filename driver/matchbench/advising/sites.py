@@ -15,9 +15,9 @@ MOST_OF_A_ROLE = 3
 LEAST_OPEN_RECEIVES = 8
 POSTS, SENDS, SEARCHES = "posts", "sends", "searches"
 ROLES = {
-    POSTS: "posts the receives that arrivals pass",
-    SENDS: "sends the messages that wait, and are passed",
-    SEARCHES: "looks through the messages that wait",
+    POSTS: "posts the receives that each arriving message is compared with",
+    SENDS: "sends the unexpected messages that each receive is compared with",
+    SEARCHES: "searches the unexpected messages",
 }
 # A replay that finds less than this share of the time in matching has missed its cause.
 LEAST_REPLAYED = 0.1

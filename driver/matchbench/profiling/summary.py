@@ -8,7 +8,7 @@ from matchbench.profiling.profile import HITS, Communicator, Profile, add_search
 
 SEARCH_HEADINGS = ["searches", "hits", "misses", "entries examined", "for each hit", "deepest"]
 QUEUE_HEADINGS = ["longest posted", "longest unexpected"]
-CALL_HEADINGS = ["receives", "probes", "any source", "any tag", "mean bytes"]
+CALL_HEADINGS = ["receives", "probe calls", "any source", "any tag", "mean bytes"]
 TRACE_TROUBLES = {
     "capped": "reached their cap (--trace-cap)",
     "disk-full": "stopped when the disk was full",

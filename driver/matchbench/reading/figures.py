@@ -38,16 +38,25 @@ Values = Annotated[list[Annotated[str, BeforeValidator(str)]], BeforeValidator(_
 Kind = Literal["lines", "bars", "speed-up", "map", "histogram", "table"]
 
 
-class DeclaredFigure(BaseModel, frozen=True):
-    """docs/studies.md explains each kind."""
+class DeclaredFigure(BaseModel, frozen=True, use_attribute_docstrings=True):
+    """A plot or table for the top of the report."""
 
     title: str
+    """Its title."""
     kind: Annotated[Kind, BeforeValidator(lambda kind: str(kind).lower())] = "lines"
+    """`lines`, `bars`, `table`, `speed-up` over the first variant, a `map` of the time saved over
+    it, or a `histogram` of a metric such as `posted_hit_depth`."""
     metric: Annotated[Names, Field(min_length=1)]
+    """One metric or a list. `core_hours` is a separate launch's wall time times its cores."""
     x: Name = ""
+    """A benchmark's parameter, or `variant`. A histogram has none."""
     y: Name = ""
+    """The second parameter of a map."""
     where: dict[Name, Values] = {}
+    """A value or a list for any parameter, `variant` or `benchmark`. Whatever else varies makes the
+    lines."""
     apart: Names = []
+    """Parameters whose values each get a plot."""
 
     @model_validator(mode="after")
     def _check_kind(self) -> Self:

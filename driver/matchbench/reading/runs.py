@@ -2,6 +2,7 @@
 
 import re
 from collections import Counter
+from contextlib import suppress
 from pathlib import Path
 
 from matchbench.errors import InputError
@@ -35,17 +36,20 @@ def list_runs(path: Path) -> list[Path]:
     return runs
 
 
+def _count_studies(path: Path) -> Counter[object]:
+    """In its subfolders, by their names."""
+    names: Counter[object] = Counter()
+    for folder in _list_subfolders(path):
+        with suppress(InputError, OSError):  # whoever reads that folder will say so
+            if manifest := read_manifest(folder):
+                names[manifest.get("name")] += 1
+    return names
+
+
 def holds_runs(path: Path) -> bool:
     """Whether its subfolders repeat one study, or are named after different days."""
     if not path.is_dir() or (path / MANIFEST).is_file():
         return False
-    studies: Counter[object] = Counter()
-    days = set()
-    for folder in _list_subfolders(path):
-        if date := DATE.search(folder.name):
-            days.add(date.groups())
-        if manifest := read_manifest(folder):
-            studies[manifest.get("name")] += 1
-        if len(days) > 1 or max(studies.values(), default=0) > 1:
-            return True
-    return False
+    dates = (DATE.search(folder.name) for folder in _list_subfolders(path))
+    days = {date.groups() for date in dates if date}
+    return len(days) > 1 or max(_count_studies(path).values(), default=0) > 1

@@ -2,7 +2,7 @@
 
 import itertools
 import statistics
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 
 from matchbench.analysis.cost import list_core_hours
@@ -145,7 +145,9 @@ def _state_leaders(charts: Sequence[Chart]) -> Iterator[str]:
 
 
 def _state_range(points: Sequence[Point]) -> Iterator[str]:
-    point = next((point for point in points if _choose_metric(point)), None)
+    """Of the benchmark with the most points."""
+    counts = Counter(point.benchmark for point in points)
+    point = max(filter(_choose_metric, points), key=lambda p: counts[p.benchmark], default=None)
     if point and (chosen := _choose_metric(point)):
         name, metric = chosen
         alike = [p for p in points if p.benchmark == point.benchmark and p.list_values(name)]

@@ -1,4 +1,4 @@
-"""The schema of a study file. docs/studies.md describes it."""
+"""The schema of a study file. Its docstrings become docs/reference/study-keys.md."""
 
 import math
 import re
@@ -173,7 +173,7 @@ Grid = dict[
 ]
 
 
-class Table(BaseModel, frozen=True):
+class Table(BaseModel, frozen=True, use_attribute_docstrings=True):
     """Keys are read without regard to letter case, and an unknown one is a typo."""
 
     @model_validator(mode="before")
@@ -191,18 +191,34 @@ class Table(BaseModel, frozen=True):
 
 
 class Variant(Table, frozen=True):
+    """One side of a study. The first is the baseline."""
+
     name: Text
+    """Its name in every output."""
     mpicc: Text = ""
+    """Its MPI. The default is `--mpicc`."""
     mpirun: Text = ""
+    """Its launcher, if not the one beside `mpicc`."""
     launcher: Annotated[Text, AfterValidator(check_launcher)] = ""
+    """As `--launcher`, which it overrules."""
     modules: Annotated[list[Word], BeforeValidator(_split_modules)] = []
+    """Modules to load, as a list or one text."""
     setup: Text = ""
+    """A script to source after the modules."""
     probe: Annotated[Text, AfterValidator(str.lower)] = "none"
+    """`none`, `auto`, `ob1` or `ucx`. `auto` takes the probe of the PML that is in use, and so
+    never changes the transport. The other two select their PML. Where the probe cannot be built,
+    the variant runs without it and says so, unless its variables need it."""
     probe_level: Annotated[str, _one_of(PROBE_LEVELS)] = "depth"
+    """What the probe counts: `off`, `depth` or `time`."""
     env: Variables = {}
+    """Variables for every rank."""
     launcher_args: list[Word] = []
+    """Further arguments for the launcher."""
     options: Grid = {}
+    """Benchmark options with one value each, such as `engine`."""
     optional: StrictBool = False
+    """Leaves the variant out, with a notice, where `mpicc` and `setup` are both empty."""
 
 
 def name_for_variant(word: str, spec: Variant) -> str:
@@ -211,37 +227,72 @@ def name_for_variant(word: str, spec: Variant) -> str:
 
 
 class BenchmarkTable(Table, frozen=True):
+    """A benchmark, and the points at which it runs."""
+
     name: Text
-    ranks: Counts = [0]  # as many as each case needs
+    """One of the suite's programs, or the path of your own. `{variant}` in a path stands for the
+    variant's name."""
+    ranks: Counts = [0]
+    """A number or a list. 0 means as many as each point needs, or else 2."""
     quick_ranks: Counts | None = None
+    """Replaces `ranks` under `--quick`."""
     also_within_host: StrictBool = False
+    """On several hosts, also runs each point with all ranks on the first."""
     optional: StrictBool = False
+    """Leaves it out, with a notice, where the first variant lacks its calls, or its ranks or
+    threads outnumber the CPUs."""
     pairing: Annotated[str, _one_of([TURNS, APART])] = TURNS
+    """`apart` gives it separate launches."""
     time_launch: StrictBool = False
+    """Launches it separately, and gates the launch's whole wall time as `launch_time_s`."""
     tolerance: Tolerance = None
+    """Its tolerance in percent, in place of `--tolerance`."""
     gates: StrictBool = True
+    """`false` shows its rows, and keeps them out of the verdict."""
     options: Grid = {}
-    # false, which leaves the benchmark out, becomes None.
+    """Long options without their dashes. Lists and ranges span a grid, of at most 10,000 points in
+    a study."""
     quick: Annotated[Grid | None, BeforeValidator(lambda v: None if v is False else v)] = {}
+    """Options that replace those under `--quick`, or `false` to leave it out there."""
 
 
 class Command(Table, frozen=True):
+    """An outside program, such as your application."""
+
     name: Text
+    """Its name in every output."""
     command: Annotated[list[Word], Field(min_length=1), BeforeValidator(_split_command)]
+    """A list of words, or one text with a shell's quoting. No shell reads it. `{variant}` stands
+    for the variant's name, and an empty program leaves it out."""
     ranks: Count = 2
+    """Its number of ranks."""
     threaded: StrictBool = False
+    """Whether its ranks get CPUs for threads."""
     directory: Text = "."
+    """Where it runs, starting from the study file's folder."""
     figure: Annotated[Text, AfterValidator(_check_figure)] = ""
+    """A regular expression with one group, whose last match in the output is compared. Without it
+    the wall time is compared, which includes the launcher's start. A figure that is not finite
+    fails the launch."""
     unit: Text = ""
+    """The unit of that figure."""
     better: Annotated[str, _one_of(["lower", "higher"])] = "lower"
+    """Whether `lower` or `higher` is better."""
     check: Annotated[Text, AfterValidator(_check_answer_pattern)] = ""
+    """A regular expression that the output must match. Its group, if it has one, is the answer on
+    which the variants must agree. Without it, their outputs must have the same lines apart from
+    numbers and order."""
     # The rest are no part of what a launch measures.
     quick: StrictBool = Field(True, exclude=True)
+    """`false` leaves it out under `--quick`."""
     check_tolerance: Annotated[float, BeforeValidator(_parse_percent)] = Field(
         USUAL_POLICY.check_tolerance, exclude=True
     )
+    """The percent by which a numeric answer may differ."""
     tolerance: Tolerance = Field(None, exclude=True)
+    """Its tolerance in percent, in place of `--tolerance`."""
     gates: StrictBool = Field(True, exclude=True)
+    """`false` shows its rows, and keeps them out of the verdict."""
 
     @property
     def policy(self) -> Policy:
@@ -268,23 +319,42 @@ class Preamble(BaseModel):
 
 
 class StudyFile(Table, frozen=True):
+    """A TOML file. Relative paths start at the file, or for a bundled study where you are."""
+
     format: Count = FORMAT
+    """The version of this format."""
     parameters: Variables = {}
+    """Defaults for `--set`. In any text, `{name}` stands for the value."""
     quick_parameters: Variables = {}
+    """Those defaults under `--quick`."""
     name: Text | None = None
+    """The report's title. The default is the file's name."""
     description: Text = ""
+    """A sentence for the report."""
     departures: Text = ""
+    """How the study differs from the paper that it follows."""
     launches: Count = 20
+    """Of each point under each variant, at most 10,000."""
     quick_launches: Count = 3
+    """Replaces `launches` under `--quick`."""
     budget: Budget = None
+    """A time limit such as `"15m"`. With several variants it replaces `launches`."""
     quick_budget: Budget = None
+    """Replaces `budget` under `--quick`."""
     seed: Annotated[int, _count_from(0)] = 1
+    """Of the order of launches. A benchmark's own seed is this plus the round's number."""
     timeout: Annotated[float, Field(strict=True, gt=0, allow_inf_nan=False)] = 600
+    """The seconds that one launch of one point may take."""
     env: Variables = {}
+    """Variables for every variant."""
     spread_threads: StrictBool = False
+    """Sets `OMP_PROC_BIND=spread` where each rank has a host, unless it is already set."""
     provider: Text = ""
+    """The libfabric provider that every variant must open, or the study is refused."""
     pairing: Annotated[str, _one_of([TURNS, APART])] = ""
-    points_of: str = ""  # study.py has already fetched them
+    """`turns` or `apart`, as `--pairing`, which overrules it."""
+    points_of: str = ""
+    """A bundled study whose benchmarks and commands run too, with the parameters that they use."""
     variant: Annotated[list[Variant], BeforeValidator(_make_table_list)] = []
     benchmark: Annotated[list[BenchmarkTable], BeforeValidator(_make_table_list)] = []
     command: Annotated[list[Command], BeforeValidator(_make_table_list)] = []

@@ -38,6 +38,7 @@ class Matchbench(CMakePackage):
         depends_on("py-numpy@1.24:", type="run")
         depends_on("py-psutil@5.9:", type="run")
         depends_on("py-pydantic@2.7:", type="run")
+        depends_on("py-ruptures@1.1.9:", type="run")
         depends_on("py-scipy@1.14:", type="run")
         depends_on("py-tqdm@4.64:", type="run")
         # The driver builds the suite again for each other MPI that it meets.

@@ -39,9 +39,9 @@ static const char plan_ranks_option[] = "plan-ranks";
 
 static const mb_option_t general_options[] = {
     {"trials", MB_OPT_COUNT, SETTING(trials), .min = 1, .max = MAX_ROUNDS,
-     .help = "measured rounds of each case"},
+     .help = "measured trials of each case"},
     {"warmup", MB_OPT_COUNT, SETTING(warmup), .max = MAX_ROUNDS,
-     .help = "rounds to run and drop first"},
+     .help = "trials to run and drop first"},
     {"seed", MB_OPT_COUNT, SETTING(seed), "1", .help = "seed of every random order"},
     {"timeout", MB_OPT_REAL, SETTING(timeout), "300", .max = MAX_TIMEOUT,
      .help = "seconds without progress that end the job with status 124; 0 for no limit"},

@@ -1,4 +1,4 @@
-/* Publishes the probe through MPI_T. docs/probe.md lists the variables. */
+/* Publishes the probe through MPI_T. docs/reference/probes.md lists the variables. */
 #include "probe/ob1/internal.h"
 
 #include <stdio.h>
