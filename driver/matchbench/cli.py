@@ -118,7 +118,7 @@ def _add_json(parser: argparse.ArgumentParser, what: str = "the answer as JSON")
 
 def _add_launcher(parser: argparse.ArgumentParser) -> None:
     meaning = (
-        "mpirun, srun, or a template such as 'aprun -n {ranks} -N {ranks_per_host}' "
+        "start ranks by mpirun, srun, or a template such as 'aprun -n {ranks} -N {ranks_per_host}' "
         "(default: the MPI's own, or else srun). A template may also hold {cpus_per_rank}, {hosts} "
         "for their number and {host_list} from --hosts. No shell reads it"
     )
@@ -432,6 +432,7 @@ def make_parser() -> argparse.ArgumentParser:
     )
     _add_json(history)
     _add_tolerance(history)
+    _add_only(history)
 
     report = add("report", "write one offline HTML page, with its plots also as files")
     report.add_argument(

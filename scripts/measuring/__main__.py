@@ -10,6 +10,7 @@ from measuring import (
     advice_speed,
     calibration,
     driver_speed,
+    histories,
     profiling_cost,
     sampling_accuracy,
     table,
@@ -55,6 +56,7 @@ def make_parser() -> argparse.ArgumentParser:
     add("advice-speed", advice_speed.measure).add_argument("profile", type=Path)
     add("driver-speed", driver_speed.measure)
     add("calibration", calibration.simulate_verdicts)
+    add("histories", histories.simulate)
     return parser
 
 

@@ -3,17 +3,15 @@
 import csv
 import io
 import json
-import math
 import shutil
 
-import numpy as np
 import pytest
 from bs4 import BeautifulSoup
 
 from driving import HOSTILE, compare, matchbench, write_synthetic
 from matchbench.errors import InputError
 from matchbench.running.study import load_study
-from matchbench.watching.changes import Series, find_levels
+from measuring.histories import find_rates
 
 DRIFTS = [1.0, 1.02, 0.97, 1.01, 0.99, 1.03, 0.98, 1.0]
 
@@ -57,6 +55,7 @@ def list_dates(document):
         ([2, 2, 2, 1, 1, 1], 0, [("2026-04", False)]),
         ([1, 1, 1, 2, 2, 2, 1, 1, 1], 0, [("2026-04", True), ("2026-07", False)]),
         ([1, 1, 3, 1, 1, 1], 0, []),  # one bad day
+        ([1, 1, 1, 1, 4, 2, 2], 1, [("2026-05", True)]),
         ([1, 1, 0.3, 1, 1, 1], 0, []),
         ([1, 1, 3, 1, 1, 1, 1.45, 1.45], 1, [("2026-07", True)]),  # which hides nothing
         ([1, 1, 3, 1, 1, 1, 3], 3, []),  # and may have come again
@@ -196,22 +195,11 @@ def test_two_runs_are_not_told_that_launches_would_settle_their_drift(tmp_path):
     assert "cancels" not in text and "more launches cannot settle them" in text
 
 
-def simulate(generator, runs, figures, shared, step=1.0):
-    """With 5% drift, that part of which all figures share. The step begins the last third."""
-    drift = math.sqrt(shared) * generator.standard_normal(runs)
-    values = 0.05 * (drift + math.sqrt(1 - shared) * generator.standard_normal((figures, runs)))
-    values[0, 2 * runs // 3 :] += math.log(step)
-    every = find_levels([Series(np.arange(runs), row, math.log(1.05)) for row in values])
-    return [levels.series.runs[levels.starts].tolist() for levels in every]
-
-
 @pytest.mark.slow
 @pytest.mark.parametrize(("runs", "figures", "shared"), [(12, 1, 0), (12, 6, 1), (24, 6, 0)])
 def test_steps_are_dated_and_drift_raises_few_alarms(runs, figures, shared):
-    generator, count = np.random.default_rng(1), 500
-    alarms = sum(any(simulate(generator, runs, figures, shared)) for _ in range(count))
-    dates = [simulate(generator, runs, figures, shared, 1.25)[0] for _ in range(count)]
-    assert alarms <= 0.05 * count and dates.count([2 * runs // 3]) >= 0.95 * count
+    right, alarms = find_rates(runs, figures, shared, stepping=1, count=500)
+    assert right >= 0.95 and alarms <= 0.05
 
 
 def test_a_studys_digest_does_not_outlive_the_files_that_it_was_made_from(tmp_path):

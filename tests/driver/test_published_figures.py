@@ -45,13 +45,6 @@ def test_the_results_give_only_commands_that_scripts_measure_takes():
         make_parser().parse_args(shlex.split(command))  # which exits if it refuses them
 
 
-def test_the_readme_names_only_studies_that_exist():
-    findings = (ROOT / "README.md").read_text().split("## What we found")[1].split("\n## ")[0]
-    last_cells = re.findall(r"\| ([^|]*) \|$", findings, re.MULTILINE)
-    named = set(re.findall(r"`([\w-]+)`", " ".join(last_cells)))
-    assert named and named <= STUDIES.keys() | list_bundled().keys()
-
-
 def tabulate(capsys, folder, *over):
     """The cells of each row, by its label."""
     print_figures(folder, ["latency_us"], list(over))

@@ -65,7 +65,7 @@ def explain(arguments: Namespace) -> int:
     lines = [f"There is no loss to search for. The study's verdict is: {comparison.verdict}."]
     if any(map(has_loss, comparison.rows)):
         explanation, libraries = _search(folder, results, comparison, arguments.budget)
-        lines = list(rendering.state(explanation, libraries, script))
+        lines = list(rendering.state(explanation, libraries, arguments.results / script.name))
     if explanation.cures:
         write_atomically(script, rendering.make_script(explanation.variables))
     faults = (row for row in comparison.rows if VERDICTS[row.verdict] == 1 and not has_loss(row))

@@ -8,7 +8,7 @@ from matchbench.watching.history import judge_history
 
 
 def history(arguments: Namespace) -> int:
-    found = judge_history(arguments.results, arguments.tolerance / 100)
+    found = judge_history(arguments.results, arguments.tolerance / 100, arguments.only)
     if arguments.json:
         write_document(arguments.json, format_json(found))
     if str(arguments.json) != "-":

@@ -55,9 +55,10 @@ def write_page(
     comparisons = comparing.compare_variants(variants, tolerance / 100, results.unmeasured)
     offload = judge_offload(variants, comparisons)
     declared = make_declared_figures(results, comparisons)
-    answer = state_answer(results, comparisons, _as_study(home), offload, declared.charts)
     kept = home / FOLDER / ANSWER
     explanation = read_text(kept) if kept.is_file() else ""
+    unexplained = None if explanation else _as_study(home)
+    answer = state_answer(results, comparisons, unexplained, offload, declared.charts)
     path = page.write_report(
         results, comparisons, answer, declared, explanation, folder, most_plots or page.MOST_PLOTS
     )

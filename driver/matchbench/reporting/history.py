@@ -75,7 +75,7 @@ def _state_losses(history: History) -> Iterator[str]:
         track, change = min(losses, key=_rank)
         since = history.runs[change.first_run].name
         rest = f" It is the worst of {len(losses)} figures." * (len(losses) > 1)
-        alone = " Only that run shows it so far." * (change.runs == 1)
+        alone = " Only that run shows it so far." * (change.first_run == len(history.runs) - 1)
         move = _describe_move(track, change.before, change.after)
         yield f"The system has been worse since {since}: {move}.{rest}{alone}"
 
@@ -98,7 +98,8 @@ def _state_open_questions(history: History) -> Iterator[str]:
 def _state_conditions(history: History) -> str:
     runs, latest = history.runs, history.runs[-1]
     days = [run.started.partition("T")[0] for run in (runs[0], latest)]
-    order = f"from {days[0]} to {days[1]}" if history.is_by_date else "in the order of their names"
+    span = f"on {days[0]}" if days[0] == days[1] else f"from {days[0]} to {days[1]}"
+    order = span if history.is_by_date else "in the order of their names"
     library = " and ".join(latest.libraries) or "an unrecorded MPI"
     hosts = ", ".join(latest.hosts[:2]) + f" and {len(latest.hosts) - 2} more" * (
         len(latest.hosts) > 2
@@ -176,7 +177,6 @@ def format_json(history: History) -> str:
             "level_before": change.before,
             "level_after": change.after,
             "is_loss": change.is_loss,
-            "runs_since": change.runs,
             "differences": _describe_differences(history.differences[first]),
         }
         for first, steps in group_changes(history).items()

@@ -176,9 +176,9 @@ def _list_outcomes(launches: list[Launch]) -> Iterator[tuple[str, Outcome]]:
             yield f"stalls of {program}", outcome
 
 
-def _make_digest(folder: Path) -> Digest:
+def _make_digest(folder: Path, only: Sequence[str] = ()) -> Digest:
     try:
-        results = load_results(folder)
+        results = load_results(folder, only=only)
     except InputError as error:
         return Digest(problem=str(error))
     launches, outcomes = results.launches, {}
@@ -248,12 +248,14 @@ def store_digest(folder: Path) -> Digest:
     return digest
 
 
-def load_digests(folders: Sequence[Path]) -> list[Digest]:
-    found = {folder: digest for folder in folders if (digest := _find_stored(folder))}
+def load_digests(folders: Sequence[Path], only: Sequence[str]) -> list[Digest]:
+    """Only those of whole runs are stored."""
+    found = {} if only else {each: digest for each in folders if (digest := _find_stored(each))}
+    make = functools.partial(_make_digest, only=only) if only else store_digest
     if lacking := [folder for folder in folders if folder not in found]:
         workers = min(len(lacking), len(os.sched_getaffinity(0)), MOST_WORKERS)
         with ProcessPoolExecutor(workers, multiprocessing.get_context("fork")) as pool:
-            found |= zip(lacking, pool.map(store_digest, lacking), strict=True)
+            found |= zip(lacking, pool.map(make, lacking), strict=True)
     for folder, digest in found.items():
         digest.name = folder.name
     return [found[folder] for folder in folders]

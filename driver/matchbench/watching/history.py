@@ -155,8 +155,8 @@ def _may_be_later(path: Path, empty: Digest, latest: Digest) -> bool:
     return order_by_name(empty.name) > order_by_name(latest.name)
 
 
-def judge_history(path: Path, tolerance: float) -> History:
-    digests = load_digests(list_runs(path))
+def judge_history(path: Path, tolerance: float, only: Sequence[str] = ()) -> History:
+    digests = load_digests(list_runs(path), only)
     runs = [digest for digest in digests if not digest.problem]
     if not runs:
         raise InputError(digests[-1].problem)

@@ -17,7 +17,6 @@ class Change:
     first_run: int
     before: float  # the levels, in the figure's unit
     after: float
-    runs: int  # that have the new level
     is_loss: bool
 
     @property
@@ -95,6 +94,16 @@ def _is_one_more_lone_run(track: Track, levels: Levels) -> bool:
     return any(height / (levels.series.values[-1] - level) > 0.5 for height in heights)
 
 
+def _find_first_run(track: Track, levels: Levels, change: int) -> int:
+    """A lone run just before a change is its beginning, if it is nearer to the new level."""
+    first = int(levels.series.runs[levels.starts[change]])
+    before, after = (stretch.mean() for stretch in levels.stretches[change : change + 2])
+    previous = max(run for run in track.readings if run < first)
+    harm = _Scale(track).to_harm(track.readings[previous].value)
+    is_nearer = abs(harm - after) < abs(harm - before)
+    return previous if previous in levels.lone_runs and is_nearer else first
+
+
 def _judge(track: Track, levels: Levels) -> None:
     series, scale = levels.series, _Scale(track)
     is_doubtful = _is_one_more_lone_run(track, levels)
@@ -103,10 +112,9 @@ def _judge(track: Track, levels: Levels) -> None:
     means = [float(stretch.mean()) for stretch in levels.stretches]
     track.changes = [
         Change(
-            first_run=int(series.runs[start]),
+            first_run=_find_first_run(track, levels, at),
             before=scale.to_value(means[at]),
             after=scale.to_value(means[at + 1]),
-            runs=len(stretches[at + 1]),
             is_loss=means[at + 1] > means[at],
         )
         for at, start in enumerate(starts)
