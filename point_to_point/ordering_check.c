@@ -317,7 +317,7 @@ static void teardown(mb_case_t *c) {
 
 static const mb_benchmark_t ordering_check = {
     .name = "ordering_check",
-    .title = "message order",
+    .title = "ordering check",
     .summary = "Checks that messages of mixed sizes match in order, with and without wildcards.",
     .ranks = "2 or more; rank 0 receives",
     .trials = "8",

@@ -57,7 +57,7 @@ def test_the_estimate_is_near_the_probes_count_and_the_bound_holds(tmp_path):
     assert estimated["host_queues"][0]["posted"] > 2.5 * 12000
     assert find_backlog(estimated)["places"][0] == find_line("posts", "queued")
     assert drive("report", tmp_path / "plain").code == 0
-    assert "queues over time" in (tmp_path / "plain/report.html").read_text()
+    assert "Queues over time" in (tmp_path / "plain/report.html").read_text()
 
 
 @pytest.mark.slow

@@ -86,7 +86,7 @@ def test_the_readmes_offload_study_credits_no_card_between_two_nodes(cluster, tm
     out = tmp_path / "offload"
     assert result.code == 0, result.err + read_job_output(out)
     assert list_host_pairs(out) == {("node1", "node2")}
-    assert "software" in result.out and "UCX_RC_MLX5_TM_ENABLE=y" not in result.out
+    assert "nothing is suggested" in result.out and "UCX_RC_MLX5_TM_ENABLE=y" not in result.out
 
 
 def test_a_profile_through_srun_has_the_ranks_of_four_nodes(cluster, tmp_path):

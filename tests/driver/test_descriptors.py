@@ -180,7 +180,7 @@ options = { size = [8, 64], trials = 2 }
     result = matchbench("run", write_study(skeleton, text), "--out", tmp_path / "out", env=env)
     assert result.code == 0 and "building" not in result.err, result.err
     assert [case["params"]["size"] for _, case, _ in read_launches(tmp_path / "out")] == [8, 64]
-    assert "skeleton size=64" in (tmp_path / "out/report.html").read_text()
+    assert "skeleton latency, 64 B" in (tmp_path / "out/report.html").read_text()
     assert list(tmp_path.glob("out/plots/*latency-us-against-*size.png"))
     assert len(compare(tmp_path / "out", tmp_path / "out")[1]["points"]) == 2
 

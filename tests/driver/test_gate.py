@@ -89,7 +89,7 @@ def test_a_hang_costs_only_its_point_under_its_variant(tmp_path):
     statuses = [case["status"] for _, case, _ in read_launches(tmp_path / "out")]
     assert (result.code, statuses) == (1, ["ok", "ok", "ok", "ok", "timeout", "ok"])
     assert count_turns(tmp_path / "out") == [4, 0, 4] + [4] * 3
-    assert "No longer works: tagmatch_latency size=16" in result.out
+    assert "no longer runs latency, 16 B" in result.out
     assert not find_leftovers(tmp_path)
 
 
@@ -117,7 +117,7 @@ def test_a_crash_at_the_start_and_the_points_that_never_ran_are_in_the_verdict(t
     crash = 'case "$*" in *take-turns*) [ -z "$CRASH" ] || exit 139 ;; esac; exec'
     variants = wrap_launcher(tmp_path, "openmpi", crash) + 'env.CRASH = "1"\n'
     result = run_study(tmp_path, "launches = 1\n" + variants + SIZES, "--only", "size=8")
-    assert result.code == 1 and "'b' (B) no longer runs tagmatch_latency" in result.out
+    assert result.code == 1 and "'b' (B) no longer runs latency" in result.out
     code, document, _ = compare(tmp_path / "out")
     (gap,) = document["not_run"]
     assert code == 1 and gap.startswith("2 of the 3 points, which had no launch")

@@ -88,7 +88,7 @@ def test_one_slow_launch_in_four_does_not_pass(tmp_path):
     ("fault", "only", "said"),
     [
         ("finalize-crash", "latency size=64", "no longer shuts down cleanly"),
-        ("reorder", "ordering_check", "no longer runs ordering_check"),
+        ("reorder", "ordering_check", "no longer runs ordering check"),
     ],
 )
 def test_what_only_the_new_side_gets_wrong_is_broken(tmp_path, fault, only, said):
@@ -101,7 +101,7 @@ def test_a_crash_at_shut_down_on_both_sides_is_only_named(tmp_path):
     setup = plant(tmp_path, "finalize-crash")
     words = ["--set", f"old_setup={tmp_path}/new.sh", "--launches", 3]
     code, _, text = upgrade(tmp_path, setup, ["ordering_check"], *words)
-    assert code == 0 and text.count("Measured, but then crashed or hung") == 2, text
+    assert code == 0 and "3 of the jobs of A" in text and "3 of the jobs of B" in text, text
 
 
 @pytest.mark.slow

@@ -202,7 +202,7 @@ def test_open_mpi_is_compared_with_mpich(tmp_path):
     _, document, _ = compare(*sides)
     assert "MPICH" in document["environment_differences"]["mpi_library"]["b"]
     assert "Not covered: the network" in (text := matchbench("compare", *sides).out)
-    assert "application, whose program" in text and "Figures of MPICH" in text
+    assert "application, whose program" in text and ", MPICH Version: " in text
     assert not [key for key in document["environment_differences"] if "variables" in key]
     assert {point["verdict"] for point in document["points"]} == {"inconclusive", "works"}
 

@@ -42,7 +42,7 @@ def test_a_submitted_study_runs_its_variants_in_one_allocation(cluster, tmp_path
     assert all(first["launch"]["turns"] for first in runs)
     assert sum("UCX_TM_THRESH" in first["environment"]["variables"] for first in runs) == 4
     assert "Nothing is proven worse" in result.out or "probably worse" in result.out
-    assert result.out.endswith("/report.html\n")
+    assert "/report.html\n" in result.out and "Verdict: " in result.out
     assert (out / "report.html").exists() and not list(tmp_path.rglob("pwned"))
     job = cluster.must("scontrol", "show", "job", runs[0]["launch"]["job"])
     assert "Account=a b'$(touch pwned)" in job and "TimeLimit=00:15:00" in job
