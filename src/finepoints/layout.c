@@ -31,9 +31,28 @@ static bool is_contiguous(MPI_Datatype type) {
     }
 }
 
+/*
+ * MPICH sends from MPI_BOTTOM, but its MPI_Pack and MPI_Unpack refuse it as a null pointer. So the
+ * origin moves to the first byte of the data, and the type's addresses become distances from there.
+ */
+static int move_origin_to_data(fp_layout_t *layout, MPI_Aint lower_bound) {
+    MPI_Aint first_byte, span;
+    MPI_Type_get_true_extent(layout->type, &first_byte, &span);
+    if (first_byte == 0) {
+        return MPI_ERR_BUFFER; /* a null buffer, and no absolute addresses */
+    }
+    MPI_Datatype moved;
+    MPI_Type_create_hindexed_block(1, 1, &(MPI_Aint){-first_byte}, layout->type, &moved);
+    MPI_Type_free(&layout->type);
+    MPI_Type_create_resized(moved, lower_bound - first_byte, layout->extent, &layout->type);
+    MPI_Type_free(&moved);
+    layout->origin = (char *)first_byte; /* NOLINT(performance-no-int-to-ptr): MPI's address */
+    return MPI_Type_commit(&layout->type);
+}
+
 int fp_layout_init(fp_layout_t *layout, const void *buffer, MPI_Count elements, MPI_Datatype type) {
     *layout = (fp_layout_t){.buffer = (char *)buffer, .user_type = type, .type = MPI_DATATYPE_NULL};
-    layout->bytes = layout->buffer;
+    layout->bytes = layout->origin = layout->buffer;
     MPI_Count element_size;
     MPI_Aint lower_bound;
     if (type == MPI_DATATYPE_NULL) {
@@ -53,7 +72,11 @@ int fp_layout_init(fp_layout_t *layout, const void *buffer, MPI_Count elements, 
         return buffer == NULL && layout->size > 0 ? MPI_ERR_BUFFER : MPI_SUCCESS;
     }
     layout->bytes = malloc(layout->size + 1);
-    return layout->bytes == NULL ? MPI_ERR_NO_MEM : MPI_SUCCESS;
+    if (layout->bytes == NULL) {
+        return MPI_ERR_NO_MEM;
+    }
+    return buffer == NULL && layout->size > 0 ? move_origin_to_data(layout, lower_bound)
+                                              : MPI_SUCCESS;
 }
 
 void fp_layout_release(fp_layout_t *layout) {
@@ -68,7 +91,7 @@ void fp_layout_release(fp_layout_t *layout) {
 void fp_layout_pack(const fp_layout_t *layout, fp_range_t range) {
     int position = (int)(range.begin * layout->element_size);
     if (layout->bytes != layout->buffer) {
-        MPI_Pack(layout->buffer + range.begin * layout->extent, (int)(range.end - range.begin),
+        MPI_Pack(layout->origin + range.begin * layout->extent, (int)(range.end - range.begin),
                  layout->type, layout->bytes, (int)layout->size, &position, MPI_COMM_SELF);
     }
 }
@@ -77,7 +100,7 @@ void fp_layout_unpack(const fp_layout_t *layout, fp_range_t range) {
     int position = (int)(range.begin * layout->element_size);
     if (layout->bytes != layout->buffer && range.end > range.begin) {
         MPI_Unpack(layout->bytes, (int)layout->size, &position,
-                   layout->buffer + range.begin * layout->extent, (int)(range.end - range.begin),
+                   layout->origin + range.begin * layout->extent, (int)(range.end - range.begin),
                    layout->type, MPI_COMM_SELF);
     }
 }

@@ -9,7 +9,8 @@
 typedef struct {
     char *buffer;
     MPI_Datatype user_type; /* only compared, since the user may free it */
-    MPI_Datatype type;      /* our duplicate */
+    MPI_Datatype type;      /* our own, for the same data */
+    char *origin;           /* where `type` starts: the buffer, unless that is MPI_BOTTOM */
     size_t elements, element_size;
     MPI_Aint extent;
     size_t size;

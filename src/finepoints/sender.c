@@ -274,7 +274,7 @@ static void send_what_is_due(fp_channel_t *channel) {
     if (channel->comm == NULL || channel->peer == MPI_PROC_NULL) {
         if (is_last && channel->peer != MPI_PROC_NULL) {
             add_gaps(channel);
-            MPI_Isend(channel->layout.buffer, (int)channel->layout.elements, channel->layout.type,
+            MPI_Isend(channel->layout.origin, (int)channel->layout.elements, channel->layout.type,
                       channel->peer, channel->tag, channel->user_comm, &channel->transfers[0]);
             channel->transfer_count++;
         }

@@ -88,6 +88,38 @@ static void datatypes(void) {
     free_all(1, &request);
 }
 
+/* The buffer is MPI_BOTTOM, and the type holds absolute addresses: every other integer. */
+static void addresses(void) {
+    MPI_Datatype placed, type;
+    MPI_Request request;
+    MPI_Aint address;
+    int *buffer = buffers[0];
+    MPI_Get_address(buffer, &address);
+    MPI_Type_create_hindexed_block(1, 1, &address, MPI_INT, &placed);
+    MPI_Type_create_resized(placed, address, 2 * sizeof(int), &type);
+    MPI_Type_commit(&type);
+    if (rank == SENDER) {
+        FP_Psend_init(MPI_BOTTOM, 4, COUNT / 8, type, RECEIVER, TAG, WORLD, MPI_INFO_NULL,
+                      &request);
+    } else {
+        FP_Precv_init(MPI_BOTTOM, 2, COUNT / 4, type, SENDER, TAG, WORLD, MPI_INFO_NULL, &request);
+    }
+    MPI_Type_free(&placed);
+    MPI_Type_free(&type);
+    for (int round = 0; round < 2; round++) {
+        MPI_Start(&request);
+        if (rank == SENDER) {
+            fill(buffer, 0, COUNT, round);
+            FP_Pready_list(4, (int[]){2, 0, 3, 1}, request);
+        }
+        MPI_Wait(&request, MPI_STATUS_IGNORE);
+        for (int i = 0; rank == RECEIVER && i < COUNT; i++) {
+            CHECK(buffer[i] == (i % 2 == 0 ? value_at(round, i) : 0));
+        }
+    }
+    free_all(1, &request);
+}
+
 static int collect_some(int style, MPI_Request *requests) {
     int indices[4], count = 0, done = 0;
     MPI_Status statuses[4];
@@ -258,9 +290,13 @@ static void errors(void) {
 
 int main(int argc, char **argv) {
     static const scenario_t scenarios[] = {
-        {"wildcards", wildcards, MPI_THREAD_SINGLE}, {"datatypes", datatypes, MPI_THREAD_MULTIPLE},
-        {"arrays", arrays, MPI_THREAD_SINGLE},       {"lifetimes", lifetimes, MPI_THREAD_MULTIPLE},
-        {"errors", errors, MPI_THREAD_MULTIPLE},     {NULL, NULL, 0},
+        {"wildcards", wildcards, MPI_THREAD_SINGLE},
+        {"datatypes", datatypes, MPI_THREAD_MULTIPLE},
+        {"arrays", arrays, MPI_THREAD_SINGLE},
+        {"lifetimes", lifetimes, MPI_THREAD_MULTIPLE},
+        {"errors", errors, MPI_THREAD_MULTIPLE},
+        {"addresses", addresses, MPI_THREAD_SINGLE},
+        {NULL, NULL, 0},
     };
     return run_scenario(scenarios, argv[argc - 1]);
 }

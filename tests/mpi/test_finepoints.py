@@ -7,7 +7,7 @@ from support import MPICH, ROOT, SANITIZED, STOCK, run
 SCENARIOS = {
     "transfer": "early aggregation timeout slow-reader serialized funneled blocked-peer ipsend "
     "stress",
-    "interface": "wildcards datatypes arrays lifetimes errors",
+    "interface": "wildcards datatypes addresses arrays lifetimes errors",
     "programs": "communicators progress progress-threaded",
     "model": "single multiple",
 }
