@@ -48,7 +48,8 @@ static bool can_tally(const mb_run_t *run) {
 
 void mb_card_tally(mb_case_t *c, bool is_timing) {
     mb_measurement_t *measurement = c->measurement;
-    bool counts = is_timing && !c->warming_up && !measurement->receives_only_replies;
+    bool counts = is_timing && !c->warming_up && !measurement->receives_only_replies &&
+                  measurement->pass != MB_PASS_COUNTED;
     for (size_t i = 0; can_tally(measurement->run) && i < measurement->comm_count; i++) {
         measurement->run->probe->set_tally(measurement->meters[i],
                                            counts ? &measurement->tally : NULL);

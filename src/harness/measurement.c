@@ -14,9 +14,16 @@ mb_measurement_t mb_measurement_begin(const mb_run_t *run) {
         .run = run, .trials = run->command.settings.trials, .warnings = json_array()};
 }
 
+static bool belongs_to_pass(const mb_measurement_t *measurement, int metric) {
+    bool is_counted =
+        measurement->run->command.benchmark->metrics[metric].needs_probe > MB_PROBE_OFF;
+    return measurement->pass != (is_counted ? MB_PASS_TIMED : MB_PASS_COUNTED);
+}
+
 void mb_case_sample(mb_case_t *c, int metric, double value) {
     mb_samples_t *samples = &c->measurement->samples[metric];
-    if (c->warming_up || c->rank != 0 || samples->count == c->measurement->trials) {
+    if (c->warming_up || c->rank != 0 || samples->count == c->measurement->trials ||
+        !belongs_to_pass(c->measurement, metric)) {
         return;
     }
     if (samples->values == NULL) {
@@ -32,6 +39,9 @@ void mb_case_sample(mb_case_t *c, int metric, double value) {
 }
 
 void mb_case_set_unavailable(mb_case_t *c, int metric, const char *reason) {
+    if (!belongs_to_pass(c->measurement, metric)) {
+        return;
+    }
     mb_samples_t *samples = &c->measurement->samples[metric];
     snprintf(samples->why_unavailable, sizeof samples->why_unavailable, "%s",
              reason == NULL ? "" : reason);

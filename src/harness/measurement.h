@@ -10,9 +10,13 @@ typedef struct {
     char why_unavailable[MB_MESSAGE_SIZE]; /* a copy, because the samples outlive each turn */
 } mb_samples_t;
 
+/* What one run through a case is for. Most probes let one pass both time and count. */
+typedef enum { MB_PASS_WHOLE, MB_PASS_TIMED, MB_PASS_COUNTED } mb_pass_t;
+
 typedef struct mb_measurement {
     const mb_run_t *run;
     uint64_t trials;
+    mb_pass_t pass;
     mb_samples_t samples[MB_MAX_METRICS];
     mb_match_counts_t counts; /* of all measured rounds */
     mb_match_tally_t tally;   /* likewise, at every level of the probe */

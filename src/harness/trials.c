@@ -73,6 +73,37 @@ static mb_status_t measure(mb_run_t *run, const mb_settings_t *settings, mb_case
     return status;
 }
 
+static bool counts_apart(const mb_run_t *run) {
+    bool has_counted_metric = false;
+    for (const mb_metric_t *metric = run->command.benchmark->metrics; metric->name; metric++) {
+        has_counted_metric |= metric->needs_probe > MB_PROBE_OFF;
+    }
+    return has_counted_metric && run->probe_level > MB_PROBE_OFF && run->probe->counts_apart;
+}
+
+/*
+ * Runs the case as under --probe off, and then again with the same seed, for its counts alone. The
+ * second pass has a case of its own, so that nothing else of it reaches the record.
+ */
+static mb_status_t time_and_then_count(mb_run_t *run, uint64_t index, const mb_settings_t *settings,
+                                       mb_case_t *c) {
+    c->measurement->pass = MB_PASS_TIMED;
+    c->probe = MB_PROBE_OFF;
+    MB_TRY(measure(run, settings, c));
+    c->probe = run->probe_level;
+    json_object_set_new(c->observed, "counted_apart", json_true());
+
+    mb_case_t counted;
+    mb_settings_t unused;
+    c->measurement->pass = MB_PASS_COUNTED;
+    mb_status_t status = mb_job_agree(mb_case_load(run, index, &counted, &unused), &counted.error);
+    counted.measurement = c->measurement;
+    status = status == MB_OK ? measure(run, settings, &counted) : status;
+    c->error = counted.error;
+    mb_case_release(&counted);
+    return status;
+}
+
 static void write_record(const mb_case_t *c, mb_status_t status) {
     /* A case that failed its check has no figures that anyone should use. */
     json_t *record = mb_output_new_case_record(c, status, c->error.message);
@@ -100,7 +131,8 @@ mb_status_t mb_case_take_turn(mb_run_t *run, uint64_t index, mb_measurement_t *m
     c.measurement = measurement;
     mb_output_begin_case(&c);
     if (status == MB_OK) {
-        status = measure(run, &settings, &c);
+        status = counts_apart(run) ? time_and_then_count(run, index, &settings, &c)
+                                   : measure(run, &settings, &c);
     }
     if (status != MB_OK || turn.number + 1 == turn.count) {
         write_record(&c, status);

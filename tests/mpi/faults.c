@@ -97,6 +97,15 @@ static send_t damage(send_t send, MPI_Datatype type) {
     return send;
 }
 
+/* "slow_counting": the clock gains 1,000 s at each reading while the UCX probe counts searches. */
+double MPI_Wtime(void) {
+    static _Thread_local double gained;
+    const mb_ucx_probe_t *probe =
+        is_planted("slow_counting") ? dlsym(RTLD_DEFAULT, MB_UCX_PROBE_SYMBOL) : NULL;
+    gained += probe != NULL && probe->by_context != NULL ? 1000 : 0;
+    return PMPI_Wtime() + gained;
+}
+
 int MPI_Isend(const void *buf, int count, MPI_Datatype datatype, int dest, int tag, MPI_Comm comm,
               MPI_Request *request) {
     send_t send = damage((send_t){buf, count, dest, tag}, datatype);

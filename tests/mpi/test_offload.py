@@ -159,6 +159,17 @@ def test_each_point_has_the_cards_share_of_its_timed_matches_alone(tmp_path):
     assert table.count("#   the card made 20 of 20 timed matches") == 2
 
 
+@pytest.mark.parametrize("level", ["", "--probe depth", "--probe time"])
+def test_no_search_is_counted_while_the_clock_runs(level):
+    """Counting slows only software matching, so it would favour a card."""
+    arguments = f"--size 8 --depth 16 --collisions 100 {BRIEFLY} --trials 2 {level}"
+    (case,) = UCX.measure("tagmatch_latency", arguments, fault="slow_counting").cases
+    planted_us = 1000e6 / 2
+    assert max(samples(case, "latency_us")) < planted_us
+    assert samples(case, "items_searched") == [17, 17] and tally(case) == (0, 20)
+    assert ("posted_hit_time" in case["histograms"]) == ("time" in level)
+
+
 def test_bandwidths_replies_are_left_out_and_depth_stays_exact():
     sweep = "--size 4K -W 2 --depth 16 --collisions 100 --wildcard none,transient,permanent"
     plain, transient, permanent = run_on_card(

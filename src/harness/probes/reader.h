@@ -14,6 +14,8 @@ typedef struct mb_meter mb_meter_t;
 typedef struct {
     const char *name;
     const char *only_engine; /* beside stock; NULL where it has them all */
+    /* Counting slows only the searches in software, so beside a card it must not be timed. */
+    bool counts_apart;
     /* If the library is this probe's kind, says why the probe might be missing, and gives true. */
     bool (*explain_absence)(const mb_library_t *library, mb_error_t *why);
     /* Whether this process runs on that probe. Only after true are those below called. */

@@ -117,6 +117,7 @@ static void set_tally(mb_meter_t *meter, mb_match_tally_t *tally) {
 const mb_probe_t mb_ucx_probe = {
     .name = "ucx",
     .only_engine = MB_UCX_ENGINE,
+    .counts_apart = true,
     .explain_absence = explain_absence,
     .connect = connect,
     .disconnect = disconnect,
