@@ -21,6 +21,22 @@ emit_prepend() {
 END
 }
 
+# emit_component_path DIR: has Open MPI look there first. Unless PMIx has a component path of its
+# own, Open MPI 5 hands it ours, and it warns about each of our files. Its own folder, or nothing,
+# leaves its search as it was.
+emit_component_path() {
+    local pmix_info dir=
+    emit_prepend OMPI_MCA_mca_base_component_path "$1" "$OMPI_DEFAULT_COMPONENTS"
+    [[ -n $mpicc && $(ompi_version_of "$mpicc") == [5-9].* ]] || return 0
+    if pmix_info=$(tool_beside "$mpicc" pmix_info); then
+        dir=$(component_folder "$pmix_info")
+    fi
+    cat <<END
+    [ -n "\${PMIX_MCA_mca_base_component_path:-}" ] ||
+        export PMIX_MCA_mca_base_component_path=$(quote "$dir") MATCHBENCH_PROBE_SET_PMIX=yes
+END
+}
+
 # emit_stale_message WHAT_HAS_CHANGED COMMAND: the first may name variables of env.sh, and the
 # second is how users of this script rebuild.
 emit_stale_message() {

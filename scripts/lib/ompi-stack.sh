@@ -51,8 +51,8 @@ refuse_plugin() {
     die "$UNSUPPORTED" "$1. $advice"
 }
 
-# inspect_ompi MPICC: sets $version, $ompi_info, $include_dirs and $internal_headers, or exits
-# with the reason why this MPI cannot take the plugin.
+# inspect_ompi MPICC: sets $version, $ompi_info, $include_dirs, $internal_headers and
+# $ompi_libraries (libmpi and libopen-pal), or exits with the reason why it cannot take the plugin.
 inspect_ompi() {
     local mpicc=$1 dir
     [[ -n $mpicc ]] || refuse_plugin "found no mpicc. Name one with --mpicc"
@@ -73,4 +73,9 @@ inspect_ompi() {
 
     [[ -f $(component_folder "$ompi_info")/mca_pml_ob1.so ]] ||
         refuse_plugin "Open MPI $version has ob1 linked statically, so no plugin can replace it"
+
+    ompi_libraries=("$(library_loaded_by "$ompi_info" 'lib(open_)?mpi')"
+        "$(library_loaded_by "$ompi_info" 'lib[a-z_-]*open-pal')")
+    [[ -f ${ompi_libraries[0]} && -f ${ompi_libraries[1]} ]] ||
+        refuse_plugin "$ompi_info does not find a shared libmpi and libopen-pal"
 }

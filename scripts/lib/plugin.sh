@@ -32,6 +32,19 @@ write_flags() {
     printf '%s\n' "${flags[@]}" "${warnings[@]}" ${extra[@]+"${extra[@]}"} >"$stage/probe.flags"
 }
 
+# compile_engine_check DIR COMPILER_AND_FLAGS...: every kind of probe has this component.
+compile_engine_check() {
+    "${@:2}" -shared -Wl,--as-needed -o "$1/mca_hook_matchbench.so" \
+        "$root/src/probe/loading/engine_check.c" -ldl
+}
+
+# Prints the constants that src/probe/guard/guard.c declares.
+describe_ompi_builds() {
+    echo '#include "probe/guard/builds.h"'
+    define_build mb_libmpi_build "${ompi_libraries[0]}"
+    define_build mb_libopen_pal_build "${ompi_libraries[1]}"
+}
+
 compile_plugin() {
     local stage=$1 objects=$1/objects lib=$1/lib file flags sources=()
     for file in "$stage/source/$OB1"/*.c; do
@@ -41,18 +54,19 @@ compile_plugin() {
         fi
     done
     mapfile -t flags <"$stage/ob1.flags"
-    mkdir -p "$lib" &&
+    mkdir -p "$lib" "$objects" && describe_ompi_builds >"$objects/builds.c" &&
         compile_all "$objects/probe" "$stage/probe.flags" "$root"/src/probe/{,ob1/}*.c \
             "$root"/src/trace/{files,writer}.c &&
         compile_all "$objects/match" "$stage/probe.flags" "$root"/src/match/*.c &&
-        compile_all "$objects/guard" "$stage/probe.flags" "$root"/src/probe/guard/*.c &&
+        compile_all "$objects/guard" "$stage/probe.flags" "$root"/src/probe/guard/*.c "$objects/builds.c" &&
         compile_all "$objects/ob1" "$stage/ob1.flags" "${sources[@]}" &&
-        "$mpicc" "${flags[@]}" -shared -o "$lib/mca_pml_ob1.so" "$objects/guard/guard.o" \
+        "$mpicc" "${flags[@]}" -shared -o "$lib/mca_pml_ob1.so" "$objects"/guard/{guard,builds}.o \
             "$objects"/{ob1,probe,match}/*.o -ldl -lm &&
         # Empty wrapper flags keep libmpi out: the guard must load when that library is gone.
         OMPI_LDFLAGS='' OMPI_LIBS='' "$mpicc" "${flags[@]}" -shared -Wl,--as-needed \
             -o "$lib/mca_shmem_matchbench.so" "$objects"/guard/*.o -ldl &&
         cp "$lib/mca_shmem_matchbench.so" "$lib/mca_reachable_matchbench.so" &&
+        OMPI_LDFLAGS='' OMPI_LIBS='' compile_engine_check "$lib" "$mpicc" "${flags[@]}" &&
         rm -r "$objects"
 }
 

@@ -20,6 +20,10 @@ for kind_file in "${BASH_SOURCE[0]%/*}"/probes/*.sh; do
     . "$kind_file"
 done
 
+# The running library expands these two names itself, so after an upgrade it is never pointed at
+# the components of the old installation.
+OMPI_DEFAULT_COMPONENTS=SYSTEM_DEFAULT:USER_DEFAULT
+
 SCRIPT_SIGN='# Written by scripts/build-probe'
 
 # Prints the first line of every env.sh. The probes of different versions are not interchangeable.

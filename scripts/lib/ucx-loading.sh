@@ -19,14 +19,16 @@ c_string() {
 
 # Prints the definitions of src/probe/loading/installed.h.
 describe_installation() {
-    local only_mpi=
+    local name only_mpi=
     [[ ${loading:-} != LD_PRELOAD ]] || only_mpi=$mpi_library
     cat <<END
 #include "probe/loading/installed.h"
 const char mb_ucx_folder[] = $(c_string "$ucx_libraries");
-const off_t mb_libuct_bytes = $(stat -L -c %s "$ucx_libraries/libuct.so.0");
 const char mb_only_mpi_library[] = $(c_string "$only_mpi");
 END
+    for name in libuc{p,s,t}; do
+        define_build "mb_${name}_build" "$ucx_libraries/$name.so.0"
+    done
 }
 
 # compile_loading DIR STAGE: the small programs of src/probe/loading.
@@ -37,7 +39,8 @@ compile_loading() {
     mkdir -p "$lib" && describe_installation >"$dir/installed.c" &&
         "${compile[@]}" -shared -o "$lib/audit.so" "$from/audit.c" "$dir/installed.c" -ldl &&
         "${compile[@]}" -o "$lib/check" "$from/check.c" -Wl,-z,now -ldl &&
-        "${compile[@]}" -o "$lib/start-rank" "$from/start_rank.c"
+        "${compile[@]}" -o "$lib/start-rank" "$from/start_rank.c" &&
+        compile_engine_check "$lib" "${compile[@]}"
 }
 
 library_path_wins() {

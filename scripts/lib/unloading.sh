@@ -66,6 +66,15 @@ remove_noted_addition() {
     assign "$note"
 }
 
+# remove_component_path KIND: undoes emit_component_path.
+remove_component_path() {
+    [[ -z ${MATCHBENCH_PROBE_SET_PMIX:-} ]] || assign PMIX_MCA_mca_base_component_path
+    assign MATCHBENCH_PROBE_SET_PMIX
+    remove_probe_library "$1" OMPI_MCA_mca_base_component_path || return 0
+    [[ ${OMPI_MCA_mca_base_component_path:-} != "$OMPI_DEFAULT_COMPONENTS" ]] ||
+        assign OMPI_MCA_mca_base_component_path
+}
+
 unload_all() {
     local kind
     for kind in "${!probe_pml[@]}"; do

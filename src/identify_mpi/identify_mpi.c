@@ -64,9 +64,9 @@ static void describe_rank(char *line) {
     if (sched_getaffinity(0, sizeof cpus, &cpus) != 0) {
         CPU_ZERO(&cpus);
     }
-    int used =
-        snprintf(line, LINE_SIZE, "identify_mpi\t%.63s\t%s\t%d\t%d\t%d\t", mb_find_selected_pml(),
-                 host, count_cores(&cpus), CPU_COUNT(&all), count_cores(&all));
+    int used = snprintf(line, LINE_SIZE, "identify_mpi\t%.63s\t%s\t%d\t%d\t%d\t",
+                        mb_find_selected_pml(RTLD_DEFAULT), host, count_cores(&cpus),
+                        CPU_COUNT(&all), count_cores(&all));
     const char *separator = "";
     for (size_t cpu = 0; cpu < CPU_SETSIZE && used < LINE_SIZE; cpu++) {
         if (CPU_ISSET(cpu, &cpus)) {
@@ -103,7 +103,7 @@ static void print_settings(void) {
     MPI_Comm_rank(MPI_COMM_WORLD, &rank);
     if (rank == 0) {
         printf("\n");
-        mb_print_setting("fact", "pml in use", mb_find_selected_pml());
+        mb_print_setting("fact", "pml in use", mb_find_selected_pml(RTLD_DEFAULT));
         mb_print_settings(provided);
     }
     MPI_Barrier(MPI_COMM_WORLD);

@@ -15,9 +15,12 @@ typedef struct {
     char name[64];
 } mb_ompi_component_t;
 
-/* Empty under another library. The "pml" parameter holds only the wish, and this the choice. */
-static inline const char *mb_find_selected_pml(void) {
-    const mb_ompi_component_t *pml = dlsym(RTLD_DEFAULT, "mca_pml_base_selected_component");
+/*
+ * Empty under another library. The "pml" parameter holds only the wish, and this the choice.
+ * `library` is a handle for dlsym.
+ */
+static inline const char *mb_find_selected_pml(void *library) {
+    const mb_ompi_component_t *pml = dlsym(library, "mca_pml_base_selected_component");
     if (pml != NULL && pml->mca_version[0] == 2 && memcmp(pml->type_name, "pml", 4) == 0) {
         return pml->name;
     }

@@ -25,4 +25,9 @@ static inline const char *mb_name_deciding_engine_variable(void) {
     return mb_find_own_engine_choice() != NULL ? MB_ENGINE_VARIABLE : MB_OMPI_ENGINE_VARIABLE;
 }
 
+/* Whether a program must end, rather than go on without the engine that it was asked for. */
+static inline bool mb_is_engine_required(void) {
+    return mb_read_engine_variable("MATCHBENCH_UCX_REQUIRE_ENGINE") != NULL;
+}
+
 #endif

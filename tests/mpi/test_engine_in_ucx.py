@@ -1,8 +1,11 @@
 """The auto engine inside a real UCX, and the variables that choose an engine under either probe."""
 
+import re
+import shutil
+
 import pytest
 
-from support import PROBED, UCX, UCX_INDEXED, assert_refused, samples
+from support import PROBED, UCX, UCX_INDEXED, assert_refused, run, samples
 
 TRANSPORTS = {
     "rendezvous": {"UCX_RNDV_THRESH": "4096"},
@@ -69,3 +72,38 @@ def test_our_variable_chooses_the_engine_and_open_mpis_own_wins(stack):
 def test_an_engine_that_the_probe_lacks_stops_any_program(stack, name):
     result = stack.using(MATCHBENCH_ENGINE=name).launch(2, stack.build / "tests/hints")
     assert result.code == 2 and result.err.count("MATCHBENCH_ENGINE must be") == 1
+
+
+@pytest.fixture
+def with_own_ucx(tmp_path):
+    """Preloading a copy of the installed libucp outranks the probe's, as an MPI's RPATH does."""
+    libraries = run(["ldd", shutil.which("ucx_info")]).out
+    return [
+        "env",
+        f"LD_PRELOAD={shutil.copy(re.search(r'=> (.*libucp[.so0]*)', libraries)[1], tmp_path)}",
+    ]
+
+
+def assert_absent_engine_is_named(stack, wrapper, reason):
+    program = [*wrapper, stack.build / "tests/ordering", "1", "1", "plain"]
+    for variables, code in [({}, 0), ({"MATCHBENCH_UCX_REQUIRE_ENGINE": "1"}, 77)]:
+        result = stack.using(**variables).launch(3, *program, limit=60)
+        assert (result.code, result.err.count("engine is not in use")) == (code, 1), result.err
+        assert reason in result.err and ("agreed" in result.out) == (code == 0)
+
+
+def test_an_mpi_that_loads_its_own_ucx_says_that_the_engine_is_off(with_own_ucx):
+    assert_absent_engine_is_named(UCX.using(MATCHBENCH_ENGINE="auto"), with_own_ucx, "libucp.so")
+
+
+def test_an_engine_of_one_pml_is_not_dropped_in_silence_under_the_other():
+    assert_absent_engine_is_named(UCX.on_engine("list"), [], "pml ucx has only auto")
+    under_ob1 = UCX.using(MATCHBENCH_ENGINE="auto", OMPI_MCA_pml="ob1")
+    assert_absent_engine_is_named(under_ob1, [], "pml ob1")
+
+
+@pytest.mark.parametrize("stack", [PROBED, UCX], ids=["ob1", "ucx"])
+def test_an_engine_that_is_on_passes_in_silence(stack):
+    stack = stack.using(MATCHBENCH_ENGINE="auto", MATCHBENCH_UCX_REQUIRE_ENGINE="1")
+    result = stack.launch(3, stack.build / "tests/ordering", "1", "1", "plain", limit=60)
+    assert result.code == 0 and "matchbench" not in result.err, result.err

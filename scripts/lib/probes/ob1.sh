@@ -8,13 +8,9 @@ probe_pml["ob1"]=ob1
 probe_folder["ob1"]=plugin
 probe_variables["ob1"]="OMPI_MCA_pml_ob1_match_engine MATCHBENCH_ENGINE"
 
-# The running library expands these two names itself, so after an upgrade it is never pointed at
-# the components of the old installation.
-OMPI_DEFAULT_COMPONENTS=SYSTEM_DEFAULT:USER_DEFAULT
-
 ob1_fits() {
     inspect_ompi "$mpicc"
-    echo "Open MPI $version in $internal_headers, checksum $(cksum <"$internal_headers/opal_config.h")"
+    echo "Open MPI $version in $internal_headers, checksum $(sum_files "$internal_headers/opal_config.h" "${ompi_libraries[@]}")"
 }
 
 # Sets $version for a --full build that names none.
@@ -117,19 +113,6 @@ link_commands() {
     done
 }
 
-# Unless PMIx has a component path of its own, Open MPI 5 hands it ours, and it warns about each
-# of our files. Its own folder, or nothing, leaves its search as it was.
-emit_pmix_path() {
-    local pmix_info dir=
-    if pmix_info=$(tool_beside "$mpicc" pmix_info); then
-        dir=$(component_folder "$pmix_info")
-    fi
-    cat <<END
-    [ -n "\${PMIX_MCA_mca_base_component_path:-}" ] ||
-        export PMIX_MCA_mca_base_component_path=$(quote "$dir") MATCHBENCH_PROBE_SET_PMIX=yes
-END
-}
-
 # ob1_load STAGE [HOME_OF_PRIVATE_OPEN_MPI]
 ob1_load() {
     local stage=$1 home=${2:-} ask=ompi_info others
@@ -147,12 +130,15 @@ if [ "\${matchbench_found:-$version}" != $version ]; then
 $(emit_stale_message "$stale" scripts/build-probe)
     unset matchbench_found
     return $UNSUPPORTED
+elif $(emit_has_changed "${ompi_libraries[@]}"); then
+$(emit_stale_message "the probe is stale: Open MPI $version has been rebuilt since." scripts/build-probe)
+    unset matchbench_found
+    return $UNSUPPORTED
 else
     unset matchbench_found
 END
     emit_selection ob1 "${others[@]}"
-    emit_prepend OMPI_MCA_mca_base_component_path "$prefix/plugin/lib" "$OMPI_DEFAULT_COMPONENTS"
-    [[ $version == 4.* ]] || emit_pmix_path
+    emit_component_path "$prefix/plugin/lib"
     if [[ -n $home ]]; then
         emit_prepend PATH "$home/bin"
         emit_prepend LD_LIBRARY_PATH "$home/lib"
@@ -164,11 +150,6 @@ END
 
 # The entries of PATH and LD_LIBRARY_PATH stay: they select an Open MPI, not the probe.
 ob1_unload() {
-    local set_pmix=${MATCHBENCH_PROBE_SET_PMIX:-}
     assign MATCHBENCH_PROBE_BUILT_FOR
-    assign MATCHBENCH_PROBE_SET_PMIX
-    [[ -z $set_pmix ]] || assign PMIX_MCA_mca_base_component_path
-    remove_probe_library ob1 OMPI_MCA_mca_base_component_path || return 0
-    [[ ${OMPI_MCA_mca_base_component_path:-} != "$OMPI_DEFAULT_COMPONENTS" ]] ||
-        assign OMPI_MCA_mca_base_component_path
+    remove_component_path ob1
 }

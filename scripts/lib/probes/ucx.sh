@@ -20,7 +20,7 @@ ucx_fits() {
         $(OMPI_MCA_pml=ucx "$ompi_info" --parsable 2>/dev/null) == *mca:pml:ucx:* ]] ||
         die "$UNSUPPORTED" "the Open MPI of $mpicc was built without UCX"
     inspect_ucx
-    echo "UCX $version in $ucx_libraries, checksum $(cksum <"$ucx_libraries/libuct.so.0")"
+    echo "UCX $version in $ucx_libraries, checksum $(sum_files "$ucx_libraries"/libuc{p,s,t}.so.0)"
 }
 
 # ucx_step LOG LABEL COMMAND...
@@ -56,18 +56,21 @@ ucx_build() {
 }
 
 ucx_load() {
-    local library=$ucx_libraries/libuct.so.0
     local stale="the UCX probe is stale: UCX has changed since it was built for $version."
     cat <<END
 $(sign_script)
 # Source it, and pml ucx runs on the probe.
-if [ "\$(cksum 2>/dev/null <$(quote "$library"))" != '$(cksum <"$library")' ]; then
+if $(emit_has_changed "$ucx_libraries"/libuc{p,s,t}.so.0); then
 $(emit_stale_message "$stale" 'scripts/build-probe --ucx')
     return $UNSUPPORTED
 else
 END
     emit_selection ucx
     emit_loading
+    # For the engine check, which need not come before the ob1 probe's folder.
+    echo "    case \":\${OMPI_MCA_mca_base_component_path:-}:\" in *:$(quote "$prefix/ucx/lib"):*) ;; *)"
+    emit_component_path "$prefix/ucx/lib"
+    echo '    ;; esac'
     # Tells the driver for which MPI this probe is loaded.
     echo "    export MATCHBENCH_PROBE_UCX_FOR=$(quote "$mpi_library")"
     echo 'fi'
@@ -81,4 +84,5 @@ ucx_unload() {
     remove_probe_library ucx LD_LIBRARY_PATH
     remove_probe_library ucx LD_AUDIT /audit.so
     remove_probe_library ucx LD_PRELOAD /libucp.so.0
+    remove_component_path ucx
 }

@@ -58,7 +58,7 @@ void mb_library_observe(mb_library_t *library) {
     MPI_Get_library_version(library->version, &length);
     keep_first_line(library->version);
 
-    snprintf(library->pml, sizeof library->pml, "%.63s", mb_find_selected_pml());
+    snprintf(library->pml, sizeof library->pml, "%.63s", mb_find_selected_pml(RTLD_DEFAULT));
 
     const char *(*get_ucx_version)(void);
     *(void **)&get_ucx_version = mb_library_find_ucx_symbol("ucp_get_version_string");

@@ -11,13 +11,19 @@
 
 enum { MB_GUARD_EXIT_UNSUPPORTED = 77, MB_GUARD_SECONDS_TO_WAIT_FOR_RANK_0 = 5 };
 
-/* `command` is how users of the scripts rebuild this probe. */
-_Noreturn static inline void mb_guard_stop(const char *reason, const char *command) {
-    /* The launcher ends the job when rank 0 exits, so the message appears once. A rank that
-     * outlives the wait is on a host that differs from rank 0's, and speaks for itself. */
+/*
+ * The launcher ends the job when rank 0 exits, so a message appears once. A rank that outlives the
+ * wait is on a host that differs from rank 0's, and speaks for itself.
+ */
+static inline void mb_guard_let_rank_0_speak(void) {
     if (mb_launcher_read().rank != 0) {
         sleep(MB_GUARD_SECONDS_TO_WAIT_FOR_RANK_0);
     }
+}
+
+/* `command` is how users of the scripts rebuild this probe. */
+_Noreturn static inline void mb_guard_stop(const char *reason, const char *command) {
+    mb_guard_let_rank_0_speak();
     const char *caller = getenv("MATCHBENCH_CALLER");
     if (caller != NULL && strcmp(caller, "driver") == 0) {
         fprintf(stderr, "matchbench: %s. Name the MPI that every host runs with --mpicc.\n",

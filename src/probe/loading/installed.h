@@ -8,8 +8,10 @@
 #include <string.h>
 #include <sys/stat.h>
 
+#include "probe/guard/builds.h"
+
 extern const char mb_ucx_folder[];
-extern const off_t mb_libuct_bytes;
+extern const mb_build_t mb_libucp_build, mb_libucs_build, mb_libuct_build;
 extern const char mb_only_mpi_library[]; /* empty unless the probe is preloaded */
 
 static inline bool mb_file_name_starts_with(const char *path, const char *start) {

@@ -10,12 +10,12 @@
 
 static bool is_foreign(const char *path) {
     if (mb_file_name_starts_with(path, "libuct.so")) {
-        struct stat file;
-        return !mb_is_installed_library(path, "libuct.so.0") || stat(path, &file) != 0 ||
-               file.st_size != mb_libuct_bytes;
+        return !mb_is_installed_library(path, "libuct.so.0") ||
+               !mb_is_build(path, &mb_libuct_build);
     }
     if (mb_file_name_starts_with(path, "libucs.so")) {
-        return !mb_is_installed_library(path, "libucs.so.0");
+        return !mb_is_installed_library(path, "libucs.so.0") ||
+               !mb_is_build(path, &mb_libucs_build);
     }
     return false;
 }
@@ -46,6 +46,12 @@ __attribute__((constructor(101))) static void refuse_another_installation(void) 
     findings_t found = {NULL, NULL};
     dl_iterate_phdr(inspect, &found);
     const char *misfit = found.foreign_ucx;
+    /* The probe stands in for this one, so a mended libucp would be undone in silence. */
+    char replaced[PATH_MAX];
+    snprintf(replaced, sizeof replaced, "%s/libucp.so.0", mb_ucx_folder);
+    if (misfit == NULL && !mb_is_build(replaced, &mb_libucp_build)) {
+        misfit = replaced;
+    }
     if (mb_only_mpi_library[0] != '\0') {
         /* Preloaded, the probe is in shells too, and brings its own UCX into any other MPI. */
         if (found.mpi == NULL) {

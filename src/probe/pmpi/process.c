@@ -100,7 +100,7 @@ static void begin(const char *folder, MPI_Group job) {
     struct timespec tick;
     clock_getres(CLOCK_MONOTONIC_COARSE, &tick);
     times->tick_ns = (uint64_t)tick.tv_nsec;
-    snprintf(times->pml, sizeof times->pml, "%.15s", mb_find_selected_pml());
+    snprintf(times->pml, sizeof times->pml, "%.15s", mb_find_selected_pml(RTLD_DEFAULT));
     mb_pmpi.times = times;
     times->started_tick_ns = mb_read_tick_ns();
     times->wall_offset_ns = find_wall_offset();

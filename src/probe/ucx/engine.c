@@ -64,7 +64,7 @@ void mb_ucx_engine_stand_down(const char *reason) {
     bool was_in_use = mb_ucx_uses_engine(&mb_ucx_state);
     mb_ucx_state.why_no_engine = reason;
     if (was_in_use) {
-        bool is_fatal = mb_read_engine_variable("MATCHBENCH_UCX_REQUIRE_ENGINE") != NULL;
+        bool is_fatal = mb_is_engine_required();
         if (mb_launcher_read().rank == 0 || is_fatal) {
             fprintf(stderr, "matchbench probe: UCX's own matching takes over from %s, because %s\n",
                     MB_UCX_ENGINE, reason);
