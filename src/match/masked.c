@@ -38,10 +38,6 @@ void mb_masked_destroy(mb_matcher_t *matcher) {
     mb_matcher_destroy(matcher);
 }
 
-bool mb_masked_is_empty(const mb_matcher_t *matcher, mb_queue_id_t queue) {
-    return matcher->queues[queue].order.next == &matcher->queues[queue].order;
-}
-
 void mb_masked_foreach(mb_matcher_t *matcher, mb_queue_id_t queue, mb_match_visitor_t visit,
                        void *context) {
     mb_matcher_foreach(matcher, queue, visit, context);

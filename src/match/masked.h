@@ -17,7 +17,6 @@ enum { MB_MOST_MASKS = 8 };
 /* mb_match_count_bytes takes the result too. */
 mb_matcher_t *mb_masked_create(void);
 void mb_masked_destroy(mb_matcher_t *matcher);
-bool mb_masked_is_empty(const mb_matcher_t *matcher, mb_queue_id_t queue);
 
 /* In the order in which they were added. */
 void mb_masked_foreach(mb_matcher_t *matcher, mb_queue_id_t queue, mb_match_visitor_t visit,

@@ -49,6 +49,17 @@ def test_a_long_shuffle_is_flat_in_both_queues():
         assert samples(case, "items_searched")[0] < 5
 
 
+def test_the_index_of_a_deep_burst_is_freed_though_an_entry_stays_queued():
+    def measure_heap(engine):
+        stack = UCX.on_engine(engine)
+        result = stack.launch(1, stack.build / "tests/deep_burst", limit=60)
+        assert result.code == 0, result.err
+        return map(int, result.out.split())
+
+    pairs = zip(measure_heap("auto"), measure_heap("stock"), strict=True)
+    assert [with_index - without < 100_000 for with_index, without in pairs] == [True, True]
+
+
 def test_a_case_in_which_the_engine_gave_way_has_no_figures():
     arguments = "--messages 100 --engine auto --trials 1 --json -"
     result = UCX.bench("tagmatch_order", arguments, fault="engine_gives_way")

@@ -157,7 +157,7 @@ static void searches_a_long_queue_in_constant_time(void **unused) {
         examined += depths[0] + depths[1];
     }
     assert_in_range(examined, 2 * BURST, 6 * BURST);
-    assert_true(mb_masked_is_empty(matcher, MB_QUEUE_POSTED));
+    assert_null(mb_masked_take_receive(matcher, 0, &(uint32_t){0}));
     mb_masked_destroy(matcher);
 }
 

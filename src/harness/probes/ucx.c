@@ -10,6 +10,8 @@ enum { LEARNING_TAG = 12345 };
 struct mb_meter {
     uint64_t context;
     mb_match_counts_t counts;
+    const uint32_t *arrivals;
+    uint32_t arrivals_before_tally;
 };
 
 static mb_ucx_probe_t *ucx;
@@ -41,7 +43,7 @@ static bool connect(const mb_library_t *library) {
 
 static void disconnect(void) {
     mb_match_tally_t **tallies = ucx->tally_by_context;
-    ucx->by_context = NULL;
+    mb_ucx_count_into(ucx, NULL);
     ucx->tally_by_context = NULL;
     free(by_context);
     free(tallies);
@@ -65,9 +67,9 @@ static void select_engine(const char *engine, mb_probe_level_t level, uint32_t b
 static mb_meter_t *open_meter(MPI_Comm comm, mb_case_t *c) {
     int found;
     mb_match_counts_t **before = ucx->by_context;
-    ucx->by_context = by_context;
+    mb_ucx_count_into(ucx, by_context);
     MPI_Iprobe(c->rank, LEARNING_TAG, comm, &found, MPI_STATUS_IGNORE);
-    ucx->by_context = before;
+    mb_ucx_count_into(ucx, before);
     uint64_t context = ucx->latest_receive_tag & MB_UCX_CONTEXT_MASK;
     if (ucx->latest_receive_tag != mb_ucx_pack_tag(LEARNING_TAG, c->rank, context)) {
         mb_abandon(MB_UNSUPPORTED,
@@ -77,7 +79,7 @@ static mb_meter_t *open_meter(MPI_Comm comm, mb_case_t *c) {
     if (meter == NULL) {
         mb_abandon(MB_FAILED, "out of memory");
     }
-    meter->context = context;
+    *meter = (mb_meter_t){.context = context, .arrivals = ucx->latest_arrivals};
     c->engine = mb_ucx_name_engine(ucx);
     c->search = mb_ucx_uses_engine(ucx) ? MB_SEARCH_UNKNOWN
                 : ucx->one_bucket       ? MB_SEARCH_ONE_LIST
@@ -101,16 +103,21 @@ static void close_meter(mb_meter_t *meter) {
 static void begin(mb_meter_t *meter) {
     memset(&meter->counts, 0, sizeof meter->counts);
     by_context[meter->context] = &meter->counts;
-    ucx->by_context = by_context;
+    mb_ucx_count_into(ucx, by_context);
 }
 
 static void end(mb_meter_t *meter, mb_match_counts_t *since_begin) {
     by_context[meter->context] = NULL;
-    ucx->by_context = NULL; /* the harness ends all its meters together */
+    mb_ucx_count_into(ucx, NULL); /* the harness ends all its meters together */
     *since_begin = meter->counts;
 }
 
 static void set_tally(mb_meter_t *meter, mb_match_tally_t *tally) {
+    mb_match_tally_t *earlier = ucx->tally_by_context[meter->context];
+    if (earlier != NULL) {
+        earlier->in_software += (uint32_t)(*meter->arrivals - meter->arrivals_before_tally);
+    }
+    meter->arrivals_before_tally = *meter->arrivals;
     ucx->tally_by_context[meter->context] = tally;
 }
 

@@ -31,7 +31,7 @@ static bool counts_a_search(mb_ucx_probe_t *probe) {
     static mb_match_counts_t counts;
     static mb_match_counts_t *by_context[] = {&counts};
     probe->context_mask = 0;
-    probe->by_context = by_context;
+    mb_ucx_count_into(probe, by_context);
     ucp_tag_recv_info_t found;
     IN_UCX(ucp_tag_probe_nb)(worker, TRIAL_TAG, UINT64_MAX, 0, &found);
     IN_UCX(ucp_worker_destroy)(worker);

@@ -39,10 +39,17 @@ void mb_ucx_worker_connects(const void *queues) {
     mb_ucx_profile_note_connection(queues);
 }
 
+static void set_engaged(mb_ucx_queue_t *queue, bool is_engaged) {
+    if (is_engaged != queue->is_engaged) {
+        mb_ucx_add_detours(&mb_ucx_state, is_engaged ? 1 : -1);
+        queue->is_engaged = is_engaged;
+    }
+}
+
 void mb_ucx_engine_note_walk(mb_ucx_queue_t *queue, uint32_t depth) {
     if (mb_ucx_uses_engine(&mb_ucx_state)) {
         queue->excess += depth - MB_UCX_FREE_WALK;
-        queue->is_engaged = queue->excess > MB_UCX_WALK_BEFORE_INDEXING;
+        set_engaged(queue, queue->excess > MB_UCX_WALK_BEFORE_INDEXING);
     }
 }
 
@@ -50,7 +57,8 @@ void mb_ucx_engine_release(mb_ucx_queue_t *queue) {
     if (queue->index != NULL) {
         mb_masked_destroy(queue->index);
     }
-    *queue = (mb_ucx_queue_t){.is_engaged = indexes_always};
+    *queue = (mb_ucx_queue_t){.is_engaged = queue->is_engaged};
+    set_engaged(queue, indexes_always);
 }
 
 void mb_ucx_engine_start(mb_ucx_engine_t *engine) {

@@ -25,12 +25,32 @@ void mb_ucx_return_receives(ucp_tag_match_t *tm) {
     mb_ucx_engine_release(posted);
 }
 
+static void mb_note_addition(mb_ucx_queue_t *queue) {
+    if (++queue->entries > queue->most_entries) {
+        queue->most_entries = queue->entries;
+    }
+}
+
+/* An index never shrinks, so one that is mostly gone gives way to UCX's lists. */
+static void mb_note_removal(ucp_tag_match_t *tm, mb_queue_id_t id) {
+    mb_ucx_queue_t *queue = &tm->mb_engine.queues[id];
+    if (--queue->entries > queue->most_entries / MB_UCX_SHRINKAGE_BEFORE_RELEASE) {
+        return;
+    }
+    if (id == MB_QUEUE_POSTED) {
+        mb_ucx_return_receives(tm);
+    } else {
+        mb_ucx_engine_release(queue);
+    }
+}
+
 /* A receive that the engine cannot take follows the others back into UCX's lists. */
-void mb_ucx_post_receive(ucp_tag_match_t *tm, ucp_request_t *request) {
+static void mb_post_receive(ucp_tag_match_t *tm, ucp_request_t *request) {
     mb_matcher_t *index = tm->mb_engine.queues[MB_QUEUE_POSTED].index;
     if (index != NULL &&
         mb_masked_add_receive(index, request->recv.tag.tag, request->recv.tag.tag_mask,
                               request->recv.tag.sn, request)) {
+        mb_note_addition(&tm->mb_engine.queues[MB_QUEUE_POSTED]);
         return;
     }
     if (index != NULL) {
@@ -40,12 +60,21 @@ void mb_ucx_post_receive(ucp_tag_match_t *tm, ucp_request_t *request) {
     mb_return_receive(tm, request);
 }
 
+void mb_ucx_push_receive(ucp_tag_match_t *tm, ucp_request_queue_t *list, ucp_request_t *request) {
+    mb_ucx_number_receive(tm, request->recv.tag.tag, &request->recv.tag.mb_number);
+    if (mb_ucx_is_engaged(tm, MB_QUEUE_POSTED)) {
+        mb_post_receive(tm, request);
+    } else {
+        ucs_queue_push(&list->queue, &request->recv.queue);
+    }
+}
+
 static void mb_index_list(ucp_tag_match_t *tm, ucs_queue_head_t *list) {
     ucs_queue_head_t moving;
     ucs_queue_head_init(&moving);
     ucs_queue_splice(&moving, list);
     while (!ucs_queue_is_empty(&moving)) {
-        mb_ucx_post_receive(tm, ucs_queue_pull_elem_non_empty(&moving, ucp_request_t, recv.queue));
+        mb_post_receive(tm, ucs_queue_pull_elem_non_empty(&moving, ucp_request_t, recv.queue));
     }
 }
 
@@ -57,7 +86,8 @@ static bool mb_create_index(mb_ucx_queue_t *queue) {
     return queue->index != NULL;
 }
 
-bool mb_ucx_prepare_receives(ucp_tag_match_t *tm) {
+/* Makes or drops the index as needed, and gives whether the search must use it. */
+static bool mb_prepare_receives(ucp_tag_match_t *tm) {
     mb_ucx_queue_t *posted = &tm->mb_engine.queues[MB_QUEUE_POSTED];
     bool is_wanted = mb_ucx_uses_engine(&mb_ucx_state);
     if (is_wanted && posted->index == NULL && mb_create_index(posted)) {
@@ -68,28 +98,38 @@ bool mb_ucx_prepare_receives(ucp_tag_match_t *tm) {
             }
         }
     }
-    if (!is_wanted || posted->index == NULL || mb_masked_is_empty(posted->index, MB_QUEUE_POSTED)) {
+    if (!is_wanted || posted->entries == 0) {
         mb_ucx_return_receives(tm);
     }
     return posted->index != NULL;
 }
 
-static void mb_release_if_empty(ucp_tag_match_t *tm, mb_queue_id_t id) {
-    if (mb_masked_is_empty(tm->mb_engine.queues[id].index, id)) {
-        mb_ucx_engine_release(&tm->mb_engine.queues[id]);
-    }
-}
-
 /* The receive passes through its own list, which is empty, so that UCX keeps its own counts. */
-ucp_request_t *mb_ucx_take_receive(ucp_tag_match_t *tm, ucp_tag_t tag) {
-    mb_ucx_search_t search = mb_ucx_arrival_begin(tm, tag);
+static ucp_request_t *mb_take_receive(ucp_tag_match_t *tm, ucp_tag_t tag, uint32_t *depth) {
     mb_matcher_t *index = tm->mb_engine.queues[MB_QUEUE_POSTED].index;
-    ucp_request_t *request = mb_masked_take_receive(index, tag, &search.depth);
+    ucp_request_t *request = mb_masked_take_receive(index, tag, depth);
     if (request != NULL) {
         ucp_request_queue_t *list = ucp_tag_exp_get_req_queue(tm, request);
         ucs_queue_push(&list->queue, &request->recv.queue);
         ucp_tag_exp_delete(request, tm, list, ucs_queue_iter_begin(&list->queue));
-        mb_release_if_empty(tm, MB_QUEUE_POSTED);
+        mb_note_removal(tm, MB_QUEUE_POSTED);
+    }
+    return request;
+}
+
+ucp_request_t *mb_ucx_search_receives(ucp_tag_match_t *tm, ucp_tag_t tag) {
+    bool is_indexed = mb_ucx_is_engaged(tm, MB_QUEUE_POSTED) && mb_prepare_receives(tm);
+    mb_ucx_search_t search = mb_ucx_arrival_begin(tm, tag);
+    ucp_request_t *request;
+    if (is_indexed) {
+        uint32_t depth;
+        request = mb_take_receive(tm, tag, &depth);
+        search.depth = depth;
+    } else {
+        mb_ucx_walk_t walk = {.is_detour = true};
+        request = mb_ucx_walk_receives(tm, tag, &walk);
+        search.depth = (request != NULL) - walk.allowance;
+        mb_ucx_note_walk(tm, MB_QUEUE_POSTED, search.depth);
     }
     mb_ucx_arrival_end(search, tag, request != NULL);
     return request;
@@ -101,19 +141,24 @@ static void mb_ucx_prepare_to_cancel(ucp_tag_match_t *tm, ucp_request_t *request
     if (index != NULL && mb_masked_cancel_receive(index, request->recv.tag.tag,
                                                   request->recv.tag.tag_mask, request)) {
         mb_return_receive(tm, request);
-        mb_release_if_empty(tm, MB_QUEUE_POSTED);
+        mb_note_removal(tm, MB_QUEUE_POSTED);
     }
 }
 
 void mb_ucx_add_message(ucp_tag_match_t *tm, ucp_recv_desc_t *message, ucp_tag_t tag) {
     mb_ucx_queue_t *unexpected = &tm->mb_engine.queues[MB_QUEUE_UNEXPECTED];
-    if (unexpected->index != NULL && !mb_masked_add_message(unexpected->index, tag, message)) {
+    if (unexpected->index == NULL) {
+        return;
+    }
+    if (mb_masked_add_message(unexpected->index, tag, message)) {
+        mb_note_addition(unexpected);
+    } else {
         mb_ucx_engine_stand_down("memory ran out");
         mb_ucx_engine_release(unexpected);
     }
 }
 
-bool mb_ucx_prepare_messages(ucp_tag_match_t *tm) {
+static bool mb_prepare_messages(ucp_tag_match_t *tm) {
     mb_ucx_queue_t *unexpected = &tm->mb_engine.queues[MB_QUEUE_UNEXPECTED];
     bool is_wanted = mb_ucx_uses_engine(&mb_ucx_state) && !ucs_list_is_empty(&tm->unexpected.all);
     if (is_wanted && unexpected->index == NULL && mb_create_index(unexpected)) {
@@ -134,16 +179,35 @@ void mb_ucx_remove_found_message(ucp_tag_match_t *tm) {
     if (index != NULL && tm->mb_engine.found != NULL) {
         mb_masked_remove_message(index, tm->mb_engine.found);
         tm->mb_engine.found = NULL;
-        mb_release_if_empty(tm, MB_QUEUE_UNEXPECTED);
+        mb_note_removal(tm, MB_QUEUE_UNEXPECTED);
     }
 }
 
-ucp_recv_desc_t *mb_ucx_find_message(ucp_tag_match_t *tm, ucp_tag_t tag, ucp_tag_t mask,
-                                     bool removes, const char *caller) {
-    mb_ucx_search_t search = mb_ucx_receive_begin(tm, tag);
+static ucp_recv_desc_t *mb_find_message(ucp_tag_match_t *tm, ucp_tag_t tag, ucp_tag_t mask,
+                                        uint32_t *depth) {
     mb_matcher_t *index = tm->mb_engine.queues[MB_QUEUE_UNEXPECTED].index;
-    tm->mb_engine.found = mb_masked_find_message(index, tag, mask, &search.depth);
-    ucp_recv_desc_t *message = tm->mb_engine.found == NULL ? NULL : tm->mb_engine.found->item;
+    tm->mb_engine.found = mb_masked_find_message(index, tag, mask, depth);
+    return tm->mb_engine.found == NULL ? NULL : tm->mb_engine.found->item;
+}
+
+ucp_recv_desc_t *mb_ucx_search_messages(ucp_tag_match_t *tm, ucp_tag_t tag, ucp_tag_t mask,
+                                        bool removes, const char *caller) {
+    /* A reader learns a communicator's context from the tag of a receive that it has just made. */
+    if (mb_ucx_state.by_context != NULL) {
+        mb_ucx_state.latest_receive_tag = tag;
+        mb_ucx_state.latest_arrivals = &tm->mb_arrivals[tag & UINT16_MAX];
+    }
+    bool is_indexed = mb_ucx_is_engaged(tm, MB_QUEUE_UNEXPECTED) && mb_prepare_messages(tm);
+    mb_ucx_search_t search = mb_ucx_receive_begin(tm, tag);
+    ucp_recv_desc_t *message;
+    if (is_indexed) {
+        uint32_t depth;
+        message = mb_find_message(tm, tag, mask, &depth);
+        search.depth = depth;
+    } else {
+        message = mb_ucx_walk_messages(tm, tag, mask, false, caller, &search.depth);
+        mb_ucx_note_walk(tm, MB_QUEUE_UNEXPECTED, search.depth);
+    }
     mb_ucx_receive_end(search, tag, mask, caller, message != NULL,
                        message == NULL ? 0 : ucp_rdesc_get_tag(message));
     if (message != NULL && removes) {

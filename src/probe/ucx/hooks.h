@@ -15,6 +15,11 @@ typedef struct {
     uint32_t depth;
 } mb_ucx_search_t;
 
+/* Ordinary traffic pays for this one test, and everything else lies behind it. */
+MB_ALWAYS_INLINE bool mb_ucx_takes_detour(void) {
+    return __builtin_expect(mb_ucx_state.detours != 0, 0);
+}
+
 static inline mb_match_counts_t *mb_ucx_find_counts(uint64_t tag) {
     mb_match_counts_t **by_context = mb_ucx_state.by_context;
     return by_context == NULL ? NULL : by_context[tag & mb_ucx_state.context_mask];
@@ -26,7 +31,8 @@ static inline mb_match_tally_t *mb_ucx_find_tally(uint64_t tag) {
 }
 
 MB_ALWAYS_INLINE mb_ucx_context_t *mb_ucx_find_profiled(const void *queues, uint64_t tag) {
-    return __builtin_expect(queues == mb_ucx_profiled_queues, 0) ? mb_ucx_profile_find(tag) : NULL;
+    return mb_ucx_takes_detour() && queues == mb_ucx_profiled_queues ? mb_ucx_profile_find(tag)
+                                                                     : NULL;
 }
 
 MB_ALWAYS_INLINE mb_ucx_search_t mb_ucx_search_begin(const void *queues, uint64_t tag,
@@ -34,10 +40,6 @@ MB_ALWAYS_INLINE mb_ucx_search_t mb_ucx_search_begin(const void *queues, uint64_
     mb_ucx_search_t search = {0};
     if (__builtin_expect(mb_ucx_state.by_context == NULL && queues != mb_ucx_profiled_queues, 1)) {
         return search;
-    }
-    /* A reader learns a communicator's context from the tag of a receive that it has just made. */
-    if (queue == MB_QUEUE_UNEXPECTED) {
-        mb_ucx_state.latest_receive_tag = tag;
     }
     search.profiled = mb_ucx_find_profiled(queues, tag);
     search.counts = mb_ucx_find_counts(tag);
@@ -81,11 +83,6 @@ MB_ALWAYS_INLINE void mb_ucx_arrival_end(mb_ucx_search_t search, uint64_t tag, b
         if (search.profiled != NULL) {
             mb_ucx_profile_arrival(search.profiled, search.depth, tag, hit);
         }
-    }
-    /* Every message that the card does not match searches the posted queue exactly once. */
-    mb_match_tally_t *tally = mb_ucx_find_tally(tag);
-    if (tally != NULL) {
-        tally->in_software++;
     }
 }
 

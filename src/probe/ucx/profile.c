@@ -38,6 +38,7 @@ void mb_ucx_worker_created(const void *queues, uint64_t sender_mask) {
                          read_number("MATCHBENCH_UCX_PROFILE_TRACE_BYTES", 0)};
     profile.queues = queues;
     mb_ucx_profiled_queues = profile.recording.counts ? queues : NULL;
+    mb_ucx_add_detours(&mb_ucx_state, profile.recording.counts);
 }
 
 static void start(void) {
@@ -64,6 +65,7 @@ void mb_ucx_profile_note_connection(const void *queues) {
 void mb_ucx_worker_destroyed(const void *queues) {
     if (queues == profile.queues) {
         mb_recording_finish();
+        mb_ucx_add_detours(&mb_ucx_state, -(int)profile.recording.counts);
         profile.queues = NULL;
         mb_ucx_profiled_queues = NULL;
     }

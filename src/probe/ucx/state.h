@@ -5,5 +5,7 @@
 #include "matchbench/ucx_probe.h"
 
 extern mb_ucx_probe_t mb_ucx_state __attribute__((visibility("hidden")));
+/* The bits of a bucket's number that are kept. A mask costs less than a test of one_bucket. */
+extern uint32_t mb_ucx_bucket_mask __attribute__((visibility("hidden")));
 
 #endif
