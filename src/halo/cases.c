@@ -7,7 +7,7 @@
 enum { BYTES_FOR_EACH_MESSAGE = 2048, MOST_PLAN_ROWS = 100000 };
 
 const char *const mb_halo_stencil_names[] = {"5", "7", "9", "27", NULL};
-const char *const mb_halo_comm_names[] = {"shared", "per-thread", NULL};
+const char *const mb_halo_comm_names[] = {"shared", "per-thread", "per-neighbour", NULL};
 const char *const mb_halo_exchange_names[] = {"messages", "persistent", "finepoints", "native",
                                               NULL};
 
@@ -97,6 +97,12 @@ mb_status_t mb_halo_validate(mb_case_t *c) {
     return validate_exchange(c);
 }
 
+static uint32_t count_comms(const mb_halo_config_t *config) {
+    return config->comm == MB_HALO_PER_THREAD      ? (uint32_t)config->counts.receiver_threads
+           : config->comm == MB_HALO_PER_NEIGHBOUR ? (uint32_t)config->stencil.points - 1
+                                                   : 1;
+}
+
 json_t *mb_halo_plan(const mb_case_t *c) {
     const mb_halo_config_t *config = c->config;
     mb_stencil_plan_t plan;
@@ -127,6 +133,6 @@ void mb_halo_state_needs(const mb_case_t *c, uint64_t threads, int sides, mb_nee
     needs->bytes = mb_saturating_multiply(config->counts.messages * (uint64_t)sides,
                                           config->size + BYTES_FOR_EACH_MESSAGE);
     needs->largest_tag = config->counts.messages - 1;
-    needs->communicators = config->comm == MB_HALO_PER_THREAD ? config->counts.receiver_threads : 1;
+    needs->communicators = count_comms(config);
     needs->overtaking = config->overtaking;
 }

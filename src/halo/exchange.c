@@ -15,6 +15,23 @@ static bool init_team(const mb_halo_config_t *config, mb_team_t *team, bool send
     return mb_team_init(team, sends, threads == 0 ? 1 : (int)threads, capacity, config->size);
 }
 
+static int find_face(const mb_stencil_message_t *message) {
+    const int8_t *at = message->neighbour;
+    return (at[0] + 1) + 3 * (at[1] + 1) + 9 * (at[2] + 1);
+}
+
+/* A stencil uses only some of the faces, so they are numbered without the gaps. */
+static void number_faces(mb_halo_t *halo) {
+    bool is_used[MB_FACES] = {false};
+    for (uint64_t tag = 0; tag < halo->plan.counts.messages; tag++) {
+        is_used[find_face(&halo->plan.messages[tag])] = true;
+    }
+    for (uint32_t face = 0, count = 0; face < MB_FACES; face++) {
+        halo->comm_of_face[face] = count;
+        count += is_used[face];
+    }
+}
+
 mb_status_t mb_halo_setup(mb_case_t *c, uint64_t receiving_threads, uint64_t sending_threads) {
     const mb_halo_config_t *config = c->config;
     if (config->exchange == MB_EXCHANGE_FINEPOINTS) {
@@ -24,6 +41,7 @@ mb_status_t mb_halo_setup(mb_case_t *c, uint64_t receiving_threads, uint64_t sen
     c->state = halo;
     if (halo != NULL) {
         MB_TRY(mb_stencil_plan(&config->stencil, &halo->plan, &c->error));
+        number_faces(halo);
         halo->tag_order = calloc(config->counts.messages, sizeof *halo->tag_order);
         halo->scratch = calloc(config->counts.messages + 1, sizeof *halo->scratch);
     }
@@ -36,12 +54,19 @@ mb_status_t mb_halo_setup(mb_case_t *c, uint64_t receiving_threads, uint64_t sen
     return MB_OK;
 }
 
-void mb_halo_add_transfer(const mb_case_t *c, mb_team_t *team, int tag, int peer, uint32_t thread) {
+static uint32_t find_comm(const mb_case_t *c, int tag) {
     const mb_halo_config_t *config = c->config;
     const mb_halo_t *halo = c->state;
-    uint32_t comm = config->comm == MB_HALO_PER_THREAD ? halo->plan.messages[tag].receiver : 0;
-    const int8_t *at = halo->plan.messages[tag].neighbour;
-    int face = (at[0] + 1) + 3 * (at[1] + 1) + 9 * (at[2] + 1);
+    const mb_stencil_message_t *message = &halo->plan.messages[tag];
+    return config->comm == MB_HALO_PER_THREAD      ? message->receiver
+           : config->comm == MB_HALO_PER_NEIGHBOUR ? halo->comm_of_face[find_face(message)]
+                                                   : 0;
+}
+
+void mb_halo_add_transfer(const mb_case_t *c, mb_team_t *team, int tag, int peer, uint32_t thread) {
+    const mb_halo_t *halo = c->state;
+    uint32_t comm = find_comm(c, tag);
+    int face = find_face(&halo->plan.messages[tag]);
     uint32_t index = team->count++;
     team->order[index] = index;
     team->transfers[index] =

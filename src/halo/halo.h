@@ -9,7 +9,7 @@
 #include "matchbench/stencil.h"
 
 typedef enum { MB_HALO_RACE, MB_HALO_IDEAL, MB_HALO_REVERSE, MB_HALO_SHUFFLE } mb_halo_order_t;
-typedef enum { MB_HALO_SHARED, MB_HALO_PER_THREAD } mb_halo_comm_t;
+typedef enum { MB_HALO_SHARED, MB_HALO_PER_THREAD, MB_HALO_PER_NEIGHBOUR } mb_halo_comm_t;
 
 typedef struct {
     int points; /* position in mb_halo_stencil_names */
@@ -30,6 +30,7 @@ typedef struct {
     mb_team_t sends;
     uint32_t *tag_order; /* in which this round's messages are sent, where that is enforced */
     uint32_t *scratch;
+    uint32_t comm_of_face[MB_FACES]; /* under MB_HALO_PER_NEIGHBOUR */
     mb_match_counts_t counts;
 } mb_halo_t;
 
@@ -65,7 +66,8 @@ enum {
      .help = "bytes in each message"},                                                             \
     {"comm", MB_OPT_CHOICE, MB_HALO_FIELD(comm), "shared", .param = "comm",                        \
      .traits = {.plain = "shared"},                                                                \
-     .choices = mb_halo_comm_names, .help = "one communicator, or one for each receiving thread"}, \
+     .choices = mb_halo_comm_names,                                                                \
+     .help = "one communicator, or one for each receiving thread or for each neighbour"},          \
     {"exchange", MB_OPT_CHOICE, MB_HALO_FIELD(exchange), "messages", .param = "exchange",          \
      .traits = {.plain = "messages", .alongside = true}, .choices = mb_halo_exchange_names,        \
      .help = "a message for each pair of threads, or one request for each neighbour"},             \

@@ -3,7 +3,7 @@
 import csv
 import os
 import re
-from collections import defaultdict
+from collections import Counter, defaultdict
 from dataclasses import replace
 
 import pytest
@@ -62,6 +62,19 @@ def test_shuffle_depth_is_the_inversions_of_the_tags_really_sent(stencil, shape)
     ]
     assert samples(case, "items_searched") == expected
     assert m < min(expected) and max(expected) < m * (m + 1) // 2
+
+
+@pytest.mark.parametrize(("stencil", "shape"), STENCILS)
+@pytest.mark.sampled
+def test_each_emulated_neighbour_has_a_list_of_its_own(stencil, shape):
+    case_options = f"--stencil {stencil} --threads {shape}"
+    plan = run([STOCK.build / "bin/halo_lowcost", "--plan", *case_options.split()]).out
+    lengths = Counter(re.findall(r"[+-]\d(?:,[+-]\d)+", plan)).values()
+    assert len(lengths) == stencil - 1
+    arguments = f"{case_options} --comm per-neighbour --order reverse --engine stock --trials 2"
+    (case,) = PROBED.measure("halo_lowcost", arguments).cases
+    assert samples(case, "items_searched") == [sum(n * (n + 1) // 2 for n in lengths)] * 2
+    assert samples(case, "max_depth") == [max(lengths)] * 2
 
 
 def test_the_seed_fixes_the_shuffle():

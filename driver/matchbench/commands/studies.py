@@ -14,6 +14,7 @@ from matchbench.errors import InputError, UnsupportedError, say
 from matchbench.explaining import FOLDER, USUAL_BUDGET
 from matchbench.files import list_bundled, locked, read_text
 from matchbench.profiling.study_depth import add_simulated_depth
+from matchbench.profiling.study_structure import fit_to_structure
 from matchbench.reading.documents import build
 from matchbench.reading.folders import load_results
 from matchbench.reading.manifest import MANIFEST, read_manifest
@@ -21,7 +22,13 @@ from matchbench.reading.selection import select_points
 from matchbench.reporting.verdicts import printable
 from matchbench.running import depth, forecast, runner, submitting
 from matchbench.running.fitting import fit_to_site
-from matchbench.running.folder import find_done, find_pairing, name_folder, open_folder
+from matchbench.running.folder import (
+    find_done,
+    find_pairing,
+    find_structure,
+    name_folder,
+    open_folder,
+)
 from matchbench.running.job import Job, choose_pairing
 from matchbench.running.study import Study, load_study
 from matchbench.running.variants import fit_openshmem, prepare_variants
@@ -93,7 +100,8 @@ def _prepare_to_run(arguments: Namespace) -> Job:
             variant.launcher.require_program()
     site = None if arguments.dry_run else job.site
     variants = [depth.fit_probe(variant, dict(arguments.sources), site) for variant in job.variants]
-    return replace(job, variants=[fit_openshmem(variant) for variant in variants])
+    job = replace(job, variants=[fit_openshmem(variant) for variant in variants])
+    return fit_to_structure(job, find_structure(arguments.out), site)
 
 
 def prepare_again(folder: Path, scope: ExitStack) -> tuple[Job, Origin]:
@@ -207,6 +215,8 @@ def submit(arguments: Namespace) -> int:
     for variant in job.variants:
         variants.append(depth.fit_probe(variant, sources, None))
         depth.prepare_other_probes(variants[-1], sources)
+    if stored := find_structure(arguments.out):  # otherwise the job's hosts decide
+        job = fit_to_structure(job, stored, None)
     limit = _choose_time(arguments, replace(job, variants=variants), scheduler)
     request = _make_request(arguments, scheduler, job.study.name, limit)
     script = submitting.make_script(scheduler, request, _spell_run_arguments(arguments, job))

@@ -41,7 +41,9 @@ def _pair_with_emulations(points: Sequence[Point]) -> list[tuple[Point, Point]]:
     cases = defaultdict(list)
     for point in points:
         if point.descriptor.family and point.good_runs:
-            cases[point.descriptor.make_key(point.descriptor.family, point.params)].append(point)
+            emulated = point.good_runs[0][1].facts.get("emulates")
+            params = point.params | (emulated if isinstance(emulated, dict) else {})
+            cases[point.descriptor.make_key(point.descriptor.family, params)].append(point)
     pairs = (sorted(pair, key=_count_ranks) for pair in cases.values() if len(pair) == 2)
     return [(few, many) for few, many in pairs if _count_ranks(few) < _count_ranks(many)]
 

@@ -173,6 +173,12 @@ def find_pairing(path: Path) -> str:
     return str(manifest.get("pairing", APART)) if manifest and _has_results(path) else ""
 
 
+def find_structure(path: Path) -> str:
+    """That for which a folder's results were measured, or nothing where it has none."""
+    manifest = read_manifest(path)
+    return str(manifest.get("structure", "")) if manifest and _has_results(path) else ""
+
+
 def _list_points(plan: Job) -> list[dict[str, Any]]:
     points = ((place, plan.variants[0].points[place]) for place in plan.all_points)
     return [
@@ -203,6 +209,7 @@ def open_folder(
             "left_out": study.left_out,
             "quick": study.is_quick,
             "departures": study.departures,
+            "structure": study.structure,
             "definition": define_study(study, variants),
             "job": job or {},
         }

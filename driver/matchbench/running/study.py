@@ -3,7 +3,7 @@
 import math
 import tomllib
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
@@ -35,6 +35,7 @@ class Benchmark:
     runs_apart: bool = False
     times_launch: bool = False
     policy: Policy = USUAL_POLICY
+    by_structure: dict[str, Options] = field(default_factory=dict)
 
     @property
     def is_own_program(self) -> bool:
@@ -58,6 +59,7 @@ class Study:
     spreads_threads: bool = False
     provider: str = ""  # of libfabric, without which its variants would not differ
     departures: str = ""
+    structure: str = ""  # of the posted queue, once `by_structure` has been applied
     figures: tuple[DeclaredFigure, ...] = ()
     # All that the file has, whether or not they run this time.
     named_variants: tuple[str, ...] = ()
@@ -112,7 +114,15 @@ def _list_benchmarks(table: BenchmarkTable, quick: bool, home: Path) -> list[Ben
     policy = Policy(tolerance=table.tolerance, gates=table.gates)
     return [
         Benchmark(
-            name, ranks, options, within_host, table.optional, runs_apart, table.time_launch, policy
+            name,
+            ranks,
+            options,
+            within_host,
+            table.optional,
+            runs_apart,
+            table.time_launch,
+            policy,
+            table.by_structure,
         )
         for within_host in ([False, True] if table.also_within_host else [False])
         for ranks in rank_counts

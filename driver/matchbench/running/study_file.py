@@ -6,7 +6,7 @@ import shlex
 from collections.abc import Mapping
 from contextlib import suppress
 from pathlib import Path
-from typing import Annotated, Any, TypeVar
+from typing import Annotated, Any, TypeVar, get_args
 
 from pydantic import (
     AfterValidator,
@@ -20,6 +20,7 @@ from pydantic import (
 )
 
 from matchbench.errors import InputError, suggest
+from matchbench.instruments.interface import Structure
 from matchbench.reading.figures import DeclaredFigure
 from matchbench.reading.launches import USUAL_POLICY, Policy
 from matchbench.stacks.launchers import check_launcher
@@ -221,6 +222,8 @@ class BenchmarkTable(Table, frozen=True):
     tolerance: Tolerance = None
     gates: StrictBool = True
     options: Grid = {}
+    # Further options, for the structure that the first variant's posted queue turns out to have.
+    by_structure: dict[Annotated[str, _one_of(list(get_args(Structure)))], Grid] = {}
     # false, which leaves the benchmark out, becomes None.
     quick: Annotated[Grid | None, BeforeValidator(lambda v: None if v is False else v)] = {}
 
