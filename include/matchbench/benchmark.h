@@ -102,6 +102,7 @@ typedef struct {
     uint64_t round;           /* counts from 0, warm-up included */
     bool warming_up;          /* samples of this round are dropped */
     bool hints;               /* the measured communicators assert no wildcards */
+    bool session;             /* they have those hints from the session that they belong to */
     mb_threading_t threading; /* less than multiple only where the benchmark `serialises` */
     mb_probe_level_t probe;   /* in effect */
     const char *engine;       /* in effect, from setup on */

@@ -7,7 +7,7 @@
 #include "matchbench/benchmark.h"
 
 /*
- * The measured ones: duplicates of the world with the case's engine and hints. The messages of a
+ * The measured ones: the ranks of the world, with the case's engine and hints. The messages of a
  * collective on them pass through the same queues, and are counted.
  */
 const MPI_Comm *mb_case_comms(const mb_case_t *c);

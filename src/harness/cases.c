@@ -6,6 +6,7 @@
 
 #include "harness/common/job.h"
 #include "harness/common/text.h"
+#include "harness/session.h"
 #include "matchbench/match.h"
 
 static const char *choose_engine(const mb_run_t *run, const mb_settings_t *settings) {
@@ -34,6 +35,9 @@ static void fill_params(const mb_benchmark_t *benchmark, mb_case_t *c) {
     }
     if (!benchmark->without_mpi) {
         json_object_set_new(params, "hints", json_boolean(c->hints));
+        if (c->session) {
+            json_object_set_new(params, "session_hints", json_true());
+        }
         json_object_set_new(params, "engine", json_string(c->engine));
         if (strcmp(c->engine, "bins") == 0) {
             json_object_set_new(params, "bins", json_integer(c->bins));
@@ -65,12 +69,19 @@ mb_status_t mb_case_load_for_ranks(const mb_run_t *run, uint64_t index, int rank
     }
     mb_command_select_case(&run->command, index, c->config, settings);
     c->seed = settings->seed + run->seed_offset;
-    c->hints = settings->hints;
+    c->hints = settings->hints || settings->session;
+    c->session = settings->session;
     c->engine = choose_engine(run, settings);
     c->bins = settings->bins == 0 ? MB_MATCH_DEFAULT_BINS : (uint32_t)settings->bins;
     MB_TRY(benchmark->validate(c));
     fill_params(benchmark, c);
 
+    if (c->session && !MB_HAS_SESSIONS) {
+        return MB_FAIL(
+            &c->error, MB_UNSUPPORTED,
+            "--session-hints needs the sessions of MPI 4.0, which this MPI lacks; --hints "
+            "gives the same hints to a communicator");
+    }
     int needed = mb_case_find_exact_ranks(c);
     if (needed != 0 && ranks != 0 && needed != ranks) {
         return MB_FAIL(&c->error, MB_BAD_INPUT,

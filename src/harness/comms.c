@@ -6,13 +6,16 @@
 
 #include "harness/common/job.h"
 #include "harness/measurement.h"
+#include "harness/session.h"
+
+static const char *const wildcard_hints[] = {"mpi_assert_no_any_source", "mpi_assert_no_any_tag",
+                                             NULL};
 
 static MPI_Info new_assertions(bool hints, bool overtaking) {
     MPI_Info info;
     MPI_Info_create(&info);
-    if (hints) {
-        MPI_Info_set(info, "mpi_assert_no_any_source", "true");
-        MPI_Info_set(info, "mpi_assert_no_any_tag", "true");
+    for (size_t i = 0; hints && wildcard_hints[i] != NULL; i++) {
+        MPI_Info_set(info, wildcard_hints[i], "true");
     }
     if (overtaking) {
         MPI_Info_set(info, "mpi_assert_allow_overtaking", "true");
@@ -20,22 +23,48 @@ static MPI_Info new_assertions(bool hints, bool overtaking) {
     return info;
 }
 
+static bool has_wildcard_hints(MPI_Comm comm) {
+    MPI_Info info;
+    MPI_Comm_get_info(comm, &info);
+    bool has_all = true;
+    for (size_t i = 0; wildcard_hints[i] != NULL; i++) {
+        char value[sizeof "false"] = "";
+        int found;
+        MPI_Info_get(info, wildcard_hints[i], sizeof value - 1, value, &found);
+        has_all = has_all && found && strcmp(value, "true") == 0;
+    }
+    MPI_Info_free(&info);
+    return has_all;
+}
+
+static int make_comm(const mb_case_t *c, bool overtaking, MPI_Comm *comm) {
+    MPI_Info of_session = new_assertions(true, false);
+    MPI_Info own = new_assertions(c->hints && !c->session, overtaking);
+    int code = c->session ? mb_session_make_comm(of_session, own, comm)
+                          : MPI_Comm_dup_with_info(MPI_COMM_WORLD, own, comm);
+    MPI_Info_free(&own);
+    MPI_Info_free(&of_session);
+    return code;
+}
+
 /* A library has only so many context ids, and running out is a refusal, not a crash. */
-static mb_status_t duplicate_world(mb_case_t *c, const mb_needs_t *needs) {
+static mb_status_t make_comms(mb_case_t *c, const mb_needs_t *needs) {
     mb_measurement_t *measurement = c->measurement;
-    MPI_Info info = new_assertions(c->hints, needs->overtaking);
     MPI_Errhandler usual;
     MPI_Comm_get_errhandler(MPI_COMM_WORLD, &usual);
     MPI_Comm_set_errhandler(MPI_COMM_WORLD, MPI_ERRORS_RETURN);
     while (measurement->comm_count < needs->communicators &&
-           MPI_Comm_dup_with_info(MPI_COMM_WORLD, info,
-                                  &measurement->comms[measurement->comm_count]) == MPI_SUCCESS) {
+           make_comm(c, needs->overtaking, &measurement->comms[measurement->comm_count]) ==
+               MPI_SUCCESS) {
         MPI_Comm_set_errhandler(measurement->comms[measurement->comm_count++], usual);
         mb_note_progress();
     }
     MPI_Comm_set_errhandler(MPI_COMM_WORLD, usual);
     MPI_Errhandler_free(&usual);
-    MPI_Info_free(&info);
+    if (c->session && measurement->comm_count == 0) {
+        return MB_FAIL(&c->error, MB_UNSUPPORTED,
+                       "this MPI made no communicator from a session; under Open MPI, try pml ob1");
+    }
     if (measurement->comm_count < needs->communicators) {
         return MB_FAIL(&c->error, MB_UNSUPPORTED,
                        "needs %" PRIu64 " communicators, but this MPI gave only %zu",
@@ -76,7 +105,15 @@ mb_status_t mb_comms_open(mb_case_t *c, const mb_needs_t *needs) {
     if (probe != NULL) {
         probe->select(c->engine, c->probe, c->bins);
     }
-    MB_TRY(mb_job_agree(duplicate_world(c, needs), &c->error));
+    MB_TRY(mb_job_agree(make_comms(c, needs), &c->error));
+    if (c->session) {
+        /* The standard defines these hints only for communicators, so a library may drop them. */
+        bool has_hints = has_wildcard_hints(measurement->comms[0]);
+        json_object_set_new(c->observed, "session_hints_inherited", json_boolean(has_hints));
+        if (!has_hints) {
+            mb_case_warn(c, "the session's hints did not reach its communicator");
+        }
+    }
     const char *requested = c->engine;
     for (size_t i = 0; probe != NULL && i < measurement->comm_count; i++) {
         measurement->meters[i] = probe->open(measurement->comms[i], c);

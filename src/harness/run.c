@@ -8,6 +8,7 @@
 #include "harness/output/output.h"
 #include "harness/plan.h"
 #include "harness/preflight.h"
+#include "harness/session.h"
 #include "harness/trials.h"
 #include "harness/turns.h"
 #include "harness/watchdog.h"
@@ -110,6 +111,7 @@ static int run_program(mb_modes_t modes, int argc, char **argv) {
     if (run.probe != NULL) {
         run.probe->disconnect();
     }
+    mb_session_finish();
     mb_job_finish(benchmark->name, status, run.command.settings.json != NULL);
     mb_watchdog_stop();
     json_decref(run.runtime_environment);

@@ -52,3 +52,11 @@ def test_a_structure_that_does_not_exist_is_refused(tmp_path):
     study.write_text('[[benchmark]]\nname = "halo_lowcost"\nby_structure.per-peer.size = 1\n')
     result = matchbench("run", study, "--out", tmp_path / "out")
     assert result.code == 2 and "per-peer-list" in result.err
+
+
+@pytest.mark.slow
+def test_the_hints_study_leaves_its_session_out_where_the_mpi_has_none(tmp_path):
+    only = ["--only", "collective_latency"]
+    result = matchbench("run", "hints", "--quick", "--launches", 1, *only, "--out", tmp_path)
+    assert "5 of 5 launches succeeded" in result.out, result.err
+    assert "leaving out variant 'hash-session' (--session-hints needs the sessions" in result.err

@@ -8,7 +8,7 @@ from dataclasses import replace
 
 import pytest
 
-from support import MPICH, PROBED, ROOT, SANITIZED, STOCK, run, samples
+from support import MPICH, PROBED, ROOT, SANITIZED, STOCK, assert_refused, run, samples
 
 STENCILS = [(5, "8x4"), (9, "8x4"), (7, "4x4x2"), (27, "4x4x4")]
 # Pages that are never touched take no memory. ASan stops it if the allocation was too small.
@@ -75,6 +75,17 @@ def test_each_emulated_neighbour_has_a_list_of_its_own(stencil, shape):
     (case,) = PROBED.measure("halo_lowcost", arguments).cases
     assert samples(case, "items_searched") == [sum(n * (n + 1) // 2 for n in lengths)] * 2
     assert samples(case, "max_depth") == [max(lengths)] * 2
+
+
+def test_communicators_come_from_a_session_only_where_the_mpi_has_them():
+    arguments = "--stencil 5 --comm shared,per-neighbour --session-hints=off,on --trials 2"
+    for case in MPICH.measure("halo_lowcost", arguments).cases:
+        has_session = case["params"].get("session_hints", False)
+        assert case["params"]["hints"] == has_session
+        # MPICH 4.0 takes a session's info, and hands none of it on.
+        assert any("did not reach" in text for text in case["warnings"]) == has_session
+    refused = STOCK.bench("halo_lowcost", "--session-hints")
+    assert_refused(refused, "halo_lowcost", 77, "sessions of MPI 4.0")
 
 
 def test_the_seed_fixes_the_shuffle():

@@ -55,6 +55,14 @@ def test_a_sessions_hints_reach_its_communicators(stack):
         assert f"{name} {ENGINES.index('hash')} RRRRRRRTTTTTTT 3" in lines
 
 
+@pytest.mark.parametrize("program", ["tagmatch_order", "halo_lowcost"])
+def test_a_benchmark_gets_the_hash_engine_through_a_session(stack, program):
+    arguments = "--engine hash --session-hints=off,on --trials 2"
+    without, through_session = stack.measure(program, arguments).cases
+    assert (without["params"]["engine"], through_session["params"]["engine"]) == ("list", "hash")
+    assert through_session["observed"]["session_hints_inherited"]
+
+
 @pytest.mark.parametrize("engine", ENGINES)
 def test_matches_agree_with_a_naive_model(stack, engine):
     for script in ("1 1 wild", "3 1 toggled", "4 3 hinted"):

@@ -136,6 +136,17 @@ def explain_lack(benchmark: Benchmark, variant: Variant, shelf: Shelf) -> str:
     return ""
 
 
+def explain_variants_lack(study: Study, variant: Variant, shelf: Shelf) -> str:
+    """Nothing, unless the variant may be left out, and its MPI lacks what its options ask for."""
+    try:
+        for benchmark in study.benchmarks if variant.if_supported else []:
+            if not shelf.find_missing_library(benchmark.name) and not benchmark.optional:
+                _expand(shelf.open(benchmark), benchmark, variant)
+    except CannotRunError as error:
+        return f"variant '{variant.name}' ({error.reason})"
+    return ""
+
+
 def _list_unsupported(
     benchmark: Benchmark, variant: Variant, reason: str, others: Sequence[Shelf]
 ) -> list[PlannedPoint]:

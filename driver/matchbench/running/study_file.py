@@ -204,6 +204,7 @@ class Variant(Table, frozen=True):
     launcher_args: list[Word] = []
     options: Grid = {}
     optional: StrictBool = False
+    if_supported: StrictBool = False  # left out where its MPI lacks what its options ask for
 
 
 def name_for_variant(word: str, spec: Variant) -> str:

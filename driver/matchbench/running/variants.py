@@ -7,7 +7,13 @@ from matchbench.errors import InputError, UnsupportedError, say
 from matchbench.rank_layout import Layout
 from matchbench.running.figures import check_figures
 from matchbench.running.libraries import require_own_libraries
-from matchbench.running.points import PlannedPoint, Shelf, explain_lack, list_points
+from matchbench.running.points import (
+    PlannedPoint,
+    Shelf,
+    explain_lack,
+    explain_variants_lack,
+    list_points,
+)
 from matchbench.running.settings import PROVIDER, Inventory, take_inventory
 from matchbench.running.study import Study
 from matchbench.running.study_file import Variant
@@ -164,27 +170,40 @@ def _drop_optional(study: Study, baseline: Shelf) -> Study:
     return replace(study, benchmarks=kept, left_out=list(dict.fromkeys(left_out)))
 
 
+def _drop_unsupported_variants(study: Study, shelves: list[Shelf]) -> tuple[Study, list[Shelf]]:
+    """The baseline always stays, or every ratio would change its meaning."""
+    specs, kept, left_out = study.variants[:1], shelves[:1], list(study.left_out)
+    for spec, shelf in zip(study.variants[1:], shelves[1:], strict=True):
+        if reason := explain_variants_lack(study, spec, shelf):
+            left_out.append(reason)
+        else:
+            specs.append(spec)
+            kept.append(shelf)
+    return replace(study, variants=specs, left_out=left_out), kept
+
+
 def prepare_variants(study: Study, launcher: str) -> tuple[Study, list[PreparedVariant]]:
     """Everything that can refuse the study does so here. The slow probe builds come later."""
     stacks = [resolve_stack(_request_stack(spec)) for spec in study.variants]
-    launchers = [
-        choose_launcher(spec.launcher or launcher, stack)
+    launchers = {
+        spec.name: choose_launcher(spec.launcher or launcher, stack)
         for spec, stack in zip(study.variants, stacks, strict=True)
-    ]
+    }
     require_own_libraries(study, stacks)
     shelves = [Shelf(study, *pair) for pair in zip(study.variants, stacks, strict=True)]
+    study, shelves = _drop_unsupported_variants(study, shelves)
     study = _drop_optional(study, shelves[0])
     variants = [
         PreparedVariant(
             spec=spec,
             stack=shelf.stack,
-            launcher=its_launcher,
+            launcher=launchers[spec.name],
             suite=shelf.suite,
             points=list_points(study, spec, shelf, shelves),
             env=shelf.stack.env,
             spreads_threads=study.spreads_threads,
         )
-        for spec, shelf, its_launcher in zip(study.variants, shelves, launchers, strict=True)
+        for spec, shelf in zip(study.variants, shelves, strict=True)
     ]
     if len({len(variant.points) for variant in variants}) > 1:
         raise InputError(f"{study.path}: a variant's options replace a list of a benchmark's grid")

@@ -25,6 +25,7 @@ typedef struct {
     int engine; /* position in mb_engine_names, or -1 for the default */
     uint64_t bins;
     bool hints;
+    bool session;
     int placement;
 } mb_settings_t;
 
