@@ -47,7 +47,8 @@ def _describe_choice(study: Study, structure: str) -> str:
         for benchmark in study.benchmarks
         for name, values in benchmark.by_structure.get(structure, {}).items()
     )
-    return " and ".join(dict.fromkeys(choices)) or "every benchmark keeps its usual options"
+    usual = " and ".join(dict.fromkeys(one.name for one in study.benchmarks if one.by_structure))
+    return " and ".join(dict.fromkeys(choices)) or f"{usual} keeps its usual options"
 
 
 def fit_to_structure(job: Job, stored: str, site: Site | None) -> Job:

@@ -54,7 +54,8 @@ def _state_emulation_error(points: Sequence[Point]) -> Iterator[str]:
     for name, metric in pairs[0][0].list_metrics().items() if pairs else []:
         medians = [(_find_median(low, name), _find_median(true, name)) for low, true in pairs]
         errors = [abs(low - true) / true for low, true in medians if low and true]
-        if errors and metric.main and metric.gated and metric.needs_probe != "off":
+        is_judged = metric.gated or metric.ideal_fact  # a simulated depth is never gated
+        if errors and metric.main and is_judged and metric.needs_probe != "off":
             yield (
                 f"{pairs[0][0].benchmark} predicts {pairs[0][1].benchmark}'s "
                 f"{metric.title or name} with a mean absolute error of "
