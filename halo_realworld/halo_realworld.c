@@ -32,6 +32,9 @@ static mb_status_t validate(mb_case_t *c) {
 static void state_needs(const mb_case_t *c, mb_needs_t *needs) {
     const mb_halo_config_t *config = c->config;
     mb_halo_state_needs(c, config->counts.receiver_threads, 2, needs);
+    /* Neighbours on the centre's CPU would evict its queue from the caches, and slow each search.
+     */
+    needs->keeps_rank_0_apart = c->probe == MB_PROBE_TIME;
 }
 
 static mb_status_t setup(mb_case_t *c) {

@@ -91,6 +91,7 @@ typedef struct {
     uint64_t largest_tag;
     uint64_t communicators; /* measured ones; the same on every rank */
     bool overtaking;
+    bool keeps_rank_0_apart; /* where ranks outnumber their CPUs, it gets half of those alone */
 } mb_needs_t;
 
 typedef struct {

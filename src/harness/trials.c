@@ -55,8 +55,8 @@ static mb_status_t measure(mb_run_t *run, const mb_settings_t *settings, mb_case
     const mb_benchmark_t *benchmark = run->command.benchmark;
     mb_needs_t needs = mb_case_find_needs(run, c);
     if (mb_job.started) {
-        const char *placement = mb_placement_apply(&run->machine, (int)needs.threads,
-                                                   settings->placement == MB_PLACEMENT_SPREAD);
+        const char *placement =
+            mb_placement_apply(&run->machine, &needs, settings->placement == MB_PLACEMENT_SPREAD);
         json_object_set_new(c->observed, "placement", json_string(placement));
     }
     mb_status_t status = mb_comms_open(c, &needs);

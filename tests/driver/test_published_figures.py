@@ -15,7 +15,11 @@ from support import ROOT
 STUDIES = {path.stem: path for path in sorted(ROOT.glob("studies/results/*.toml"))}
 RESULTS = (ROOT / "docs/results.md").read_text()
 # The parameters that name outside programs. A dry run only looks for those.
-PROGRAM_PARAMETERS = {"instructions": "program", "instructions-ucx": "program", "remedies": "traced"}
+PROGRAM_PARAMETERS = {
+    "instructions": "program",
+    "instructions-ucx": "program",
+    "remedies": "traced",
+}
 
 
 @pytest.mark.slow

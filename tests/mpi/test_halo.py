@@ -120,6 +120,16 @@ def test_realworld_measures_the_centre(ranks, cases):
         assert_all_hits(case)
 
 
+@pytest.mark.skipif(len(os.sched_getaffinity(0)) < 2, reason="needs two CPUs")
+def test_a_crowded_centre_has_a_cpu_to_itself_only_while_its_searches_are_timed():
+    two_cpus = ",".join(map(str, sorted(os.sched_getaffinity(0))[:2]))
+    stack = replace(PROBED, launcher=("taskset", "-c", two_cpus, *PROBED.launcher))
+    for level, placement in [("time", "rank-0-apart"), ("depth", "none")]:
+        arguments = f"--stencil 5 --probe {level} --trials 1"
+        (case,) = stack.measure("halo_realworld", arguments, ranks=9).cases
+        assert case["observed"]["placement"] == placement
+
+
 def test_every_size_communicator_and_overtaking_verifies_under_the_sanitizers():
     arguments = "--stencil 9 --size 0,1,4K,1M --comm shared,per-thread --overtaking=off,on"
     result = SANITIZED.measure("halo_lowcost", f"{arguments} --order race,reverse --trials 2")

@@ -116,10 +116,11 @@ void mb_placement_free(hwloc_bitmap_t *shares) {
 typedef struct {
     unsigned ranks, earlier_ranks;
     unsigned threads, earlier_threads;
+    bool include_rank_0;
 } sharers_t;
 
 static sharers_t count_sharers(const mb_machine_t *machine, int threads) {
-    uint64_t mine[2] = {0, (uint64_t)threads};
+    uint64_t mine[3] = {0, (uint64_t)threads, mb_job.rank == 0};
     for (int cpu = hwloc_bitmap_first(machine->cpus); cpu >= 0;
          cpu = hwloc_bitmap_next(machine->cpus, cpu)) {
         mine[0] = mb_mix64(mine[0] + (uint64_t)cpu + 1);
@@ -127,12 +128,12 @@ static sharers_t count_sharers(const mb_machine_t *machine, int threads) {
     int rank, ranks;
     MPI_Comm_rank(mb_job.host, &rank);
     MPI_Comm_size(mb_job.host, &ranks);
-    uint64_t(*all)[2] = calloc((size_t)ranks, sizeof *all);
+    uint64_t(*all)[3] = calloc((size_t)ranks, sizeof *all);
     if (all == NULL) {
         mb_abandon(MB_FAILED, "out of memory");
     }
-    MPI_Allgather(mine, 2, MPI_UINT64_T, all, 2, MPI_UINT64_T, mb_job.host);
-    sharers_t sharers = {0, 0, 0, 0};
+    MPI_Allgather(mine, 3, MPI_UINT64_T, all, 3, MPI_UINT64_T, mb_job.host);
+    sharers_t sharers = {0};
     for (int i = 0; i < ranks; i++) {
         if (i == rank) {
             sharers.earlier_ranks = sharers.ranks;
@@ -141,6 +142,7 @@ static sharers_t count_sharers(const mb_machine_t *machine, int threads) {
         if (all[i][0] == mine[0]) {
             sharers.ranks++;
             sharers.threads += (unsigned)all[i][1];
+            sharers.include_rank_0 |= all[i][2] != 0;
         }
     }
     free(all);
@@ -170,7 +172,8 @@ static bool bind_to_shares(mb_machine_t *machine, int threads, unsigned count, u
     return bound;
 }
 
-const char *mb_placement_apply(mb_machine_t *machine, int threads, bool spread) {
+const char *mb_placement_apply(mb_machine_t *machine, const mb_needs_t *needs, bool spread) {
+    int threads = (int)needs->threads;
     sharers_t sharers = count_sharers(machine, threads);
     if (omp_get_proc_bind() != omp_proc_bind_false) {
         return "openmp";
@@ -185,6 +188,11 @@ const char *mb_placement_apply(mb_machine_t *machine, int threads, bool spread) 
             bind_to_shares(machine, threads, sharers.ranks, sharers.earlier_ranks, false)) {
             return "by-rank";
         }
+    }
+    bool is_crowded = sharers.ranks > (unsigned)hwloc_bitmap_weight(machine->cpus);
+    if (spread && needs->keeps_rank_0_apart && sharers.include_rank_0 && is_crowded &&
+        bind_to_shares(machine, threads, 2, mb_job.rank != 0, false)) {
+        return "rank-0-apart";
     }
     if (machine->threads_were_bound) {
         bind_team(machine, threads, &machine->cpus, false);

@@ -30,8 +30,9 @@ void mb_placement_free(hwloc_bitmap_t *shares);
 
 /*
  * Collective. Binds the team where `spread` is set, and says how: "spread" with a CPU for each
- * thread, else "by-rank" with CPUs for each rank, else "none". "openmp" means OMP_PROC_BIND rules.
+ * thread, else "by-rank" with CPUs for each rank, else "rank-0-apart" if that is among
+ * the needs, else "none". "openmp" means OMP_PROC_BIND rules.
  */
-const char *mb_placement_apply(mb_machine_t *machine, int threads, bool spread);
+const char *mb_placement_apply(mb_machine_t *machine, const mb_needs_t *needs, bool spread);
 
 #endif
