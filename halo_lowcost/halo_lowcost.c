@@ -24,18 +24,9 @@ static mb_status_t validate(mb_case_t *c) {
     return mb_halo_validate(c);
 }
 
-/*
- * In a list for each neighbour, only the order among that neighbour's own threads counts. So one
- * team of a real neighbour's size plays all of them, and is scheduled as each of theirs would be.
- */
-static bool shares_senders(const mb_halo_config_t *config) {
-    return config->comm == MB_HALO_PER_NEIGHBOUR;
-}
-
 static uint64_t count_threads(const mb_case_t *c) {
     const mb_halo_config_t *config = c->config;
-    return c->rank == RECEIVER || shares_senders(config) ? config->counts.receiver_threads
-                                                         : config->counts.sender_threads;
+    return c->rank == RECEIVER ? config->counts.receiver_threads : config->counts.sender_threads;
 }
 
 static void state_needs(const mb_case_t *c, mb_needs_t *needs) {
@@ -51,9 +42,7 @@ static mb_status_t setup(mb_case_t *c) {
         if (receives) {
             mb_halo_add_transfer(c, &halo->receives, tag, SENDER, message->receiver);
         } else {
-            uint32_t thread =
-                shares_senders(c->config) ? message->sender_in_own_process : message->sender;
-            mb_halo_add_transfer(c, &halo->sends, tag, RECEIVER, thread);
+            mb_halo_add_transfer(c, &halo->sends, tag, RECEIVER, message->sender);
         }
     }
     return MB_OK;
