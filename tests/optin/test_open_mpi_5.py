@@ -55,9 +55,11 @@ def test_a_sessions_hints_reach_its_communicators(stack):
         assert f"{name} {ENGINES.index('hash')} RRRRRRRTTTTTTT 3" in lines
 
 
-@pytest.mark.parametrize("program", ["tagmatch_order", "halo_lowcost"])
-def test_a_benchmark_gets_the_hash_engine_through_a_session(stack, program):
-    arguments = "--engine hash --session-hints=off,on --trials 2"
+@pytest.mark.parametrize(
+    ("program", "case"), [("tagmatch_order", "--order burst --messages 99"), ("halo_lowcost", "")]
+)
+def test_a_benchmark_gets_the_hash_engine_through_a_session(stack, program, case):
+    arguments = f"{case} --engine hash --session-hints=off,on --trials 2"
     without, through_session = stack.measure(program, arguments).cases
     assert (without["params"]["engine"], through_session["params"]["engine"]) == ("list", "hash")
     assert through_session["observed"]["session_hints_inherited"]
