@@ -15,6 +15,12 @@ static const mb_option_t options[] = {
 
 static mb_status_t validate(mb_case_t *c) {
     json_object_set_new(c->facts, "ranks", json_integer(RANKS));
+    const mb_halo_config_t *config = c->config;
+    if (config->comm == MB_HALO_PER_NEIGHBOUR) {
+        /* Its communicators stand in for the ranks of a real exchange, which has only one. */
+        json_object_set_new(c->facts, "emulates",
+                            json_pack("{ss}", "comm", mb_halo_comm_names[MB_HALO_SHARED]));
+    }
     return mb_halo_validate(c);
 }
 

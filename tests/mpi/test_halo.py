@@ -3,12 +3,12 @@
 import csv
 import os
 import re
-from collections import defaultdict
+from collections import Counter, defaultdict
 from dataclasses import replace
 
 import pytest
 
-from support import MPICH, PROBED, ROOT, SANITIZED, STOCK, run, samples
+from support import MPICH, PROBED, ROOT, SANITIZED, STOCK, assert_refused, run, samples
 
 STENCILS = [(5, "8x4"), (9, "8x4"), (7, "4x4x2"), (27, "4x4x4")]
 # Pages that are never touched take no memory. ASan stops it if the allocation was too small.
@@ -64,6 +64,30 @@ def test_shuffle_depth_is_the_inversions_of_the_tags_really_sent(stencil, shape)
     assert m < min(expected) and max(expected) < m * (m + 1) // 2
 
 
+@pytest.mark.parametrize(("stencil", "shape"), STENCILS)
+@pytest.mark.sampled
+def test_each_emulated_neighbour_has_a_list_of_its_own(stencil, shape):
+    case_options = f"--stencil {stencil} --threads {shape}"
+    plan = run([STOCK.build / "bin/halo_lowcost", "--plan", *case_options.split()]).out
+    lengths = Counter(re.findall(r"[+-]\d(?:,[+-]\d)+", plan)).values()
+    assert len(lengths) == stencil - 1
+    arguments = f"{case_options} --comm per-neighbour --order reverse --engine stock --trials 2"
+    (case,) = PROBED.measure("halo_lowcost", arguments).cases
+    assert samples(case, "items_searched") == [sum(n * (n + 1) // 2 for n in lengths)] * 2
+    assert samples(case, "max_depth") == [max(lengths)] * 2
+
+
+def test_communicators_come_from_a_session_only_where_the_mpi_has_them():
+    arguments = "--stencil 5 --comm shared,per-neighbour --session-hints=off,on --trials 2"
+    for case in MPICH.measure("halo_lowcost", arguments).cases:
+        has_session = case["params"].get("session_hints", False)
+        assert case["params"]["hints"] == has_session
+        # MPICH 4.0 takes a session's info, and hands none of it on.
+        assert any("did not reach" in text for text in case["warnings"]) == has_session
+    refused = STOCK.bench("halo_lowcost", "--session-hints")
+    assert_refused(refused, "halo_lowcost", 77, "sessions of MPI 4.0")
+
+
 def test_the_seed_fixes_the_shuffle():
     def items(seed):
         (case,) = PROBED.measure("halo_lowcost", f"--order shuffle --trials 3 --seed {seed}").cases
@@ -94,6 +118,16 @@ def test_realworld_measures_the_centre(ranks, cases):
     assert len(result.cases) == 8
     for case in result.cases:
         assert_all_hits(case)
+
+
+@pytest.mark.skipif(len(os.sched_getaffinity(0)) < 2, reason="needs two CPUs")
+def test_a_crowded_centre_has_a_cpu_to_itself_only_while_its_searches_are_timed():
+    two_cpus = ",".join(map(str, sorted(os.sched_getaffinity(0))[:2]))
+    stack = replace(PROBED, launcher=("taskset", "-c", two_cpus, *PROBED.launcher))
+    for level, placement in [("time", "rank-0-apart"), ("depth", "none")]:
+        arguments = f"--stencil 5 --probe {level} --trials 1"
+        (case,) = stack.measure("halo_realworld", arguments, ranks=9).cases
+        assert case["observed"]["placement"] == placement
 
 
 def test_every_size_communicator_and_overtaking_verifies_under_the_sanitizers():

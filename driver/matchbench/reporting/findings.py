@@ -42,7 +42,9 @@ def _pair_with_emulations(points: Sequence[Point]) -> list[tuple[Point, Point]]:
     cases = defaultdict(list)
     for point in points:
         if point.descriptor.family and point.good_runs:
-            cases[point.descriptor.make_key(point.descriptor.family, point.params)].append(point)
+            emulated = point.good_runs[0][1].facts.get("emulates")
+            params = point.params | (emulated if isinstance(emulated, dict) else {})
+            cases[point.descriptor.make_key(point.descriptor.family, params)].append(point)
     pairs = (sorted(pair, key=_count_ranks) for pair in cases.values() if len(pair) == 2)
     return [(few, many) for few, many in pairs if _count_ranks(few) < _count_ranks(many)]
 
@@ -53,7 +55,8 @@ def _state_emulation_error(points: Sequence[Point]) -> Iterator[str]:
     for name, metric in pairs[0][0].list_metrics().items() if pairs else []:
         medians = [(_find_median(low, name), _find_median(true, name)) for low, true in pairs]
         errors = [abs(low - true) / true for low, true in medians if low and true]
-        if errors and metric.main and metric.gated and metric.needs_probe != "off":
+        is_judged = metric.gated or metric.ideal_fact  # a simulated depth is never gated
+        if errors and metric.main and is_judged and metric.needs_probe != "off":
             yield (
                 f"{pairs[0][0].benchmark} predicts {pairs[0][1].benchmark}'s "
                 f"{metric.title or name} with a mean absolute error of "

@@ -6,7 +6,7 @@ import shlex
 from collections.abc import Mapping
 from contextlib import suppress
 from pathlib import Path
-from typing import Annotated, Any, TypeVar
+from typing import Annotated, Any, TypeVar, get_args
 
 from pydantic import (
     AfterValidator,
@@ -20,6 +20,7 @@ from pydantic import (
 )
 
 from matchbench.errors import InputError, suggest
+from matchbench.instruments.interface import Structure
 from matchbench.reading.figures import DeclaredFigure
 from matchbench.reading.launches import USUAL_POLICY, Policy
 from matchbench.stacks.launchers import check_launcher
@@ -219,6 +220,8 @@ class Variant(Table, frozen=True):
     """Benchmark options with one value each, such as `engine`."""
     optional: StrictBool = False
     """Leaves the variant out, with a notice, where `mpicc` and `setup` are both empty."""
+    if_supported: StrictBool = False
+    """Leaves the variant out, with a notice, where its MPI lacks what its `options` ask for."""
 
 
 def name_for_variant(word: str, spec: Variant) -> str:
@@ -252,6 +255,9 @@ class BenchmarkTable(Table, frozen=True):
     options: Grid = {}
     """Long options without their dashes. Lists and ranges span a grid, of at most 10,000 points in
     a study."""
+    by_structure: dict[Annotated[str, _one_of(list(get_args(Structure)))], Grid] = {}
+    """Further options for each structure that the first variant's posted queue may turn out to
+    have, such as `{ per-peer-list = { comm = "per-neighbour" } }`. The report names the choice."""
     quick: Annotated[Grid | None, BeforeValidator(lambda v: None if v is False else v)] = {}
     """Options that replace those under `--quick`, or `false` to leave it out there."""
 
