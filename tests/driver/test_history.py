@@ -54,6 +54,7 @@ def list_dates(document):
         ([1, 1, 1, 1, 1, 2], 1, [("2026-06", True)]),
         ([2, 2, 2, 1, 1, 1], 0, [("2026-04", False)]),
         ([1, 1, 1, 2, 2, 2, 1, 1, 1], 0, [("2026-04", True), ("2026-07", False)]),
+        ([1] * 5 + [3] * 3 + [2.2] * 3, 1, [("2026-06", True), ("2026-09", False)]),  # half mended
         ([1, 1, 3, 1, 1, 1], 0, []),  # one bad day
         ([1, 1, 1, 1, 4, 2, 2], 1, [("2026-05", True)]),
         ([1, 1, 0.3, 1, 1, 1], 0, []),
@@ -104,15 +105,71 @@ def test_runs_go_by_their_dates_and_not_their_names(tmp_path):
     assert (code, list_dates(document)) == (1, [("b", True)])
 
 
-def test_logs_go_by_their_names(tmp_path):
-    for number in range(7, 13):
-        (tmp_path / f"run{number}").mkdir()
-        value = DRIFTS[number % 8] * (4 if number > 10 else 2)
+def write_logs(home, names):
+    """The last two are twice as slow."""
+    for at, name in enumerate(names):
+        (home / name).mkdir()
+        value = DRIFTS[at] * (4 if name in names[-2:] else 2)
         text = f"# OSU MPI Latency Test v7.3\n# Size       Latency (us)\n8 {value:.2f}\n"
-        (tmp_path / f"run{number}/osu.log").write_text(text)
-    code, document = judge(tmp_path)
-    assert (code, list_dates(document)) == (1, [("run11", True)])
+        (home / name / "osu.log").write_text(text)
+    return home
+
+
+@pytest.mark.parametrize(
+    "names",
+    [
+        [f"run{number}" for number in range(7, 13)],
+        ["2025-12-01", "2026-1-5", "20260201", "20260301", "2026-04-01", "after_2026.05"],
+    ],
+)
+def test_logs_go_by_the_numbers_or_dates_in_their_names(tmp_path, names):
+    code, document = judge(write_logs(tmp_path, names))
+    assert (code, list_dates(document)) == (1, [(names[-2], True)])
     assert "were not recorded, and may differ" in matchbench("history", tmp_path).out
+
+
+@pytest.mark.parametrize("names", [["01-12-2026", "01-01-2027"], ["dec", "apr"]])
+def test_logs_whose_order_would_be_a_guess_are_refused(tmp_path, names):
+    result = matchbench("history", write_logs(tmp_path, names))
+    assert result.code == 2 and "the order of the runs is unknown" in result.err
+
+
+def test_a_report_that_pools_numbered_folders_names_the_history(tmp_path):
+    assert "matchbench history" in matchbench("report", write_logs(tmp_path, ["run1", "run2"])).err
+
+
+def test_an_empty_folder_of_unknown_age_may_be_the_latest_run(tmp_path):
+    for month, name in enumerate(["aug", "sep", "oct", "nov", "dec"], 8):
+        write_run(tmp_path, month, {8: 1}, name)
+    (tmp_path / "apr").mkdir()
+    code, document = judge(tmp_path)
+    assert code == 3 and "apr, which may be the latest run" in document["unread"][0]
+
+
+def test_a_point_that_broke_and_then_vanished_is_missed(tmp_path):
+    write_run(write_history(tmp_path, [1, 1, 1, 1, 1, None]), 7, {64: 2, 512: 4})
+    code, document = judge(tmp_path)
+    assert (code, document["troubles"][0]["verdict"]) == (3, "missing")
+
+
+def test_an_interrupted_run_does_not_pass(tmp_path):
+    for path in sorted(write_history(tmp_path, [1] * 6).glob("2026-06/*.jsonl"))[1:]:
+        path.unlink()
+    code, document = judge(tmp_path)
+    assert code == 3 and "more launches of" in document["unread"][0]
+
+
+@pytest.mark.parametrize(("first_with_them", "status"), [(5, 3), (1, 0)])
+def test_slow_launches_that_are_new_do_not_pass(tmp_path, first_with_them, status):
+    for month in range(1, 7):
+        folder = write_run(tmp_path, month, {8: 1})
+        if month >= first_with_them:
+            slow = write_run(tmp_path, month, {8: 10}, "slow")
+            for path in sorted(slow.glob("*.jsonl"))[:2]:
+                path.rename(folder / f"slow-{path.name}")
+            shutil.rmtree(slow)
+    result = matchbench("history", tmp_path)
+    assert (result.code, "worse in 2 of 5 launches" in result.out) == (status, bool(status))
 
 
 def test_a_point_that_broke_keeps_failing_the_history(tmp_path):
@@ -142,6 +199,12 @@ def edit_cases(folder, edit):
         for case in cases:
             edit(first, case)
         path.write_text("".join(json.dumps(each) + "\n" for each in [first, *cases, end]))
+
+
+def test_one_low_run_does_not_inflate_a_figures_floor(tmp_path):
+    for folder in write_history(tmp_path, [100, 100, 5, *[100] * 5, 400, 400]).iterdir():
+        edit_cases(folder, lambda _, case: case["metrics"]["latency_us"].update(floor=32))
+    assert judge(tmp_path)[0] == 1
 
 
 @pytest.mark.parametrize("fault", ["stalls", "shut-down", "answer"])

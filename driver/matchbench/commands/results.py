@@ -14,7 +14,7 @@ from matchbench.profiling.folder import holds_profile, load_profile
 from matchbench.reading.folders import Results, load_results
 from matchbench.reading.launches import Launch
 from matchbench.reading.manifest import MANIFEST
-from matchbench.reading.runs import holds_runs, list_runs
+from matchbench.reading.runs import has_numbered_subfolders, holds_runs, list_runs
 from matchbench.reading.stops import mark_unreached
 from matchbench.reporting import verdicts
 from matchbench.reporting.answer import (
@@ -140,6 +140,11 @@ def report(arguments: Namespace) -> int:
         history = judge_history(home, arguments.tolerance / 100)
         path, answer = write_history_page(history, _make_folder(arguments), arguments.plots)
     else:
+        if has_numbered_subfolders(home):
+            say(
+                "the subfolders are read as one run; if they are of different times, use "
+                "matchbench history, or name them after their dates"
+            )
         conclude(load_results(home), home, arguments.tolerance, options=arguments)
         return 0
     print(answer.format(f"report: {path}"))

@@ -2,6 +2,7 @@
 
 import re
 from collections import Counter
+from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path
 
@@ -10,7 +11,28 @@ from matchbench.reading.manifest import MANIFEST, read_manifest
 
 PLOTS = "plots"  # which a report writes beside the runs
 # A month, and perhaps its day, anywhere in a name.
-DATE = re.compile(r"(?<!\d)((?:19|20)\d\d)[-_.]?(0[1-9]|1[0-2])(?:[-_.]?([0-3]\d))?(?!\d)")
+DATES = (
+    re.compile(r"(?<!\d)((?:19|20)\d\d)[-_.](0?[1-9]|1[0-2])(?:[-_.]([0-3]?\d))?(?!\d)"),
+    re.compile(r"(?<!\d)((?:19|20)\d\d)(0[1-9]|1[0-2])([0-3]\d)?(?!\d)"),
+)
+# Such a date may begin with its day or its month, and what follows the year is no month.
+YEAR_LAST = re.compile(r"(?<!\d)\d\d?[-_.]\d\d?[-_.](?:19|20)\d\d(?!\d)")
+
+
+def find_date(name: str) -> str:
+    """As in 2026-05 or 2026-05-01, or empty."""
+    found = next(filter(None, (date.search(name) for date in DATES)), None)
+    if not found or YEAR_LAST.search(name):
+        return ""
+    return "-".join(part.zfill(2) for part in found.groups() if part)
+
+
+def are_numbered(names: Sequence[str]) -> bool:
+    """Whether they differ in one number and nothing else, which then gives their order."""
+    parts = [order_by_name(name) for name in names]
+    varying = [each for each in zip(*parts, strict=False) if len(set(each)) > 1]
+    is_alike = len(set(map(len, parts))) == 1 and len(varying) <= 1
+    return is_alike and all(isinstance(each[0], int) for each in varying)
 
 
 def order_by_name(name: str) -> list[int | str]:
@@ -50,6 +72,13 @@ def holds_runs(path: Path) -> bool:
     """Whether its subfolders repeat one study, or are named after different days."""
     if not path.is_dir() or (path / MANIFEST).is_file():
         return False
-    dates = (DATE.search(folder.name) for folder in _list_subfolders(path))
-    days = {date.groups() for date in dates if date}
+    days = {find_date(folder.name) for folder in _list_subfolders(path)} - {""}
     return len(days) > 1 or max(_count_studies(path).values(), default=0) > 1
+
+
+def has_numbered_subfolders(path: Path) -> bool:
+    """Those may be launches of one run, or runs of different times. Nothing says which."""
+    if not path.is_dir() or (path / MANIFEST).is_file():
+        return False
+    names = [folder.name for folder in _list_subfolders(path)]
+    return len(names) > 1 and are_numbered(names)

@@ -155,10 +155,11 @@ def _state_range(points: Sequence[Point]) -> Iterator[str]:
         name, metric = chosen
         alike = [p for p in points if p.benchmark == point.benchmark and p.list_values(name)]
         medians = [_find_median(each, name) for each in alike]
+        spread = f", over {len(alike)} points" * (len(alike) > 1)
         ends = " to ".join(dict.fromkeys(map(format_number, (min(medians), max(medians)))))
         yield (
             f"In {point.benchmark}, the {metric.title or name} is {ends} {metric.unit} "
-            f"({metric.source}), over {len(alike)} point{'s' * (len(alike) > 1)}."
+            f"({metric.source}){spread}."
         )
 
 

@@ -56,7 +56,7 @@ def describe_system(history: History, first: int) -> str:
 
 def _describe_trouble(history: History, trouble: Trouble) -> str:
     since = history.runs[trouble.first_run].name
-    return f"Since {since}, {trouble.outcome.name} {trouble.text}."
+    return f"Since {since}, {trouble.name} {trouble.text}."
 
 
 def list_doubts(history: History) -> list[Track]:
@@ -69,8 +69,10 @@ def _state_losses(history: History) -> Iterator[str]:
     troubles = sorted(history.troubles, key=lambda trouble: VERDICTS[trouble.verdict])
     yield from (_describe_trouble(history, trouble) for trouble in troubles[:3])
     if len(troubles) > 3:
-        yield f"{len(troubles) - 3} more points failed or are missing."
-    losses = [(t, t.changes[-1]) for t in history.tracks if t.gates and t.verdict == "regression"]
+        yield f"{len(troubles) - 3} more points failed, are missing or are in doubt."
+    losses = [
+        (t, t.loss) for t in history.tracks if t.gates and t.loss and t.verdict == "regression"
+    ]
     if losses:
         track, change = min(losses, key=_rank)
         since = history.runs[change.first_run].name
@@ -133,7 +135,7 @@ def list_events(history: History) -> Iterator[tuple[int, list[str]]]:
     steps = group_changes(history)
     for first in sorted(history.differences):
         troubles = (each for each in history.troubles if each.first_run == first)
-        lines = [f"{each.outcome.name} {each.text}." for each in troubles]
+        lines = [f"{each.name} {each.text}." for each in troubles]
         yield first, lines + list(map(describe_step, steps.get(first, [])))
 
 

@@ -51,7 +51,9 @@ def _draw_track(axes: Axes, track: Track, names: list[str]) -> None:
         axes.hlines([change.before, change.after], lefts, rights, "#4a5568", linewidth=1)
     step = math.ceil(len(names) / MOST_TICKS)
     ticks = range((len(names) - 1) % step, len(names), step)
-    axes.set_xticks(ticks, [names[at][-NAME_WIDTH:] for at in ticks], rotation=30, ha="right")
+    axes.set_xticks(
+        ticks, [printable(names[at][-NAME_WIDTH:]) for at in ticks], rotation=30, ha="right"
+    )
     axes.set_xlim(-0.5, len(names) - 0.5)
     if min(values.values()) >= 0:
         axes.set_ylim(0, 1.15 * max(values.values()) or 1)

@@ -43,6 +43,7 @@ class Filler:
     lock: int
     budget: Budget
     should_stop: Callable[[], bool]  # asked between points
+    needs_launches: Callable[[int], bool]  # whether the point at that place does
     set_aside: set[int] = field(default_factory=set)  # the points that are too slow for this run
     _longest: dict[int, float] = field(default_factory=dict)  # each point's longest round so far
 
@@ -259,10 +260,11 @@ class Filler:
                 (p.lay_out(self.job.site).hosts_used for p in points if p.ranks), default=0
             )
             if needed > len(self.job.site.survivors) and place not in self.set_aside:
-                note = f"{points[0].label}, which needs {needed} hosts, after {error}"
-                interject(f"going on without {note}")
                 self.set_aside.add(place)
-                self.folder.note_cut(place, note)
+                if self.needs_launches(place):
+                    note = f"{points[0].label}, which needs {needed} hosts, after {error}"
+                    interject(f"going on without {note}")
+                    self.folder.note_cut(place, note)
 
     def fill(self, batch: Batch) -> None:
         waiting, key = list(batch.groups), self.job.find_launch_key(batch.groups[0][0].point)

@@ -78,6 +78,12 @@ class Runner:
         spent = min(self.budget.spent, self.budget.seconds)
         self._bar.update(spent - self._bar.n if self._early_stopping else 1)
 
+    def needs_launches(self, place: int) -> bool:
+        if self._early_stopping and place not in self._early_stopping.list_open():
+            return False
+        done = sum(slot.point == place for slot in self._done)
+        return done < self._job.study.launches * len(self._job.variants)
+
     def _list_open(self, filler: Filler) -> list[int]:
         points = self._early_stopping.list_open() if self._early_stopping else self._job.points
         points = [place for place in points if place not in filler.set_aside]
@@ -158,7 +164,12 @@ def _open(
         inspector = Inspector(job.site, allows_any_placement)
         keeper = Keeper(job, folder, inspector, warnings, runner.take_note)
         folder.forget_cuts(job.points)
-        yield runner, Filler(job, folder, keeper, lock, runner.budget, runner.should_stop)
+        yield (
+            runner,
+            Filler(
+                job, folder, keeper, lock, runner.budget, runner.should_stop, runner.needs_launches
+            ),
+        )
 
 
 def run_study(

@@ -19,6 +19,7 @@ from pydantic import BaseModel, ValidationError
 
 from matchbench import __version__
 from matchbench.analysis import environments, stalls
+from matchbench.analysis.effects import SLOW_LAUNCH_FACTOR
 from matchbench.analysis.matching import list_points
 from matchbench.analysis.naming import Names
 from matchbench.errors import InputError
@@ -38,6 +39,8 @@ class Reading(BaseModel):
 
     value: float
     error: float  # its standard error, as far as the launches' own scatter goes
+    launches: int
+    slow_launches: list[float]  # how many times the usual time each of them took
     name: str
     unit: str
     higher_is_better: bool
@@ -79,12 +82,23 @@ class Digest(BaseModel):
     variants: list[str] = []
 
 
+def _list_slow(values: Sequence[float], metric: Metric) -> list[float]:
+    if min(values) <= 0:
+        return []
+    usual, sign = statistics.median(values), -1 if metric.better == "higher" else 1
+    least = max(metric.floor, metric.resolution)
+    factors = ((value / usual) ** sign for value in values if abs(value - usual) > least)
+    return [factor for factor in factors if factor > SLOW_LAUNCH_FACTOR]
+
+
 def _read(values: Sequence[float], metric: Metric, name: str) -> Reading:
     median = statistics.median(values)
     deviation = 1.4826 * statistics.median(abs(value - median) for value in values)
     return Reading(
         value=median,
         error=MEDIAN_ERROR * deviation / math.sqrt(len(values)),
+        launches=len(values),
+        slow_launches=_list_slow(values, metric),
         name=name,
         unit=metric.unit,
         higher_is_better=metric.better == "higher",

@@ -1,6 +1,7 @@
 """Judges the latest of many runs by those before it, and dates each lasting change."""
 
 import itertools
+import statistics
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
@@ -13,11 +14,12 @@ from matchbench.errors import InputError
 from matchbench.reading.descriptor import Descriptor
 from matchbench.reading.launches import Launch
 from matchbench.reading.manifest import MANIFEST, read_manifest
-from matchbench.reading.runs import list_runs, order_by_name
+from matchbench.reading.runs import are_numbered, find_date, list_runs, order_by_name
 from matchbench.watching.changes import LEAST_RUNS
-from matchbench.watching.digests import Digest, Outcome, load_digests
+from matchbench.watching.digests import Digest, Outcome, Reading, load_digests
 from matchbench.watching.tracks import Track, follow_figures
 
+LEAST_LAUNCHES = 3  # of a figure in the latest run, unless it always has fewer
 Differences = dict[str, tuple[str, str]]
 
 
@@ -29,6 +31,11 @@ class Trouble:
     verdict: str
     first_run: int  # since which it has been so
     text: str
+    figure: str = ""  # the name of the one that it concerns, if not the whole point
+
+    @property
+    def name(self) -> str:
+        return self.figure or self.outcome.name
 
 
 @dataclass(frozen=True)
@@ -90,7 +97,7 @@ def _judge_point(outcomes: list[Outcome | None]) -> Trouble | None:
     latest, recent = outcomes[-1], [each for each in outcomes[-LEAST_RUNS:-1] if each]
     if latest is None:
         since = _find_streak([each is None for each in outcomes])
-        is_missed = bool(recent and recent[-1].has_worked)
+        is_missed = recent and any(each and not each.is_unsupported for each in outcomes)
         return Trouble(recent[-1], "missing", since, "was not measured") if is_missed else None
     if not latest.has_worked:
         since = _find_streak([not (each and each.has_worked) for each in outcomes])
@@ -98,7 +105,9 @@ def _judge_point(outcomes: list[Outcome | None]) -> Trouble | None:
             return Trouble(latest, "broken", since, f"no longer works: {latest.trouble}")
     if latest.trouble and not latest.is_unsupported:
         since = _find_streak([bool(each and each.trouble) for each in outcomes])
-        return _judge_answer(outcomes) or Trouble(latest, "failed", since, latest.trouble)
+        return _judge_answer(outcomes) or Trouble(
+            latest, "failed", since, f"fails: {latest.trouble}"
+        )
     lacking = [name for each in recent for name in each.readings if name not in latest.readings]
     if lacking:
         since = _find_streak([not (each and lacking[0] in each.readings) for each in outcomes])
@@ -113,12 +122,45 @@ def _list_troubles(runs: Sequence[Digest]) -> Iterator[Trouble]:
             yield trouble
 
 
+def _judge_slow_launches(track: Track) -> Trouble | None:
+    """A median hides them. They count if the older half of the runs had under half as many."""
+    older = list(track.readings.values())[: len(track.readings) // 2]
+    usual = sum(len(each.slow_launches) for each in older) / sum(each.launches for each in older)
+
+    def has_many(reading: Reading) -> bool:
+        slow, count = reading.slow_launches, reading.launches
+        is_costly = sum(factor - 1 for factor in slow) / count > track.tolerance
+        return is_costly and len(slow) > max(1, 2 * usual * count)
+
+    if not has_many(latest := track.latest):
+        return None
+    since = list(track.readings)[_find_streak(list(map(has_many, track.readings.values())))]
+    text = (
+        f"is about {statistics.median(latest.slow_launches):.3g} times worse in "
+        f"{len(latest.slow_launches)} of {latest.launches} launches ({latest.source})"
+    )
+    return Trouble(track.outcome, "inconclusive", since, text, latest.name)
+
+
+def _list_thin_figures(tracks: Sequence[Track]) -> list[str]:
+    """Those that an interrupted run has too few launches of."""
+    thin = [
+        track
+        for track in tracks
+        if track.latest.launches
+        < min(LEAST_LAUNCHES, statistics.median(each.launches for each in track.readings.values()))
+    ]
+    rest = f" and {len(thin) - 1} more figures" * (len(thin) > 1)
+    return [f"more launches of {each.latest.name}{rest} in the latest run" for each in thin[:1]]
+
+
 def _list_left_out(runs: Sequence[Digest]) -> list[str]:
     latest, recent = runs[-1], {key for run in runs[-LEAST_RUNS:] for key in run.outcomes}
     dropped = {key for run in runs for key, o in run.outcomes.items() if o.params} - recent
     unsupported = [each.name for each in latest.outcomes.values() if each.is_unsupported]
     texts = [*latest.left_out, *(f"{label}, which is unsupported" for label in unsupported)]
-    return texts + [f"{len(dropped)} points that only earlier runs have"] * bool(dropped)
+    points = f"{len(dropped)} point{'s' * (len(dropped) > 1)}"
+    return texts + [f"{points} that only earlier runs have"] * bool(dropped)
 
 
 def _recall_conditions(path: Path, run: Digest) -> list[Launch]:
@@ -152,7 +194,25 @@ def _may_be_later(path: Path, empty: Digest, latest: Digest) -> bool:
     manifests = [path / run.name / MANIFEST for run in (empty, latest)]
     if all(each.is_file() for each in manifests):
         return manifests[0].stat().st_mtime >= manifests[1].stat().st_mtime
-    return order_by_name(empty.name) > order_by_name(latest.name)
+    if date := find_date(empty.name):
+        return date >= (find_date(latest.name) or latest.started)[: len(date)]
+    names = [empty.name, latest.name]
+    return not are_numbered(names) or max(names, key=order_by_name) == empty.name
+
+
+def _put_in_order(path: Path, runs: list[Digest]) -> bool:
+    """Whether that is by date. They come in the order of their names."""
+    for run in runs:
+        run.started = run.started or find_date(run.name)
+    undated = [run.name for run in runs if not run.started]
+    if not undated:
+        runs.sort(key=lambda run: run.started)
+    elif not are_numbered([run.name for run in runs]):
+        raise InputError(
+            f"{path}: the order of the runs is unknown, because {undated[0]} records no date; "
+            "put its date into its name, with the year first, as in 2026-05-01"
+        )
+    return not undated
 
 
 def judge_history(path: Path, tolerance: float, only: Sequence[str] = ()) -> History:
@@ -160,9 +220,7 @@ def judge_history(path: Path, tolerance: float, only: Sequence[str] = ()) -> His
     runs = [digest for digest in digests if not digest.problem]
     if not runs:
         raise InputError(digests[-1].problem)
-    is_by_date = all(run.started for run in runs)
-    if is_by_date:
-        runs.sort(key=lambda run: run.started)
+    is_by_date = _put_in_order(path, runs)
     gaps, left_out = list(runs[-1].gaps), _list_left_out(runs)
     for empty in (digest for digest in digests if digest.problem):
         if _may_be_later(path, empty, runs[-1]):
@@ -170,6 +228,9 @@ def judge_history(path: Path, tolerance: float, only: Sequence[str] = ()) -> His
         else:
             left_out.append(f"{empty.name}, which has no results")
     tracks, troubles = follow_figures(runs, tolerance), list(_list_troubles(runs))
+    judged = [track for track in tracks if track.gates and not track.runs_needed]
+    troubles += filter(None, map(_judge_slow_launches, judged))
+    gaps += _list_thin_figures(judged)
     firsts = {change.first_run for track in tracks for change in track.changes}
     firsts |= {trouble.first_run for trouble in troubles}
     firsts |= {len(runs) - 1} if any(track.verdict == "inconclusive" for track in tracks) else set()

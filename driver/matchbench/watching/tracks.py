@@ -1,15 +1,18 @@
 """Each figure of the latest run through all the runs, with its changes and its verdict."""
 
+import itertools
 import math
 import statistics
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
 from matchbench.analysis.stalls import MOST_WIDENING
 from matchbench.watching.changes import LEAST_RUNS, Levels, Series, find_levels
 from matchbench.watching.digests import Digest, Outcome, Reading
+
+UNMENDED_ERRORS = 4  # standard errors, by which a recovery must fall short to leave a loss
 
 
 @dataclass(frozen=True)
@@ -32,6 +35,7 @@ class Track:
     tolerance: float
     changes: list[Change] = field(default_factory=list)
     lone_runs: list[int] = field(default_factory=list)  # that stand out, and count for nothing
+    loss: Change | None = None  # that has not been mended, from before it to today's level
     level: float | None = None  # against which the latest run is judged
     spread: float | None = None  # between runs, as a share
     verdict: str = "inconclusive"
@@ -68,14 +72,15 @@ class _Scale:
         return self._sign * (math.log(value) if self._is_logarithmic else value / self.size)
 
     def to_value(self, harm: float) -> float:
-        return (
-            math.exp(self._sign * harm) if self._is_logarithmic else self._sign * harm * self.size
-        )
+        signed = self._sign * harm or 0.0  # never a negative zero
+        return math.exp(signed) if self._is_logarithmic else signed * self.size
 
 
 def _make_series(track: Track) -> Series:
     scale, readings = _Scale(track), track.readings.values()
-    least = min(filter(None, (abs(reading.value) for reading in readings)), default=scale.size)
+    # The lowest size that two runs in a row kept to, because one low run would inflate the floor.
+    sizes = itertools.pairwise(abs(reading.value) for reading in readings)
+    least = min(filter(None, map(max, sizes)), default=scale.size)
     floor, digit = track.latest.floor / least, max(each.resolution for each in readings) / least
     return Series(
         runs=np.array(list(track.readings)),
@@ -104,6 +109,19 @@ def _find_first_run(track: Track, levels: Levels, change: int) -> int:
     return previous if previous in levels.lone_runs and is_nearer else first
 
 
+def _find_unmended(changes: Sequence[Change], levels: Levels) -> int | None:
+    """The last change if it is a loss, or else a loss that later gains won back only in part."""
+    if changes and changes[-1].is_loss:
+        return len(changes) - 1
+    now = levels.stretches[len(changes)]
+    for at, before in enumerate(levels.stretches[: len(changes)]):
+        error = levels.spread * math.sqrt(1 / len(before) + 1 / len(now))
+        bar = max(levels.series.least_change, UNMENDED_ERRORS * error)
+        if changes[at].is_loss and now.mean() - before.mean() > bar:
+            return at
+    return None
+
+
 def _judge(track: Track, levels: Levels) -> None:
     series, scale = levels.series, _Scale(track)
     is_doubtful = _is_one_more_lone_run(track, levels)
@@ -121,13 +139,15 @@ def _judge(track: Track, levels: Levels) -> None:
     ]
     track.lone_runs, track.spread = levels.lone_runs, math.expm1(levels.spread)
     latest, earlier = series.values[-1], stretches[-1][:-1]
-    if starts and track.changes[-1].is_loss:
-        level = means[len(starts) - 1]
+    if (unmended := _find_unmended(track.changes, levels)) is not None:
+        level = means[unmended]
+        track.loss = replace(track.changes[unmended], after=track.changes[-1].after)
         track.verdict = "regression" if latest - level > series.least_change else "inconclusive"
     else:
         # Noise excuses only so much. The level is that of the older half, in case the newer half
         # has moved by less than can be proven.
         level = float(np.median(earlier[: (len(earlier) + 1) // 2 + 1])) if len(earlier) else latest
+        level = min([level, *(means[at] for at, c in enumerate(track.changes) if c.is_loss)])
         most = max(math.log1p(MOST_WIDENING * track.tolerance), series.least_change)
         track.verdict = "inconclusive" if latest - level > most else "no-worse"
     track.level = scale.to_value(level)
