@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
+from matchbench.reporting.verdicts import printable
 from matchbench.watching.history import History
 from matchbench.watching.tracks import Track
 
