@@ -172,7 +172,7 @@ def test_the_verdict_is_told_in_plain_words_with_the_libraries_names(tmp_path):
     b = write_synthetic(tmp_path / "b", changed, environment={"mpi_library": "Some MPI v5, built"})
     out = matchbench("compare", a, b).out
     assert out.startswith(f"'{b}', Some MPI v5 (B) against '{a}', Some MPI v4 (A)")
-    assert "4 B rose by 20%, from 40 to 48" in read_answer(out)[1]
+    assert "4 B rose by 20%, from 40.1 to 48 us" in read_answer(out)[1]
     assert out.count("Verdict:") == out.count("rose by") == 1
 
 
