@@ -211,7 +211,7 @@ def test_a_communicator_appears_once_and_probes_have_a_column(tmp_path):
     result, found = profile(tmp_path / "b", mpirun(2, TRACED, "improbe", 10, 1), "--pmpi")
     world = find_row(found["processes"][0], "MPI_COMM_WORLD")
     assert world["receives"] + world["probes"] >= world["any_source"] >= 10
-    assert "receives  probes  any source" in result.err
+    assert "receives  probe calls  any source" in result.err
 
 
 def test_without_a_trace_or_with_a_rank_missing_there_is_no_simulation(tmp_path):

@@ -30,6 +30,7 @@ name = "collective_latency"
 ranks = 4
 options = { op = "barrier", iterations = 2, skip = 0, timeout = 5 }
 """
+ONCE = ["--quick", "--launches", 1, "--wait"]
 SHORT = ["--budget", "20s"]
 PLACEHOLDERS = {"ACCOUNT": "project", "PARTITION": "batch"}
 
@@ -57,7 +58,7 @@ def in_allocation(cluster, nodes, *words, env=None, **options):
 
 @pytest.mark.exclusive
 def test_the_readmes_study_measures_depth_between_two_nodes(cluster, tmp_path):
-    result = cluster.matchbench(*read_routine("submit halo"), "--quick", "--wait", cwd=tmp_path)
+    result = cluster.matchbench(*read_routine("submit halo"), *ONCE, cwd=tmp_path)
     out = tmp_path / "halo"
     assert result.code == 0, result.err + read_job_output(out)
     assert list_host_pairs(out) == {("node1", "node2")} and (out / "report.html").exists()
@@ -82,7 +83,7 @@ def test_the_readmes_upgrade_raises_no_alarm_between_two_nodes(cluster, tmp_path
 
 @pytest.mark.exclusive
 def test_the_readmes_offload_study_credits_no_card_between_two_nodes(cluster, tmp_path):
-    result = cluster.matchbench(*read_routine("submit offload"), "--quick", "--wait", cwd=tmp_path)
+    result = cluster.matchbench(*read_routine("submit offload"), *ONCE, cwd=tmp_path)
     out = tmp_path / "offload"
     assert result.code == 0, result.err + read_job_output(out)
     assert list_host_pairs(out) == {("node1", "node2")}

@@ -164,7 +164,7 @@ def test_decided_points_drop_out_and_a_planted_slowdown_is_named(tmp_path):
     slow, same = (point for point in document["points"] if point["metric"] == "latency_us")
     assert (code, slow["verdict"], slow["params"]["size"]) == (1, "regression", 16)
     assert same["verdict"] in ("no-worse", "equivalent") and same["stops_early"]
-    assert "Worse: latency +" in result.out
+    assert "'b' is worse than 'a': latency, 16 B rose by" in result.out
 
 
 @pytest.mark.slow

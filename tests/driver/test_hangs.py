@@ -106,8 +106,13 @@ def test_ranks_in_one_state_are_one_line_and_each_is_in_the_json(tmp_path):
     ],
 )
 def test_the_rank_that_died_first_is_named(tmp_path, mpi, pattern, words):
-    result, _ = profile(tmp_path, launch("stuck", mpi, 2, pattern))
-    finding = find_hang(tmp_path)
+    # Open MPI 4 sometimes loses the text of a fatal error on its way to the launcher, and says so.
+    for attempt in range(5):
+        out = tmp_path / str(attempt)
+        result, _ = profile(out, launch("stuck", mpi, 2, pattern))
+        if "show_help.c" not in result.err:
+            break
+    finding = find_hang(out)
     assert result.code != 0 and finding["cause"] == "absent-rank", finding
     assert finding["text"].startswith(words) and find_line("meet", "stuck") in finding["places"]
 

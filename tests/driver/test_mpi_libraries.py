@@ -15,8 +15,8 @@ from support import BUILD, ROOT, assert_refused, run
 
 COMMAND = 'launches = 1\n[[command]]\nname = "app"\nranks = 1\ncommand = ["{}"]\n'
 INSTALLATION = """#include "probe/loading/installed.h"
-const char mb_ucx_folder[] = "/ucx", mb_only_mpi_library[] = "{}";
-const off_t mb_libuct_bytes = 0;
+const char mb_ucx_folder[] = "{ucx}", mb_only_mpi_library[] = "{mpi}";
+const mb_build_t mb_libucp_build = {{3, "ucp"}}, mb_libucs_build, mb_libuct_build;
 """
 
 
@@ -40,7 +40,8 @@ def test_the_preloaded_ucx_probe_lets_its_own_open_mpi_6_start_and_no_other(tmp_
         core = compile_c(tmp_path / name / "libopen_mpi.so.40")
         programs[name] = link_program(compile_c(core.with_name(front), core))
     sources = [f"-I{ROOT}/src", ROOT / "src/probe/loading/ucx_guard.c"]
-    installation = INSTALLATION.format(tmp_path / "own/libopen_mpi.so.40")
+    (tmp_path / "libucp.so.0").write_text("ucp")
+    installation = INSTALLATION.format(ucx=tmp_path, mpi=tmp_path / "own/libopen_mpi.so.40")
     guard = compile_c(tmp_path / "guard.so", *sources, text=installation)
     own, other = (run([program], {"LD_PRELOAD": str(guard)}) for program in programs.values())
     assert (own.code, own.err) == (0, "")

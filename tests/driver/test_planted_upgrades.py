@@ -44,9 +44,10 @@ def test_an_mpi_passes_against_itself(tmp_path):
 
 @pytest.mark.exclusive
 def test_stalls_that_the_medians_hide_are_a_regression(tmp_path):
-    code, rows, text = upgrade(tmp_path, plant(tmp_path, "stall"), ["tagmatch_latency depth=0"])
+    setup = plant(tmp_path, "stall")
+    code, rows, text = upgrade(tmp_path, setup, ["tagmatch_latency depth=0"], "--budget", "60s")
     assert code == 1 and "stall_factor" in [row["metric"] for row in list_alarms(rows)], text
-    assert "Worse: time with the slow trials" in text
+    assert "latency, time with the slow trials rose by" in text
 
 
 @pytest.mark.exclusive

@@ -62,7 +62,7 @@ def test_going_from_auto_to_list_on_a_deep_queue_is_a_regression(tmp_path):
         for engine in ("auto", "list")
     )
     result = run_study(tmp_path, text + QUICK_POINT.replace("size = 8", "size = 8, depth = 8192"))
-    assert "list (B) against auto (A): regression" in result.out
+    assert "Verdict: regression.\n'list' is worse than 'auto'" in result.out
     assert compare(tmp_path / "out")[0] == 1
 
 

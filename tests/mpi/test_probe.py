@@ -64,6 +64,9 @@ def test_out_of_sequence_arrivals_are_counted():
         OMPI_MCA_btl_vader_free_list_inc="4",
     )
     arguments = "--threads 4x4x4 --size 2K --overtaking=off,on --placement none --trials 160"
-    ordered, overtaking = stack.measure("halo_lowcost", arguments).cases
-    assert sum(samples(ordered, "out_of_sequence")) > 0
-    assert sum(samples(overtaking, "out_of_sequence")) == 0
+    for _ in range(5):  # whether any send has to wait is up to the scheduler
+        ordered, overtaking = stack.measure("halo_lowcost", arguments).cases
+        assert sum(samples(overtaking, "out_of_sequence")) == 0
+        if sum(samples(ordered, "out_of_sequence")) > 0:
+            return
+    pytest.fail("no arrival was counted as out of sequence")

@@ -13,15 +13,14 @@ from dataclasses import replace
 import pytest
 from mpi import test_engine_in_ucx
 
-from driver import test_profile_ucx, test_slurm, test_two_hosts
+from driver import test_profile_ucx
 from driving import DRIVER, QUICK_PROBES, read_launches, write_study
 from support import OPEN_MPI_FLAGS, ROOT, Stack, run, samples
 
 OTHER = os.environ.get("MATCHBENCH_TEST_OTHER_OMPI")
 SOURCE = os.environ.get("MATCHBENCH_TEST_UCX_SOURCE")
 pytestmark = pytest.mark.skipif(not OTHER, reason="set MATCHBENCH_TEST_OTHER_OMPI to its prefix")
-needs_root = pytest.mark.skipif(os.geteuid() != 0, reason="needs root")
-hosts, slurm = test_two_hosts.hosts, test_slurm.slurm  # fixtures
+on_the_cluster = pytest.mark.xdist_group("cluster")
 
 ANY_DEVICE = {"OMPI_MCA_pml_ucx_tls": "any", "OMPI_MCA_pml_ucx_devices": "any"}
 ON_ONE_HOST = ANY_DEVICE | {"OMPI_MCA_btl": "self,sm"}
@@ -115,42 +114,35 @@ def test_unloading_leaves_the_users_own_entries(stack):
     assert before == after
 
 
-@needs_root
-def test_plain_mpirun_loads_it_on_another_host(stack, hosts, tmp_path):
-    """The ranks only check what their MPI loads: UCX does not connect these two namespaces."""
-    agent = tmp_path / "agent"
-    agent.write_text(test_two_hosts.AGENT)
-    agent.chmod(0o755)
-    launcher = ("ip", "netns", "exec", test_two_hosts.HOSTS[0], *stack.launcher, "--host", hosts)
-    spread = replace(stack, launcher=launcher).using(PRTE_MCA_plm_ssh_agent=str(agent))
+@on_the_cluster
+def test_plain_mpirun_loads_it_on_another_host(stack, cluster):
+    """The ranks only check what their MPI loads."""
+    launcher = (*cluster.enter("login"), *stack.launcher, "--host", "login,node2")
+    spread = replace(stack, launcher=launcher).using(PRTE_MCA_plm_ssh_agent=str(cluster.agent))
     check = [stack.env_script.parent / "ucx/lib/check", f"{OTHER}/lib/libmpi.so"]
     rank = ["sh", "-c", 'UCX_TLS=self "$@"; echo "$(hostname) $?"', "sh", *check]
-    assert "remote 0" in spread.launch(2, *rank).out
+    assert "node2 0" in spread.launch(2, *rank).out
     unforwarded = spread.using(PMIX_MCA_pmdl_ompi_include_envars="OMPI_*")
-    assert "remote 1" in unforwarded.launch(2, *rank).out
+    assert "node2 1" in unforwarded.launch(2, *rank).out
 
 
-@needs_root
-def test_the_profiler_reaches_every_program_on_another_host(studied, hosts, tmp_path):
-    agent = tmp_path / "agent"
-    agent.write_text(test_two_hosts.AGENT)
-    agent.chmod(0o755)
-    rank = ["-np", 1, "--host", hosts.split(",")[1], "sh", "-c", test_profile_ucx.REPORT]
+@on_the_cluster
+def test_the_profiler_reaches_every_program_on_another_host(studied, cluster, tmp_path):
+    rank = ["-np", 1, "--host", "node2", "sh", "-c", test_profile_ucx.REPORT]
     command = [f"{OTHER}/bin/mpirun", *OPEN_MPI_FLAGS, "--mca", "pml", "ucx", *rank, ":", *rank]
     env = {"PYTHONPATH": str(ROOT / "driver"), "MATCHBENCH_CACHE": str(studied / "cache")}
-    env |= QUICK_PROBES | {"PRTE_MCA_plm_ssh_agent": str(agent)}
+    env |= QUICK_PROBES | {"PRTE_MCA_plm_ssh_agent": str(cluster.agent)}
     words = [*DRIVER, "profile", "--out", tmp_path, "--trace", "--", *command]
-    result = run(["ip", "netns", "exec", test_two_hosts.HOSTS[0], *words], env, limit=300)
-    start = f"remote {tmp_path}/ranks {tmp_path}/calls 0 {64 << 20} {studied}/cache/"
+    result = run([*cluster.enter("login"), *words], env, limit=300)
+    start = f"node2 {tmp_path}/ranks {tmp_path}/calls 0 {64 << 20} {studied}/cache/"
     assert result.out.count(start) == 2, result.err
 
 
-@needs_root
-def test_srun_loads_it(stack, slurm):
+@on_the_cluster
+def test_srun_loads_it(stack, cluster):
     program = stack.build / "bin" / LATENCY
-    words = ["srun", "--mpi=pmix", "-n", 2, program, *QUEUE.split(), "--json", "-"]
-    env = slurm | stack.env
-    result = run(["sh", "-c", '. "$0" && exec "$@"', stack.env_script, *words], env)
+    words = ["srun", "--mpi=pmix", "-p", "login", "-n", 2, program, *QUEUE.split(), "--json", "-"]
+    result = cluster.run("sh", "-c", '. "$0" && exec "$@"', stack.env_script, *words, env=stack.env)
     assert result.code == 0, result.err
     assert find_depths(result.records) == DEPTHS
 
