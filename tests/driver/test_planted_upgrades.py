@@ -44,8 +44,7 @@ def test_an_mpi_passes_against_itself(tmp_path):
 
 @pytest.mark.exclusive
 def test_stalls_that_the_medians_hide_are_a_regression(tmp_path):
-    setup = plant(tmp_path, "stall")
-    code, rows, text = upgrade(tmp_path, setup, ["tagmatch_latency depth=0"], "--budget", "60s")
+    code, rows, text = upgrade(tmp_path, plant(tmp_path, "stall"), ["tagmatch_latency depth=0"])
     assert code == 1 and "stall_factor" in [row["metric"] for row in list_alarms(rows)], text
     assert "latency, time with the slow trials rose by" in text
 

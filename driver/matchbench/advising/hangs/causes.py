@@ -113,6 +113,8 @@ class Investigation:
         # Where all have exited, their runtime has answered a scheduler's signal.
         first_killed = min(killed, default=-np.inf) + SILENT_SECONDS / 2
         exited = [p for p in processes if standstill.has_exited[p] and seen[p] < first_killed]
+        # MPICH exits from inside MPI_Finalize when its launcher is killed.
+        exited = [p for p in exited if p not in self._ending]
         if exited:
             return Diagnosis(ABSENT, exited, EXITED)
         # Files are read one after another, and a job that still runs goes on meanwhile.
