@@ -15,11 +15,13 @@ from concurrent.futures import ProcessPoolExecutor
 from contextlib import suppress
 from pathlib import Path
 
+import numpy as np
 from pydantic import BaseModel, ValidationError
 
 from matchbench import __version__
 from matchbench.analysis import environments, stalls
 from matchbench.analysis.effects import SLOW_LAUNCH_FACTOR
+from matchbench.analysis.intervals import find_robust_deviation
 from matchbench.analysis.matching import list_points
 from matchbench.analysis.naming import Names
 from matchbench.errors import InputError
@@ -92,11 +94,9 @@ def _list_slow(values: Sequence[float], metric: Metric) -> list[float]:
 
 
 def _read(values: Sequence[float], metric: Metric, name: str) -> Reading:
-    median = statistics.median(values)
-    deviation = 1.4826 * statistics.median(abs(value - median) for value in values)
     return Reading(
-        value=median,
-        error=MEDIAN_ERROR * deviation / math.sqrt(len(values)),
+        value=statistics.median(values),
+        error=MEDIAN_ERROR * find_robust_deviation(np.array(values)) / math.sqrt(len(values)),
         launches=len(values),
         slow_launches=_list_slow(values, metric),
         name=name,
