@@ -108,7 +108,8 @@ def test_the_finepoints_papers_applications(conclude):
 
 def test_the_connectx_papers_applications_lead_with_the_one_bucket(conclude):
     answer, made = conclude("applications")
-    assert "'one-bucket' is worse than 'software': tagmatch_latency, 4 KiB rose by 204%" in answer
+    lead = "'one-bucket' is worse than 'software': tagmatch_latency, 4 KiB rose by 204%"
+    assert answer.split("\n\n")[-1].startswith(lead)  # the conditions stand above it
     (bars,) = find(made.charts, "LULESH").lines.values()
     expected = {"software": 372.3, "hardware": 377.7, "one-bucket": 374.0}
     assert list_heights(bars) == pytest.approx(expected, abs=0.05)
